@@ -1,0 +1,1 @@
+"""From a game's steps to what an algorithm learns from. NumPy only."""

@@ -1,0 +1,100 @@
+"""What a behavior sees and does."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Self, TypeAlias
+
+from numpy.typing import NDArray
+
+from playsmith.errors import PlaysmithError
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = dict[str, Array]
+"""Named arrays. A name is the same in the stores, the graphs and the saved files."""
+
+
+@dataclass(frozen=True)
+class ObservationSpec:
+    """One sensor: a vector `(n,)`, an entity list `(entities, n)` or an image `(c, h, w)`."""
+
+    name: str
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ActionSpec:
+    """Continuous values in -1..1 and one choice from each branch. Either part may be empty."""
+
+    continuous: int = 0
+    branches: tuple[int, ...] = ()
+
+    @cached_property
+    def choices(self) -> int:
+        """The width of a mask: all the branches side by side."""
+        return sum(self.branches)
+
+    @cached_property
+    def branch_slices(self) -> tuple[slice, ...]:
+        """Where each branch lies in a mask."""
+        ends = accumulate(self.branches)
+        return tuple(slice(end - size, end) for size, end in zip(self.branches, ends, strict=True))
+
+    def __str__(self) -> str:
+        return f"{self.continuous} continuous, branches {list(self.branches)}"
+
+
+@dataclass(frozen=True)
+class BehaviorSpec:
+    """The observations and actions shared by all agents of one behavior."""
+
+    observations: tuple[ObservationSpec, ...]
+    actions: ActionSpec
+
+    @cached_property
+    def observation_keys(self) -> tuple[str, ...]:
+        """The array name of each sensor, as Unity spells it."""
+        return tuple(f"obs_{index}" for index in range(len(self.observations)))
+
+    @cached_property
+    def observation_shapes(self) -> dict[str, tuple[int, ...]]:
+        """Each sensor's shape, by array name."""
+        shapes = (sensor.shape for sensor in self.observations)
+        return dict(zip(self.observation_keys, shapes, strict=True))
+
+    def require_usable(self, behavior: str) -> None:
+        if not any(math.prod(shape) for shape in self.observation_shapes.values()):
+            raise PlaysmithError(f"Behavior {behavior!r} observes nothing. Give it an observation.")
+        if not (self.actions.continuous or self.actions.branches):
+            raise PlaysmithError(
+                f"Behavior {behavior!r} has no actions. Give it continuous actions, discrete "
+                "branches or both."
+            )
+
+    def fits(self, other: Self) -> bool:
+        """Whether one policy can serve both. Sensor names do not matter."""
+        return self.observation_shapes == other.observation_shapes and self.actions == other.actions
+
+    def require_fit(self, behavior: str, trained_for: Self, source: str) -> None:
+        if not self.fits(trained_for):
+            raise PlaysmithError(
+                f"{source} does not fit behavior {behavior!r}.\n"
+                f"  It was made for {trained_for}\n"
+                f"  The game has    {self}\n"
+                "Make it again for this game, or give the agent the sensors and actions it had."
+            )
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(
+            tuple(ObservationSpec(o["name"], tuple(o["shape"])) for o in data["observations"]),
+            ActionSpec(data["actions"]["continuous"], tuple(data["actions"]["branches"])),
+        )
+
+    def __str__(self) -> str:
+        sensors = ", ".join(f"{sensor.name} {list(sensor.shape)}" for sensor in self.observations)
+        return f"observations: {sensors}; actions: {self.actions}"

@@ -1,0 +1,70 @@
+"""One behavior's agents at one moment, a row each."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from playsmith.spec import ActionSpec, Array
+
+
+class Decisions(NamedTuple):
+    """Agents that want an action. A reward belongs to the agent's previous action."""
+
+    agent: Array  # int64 [n], each id at most once
+    observations: tuple[Array, ...]  # float32 [n, *shape] for each sensor
+    reward: Array  # float32 [n]
+    mask: Array  # bool [n, choices], true where allowed
+
+
+class Terminals(NamedTuple):
+    """Agents whose episode ended, with its last observation and reward."""
+
+    agent: Array
+    observations: tuple[Array, ...]
+    reward: Array
+    truncated: Array  # bool [n]: cut short from outside, so the future still has value
+
+
+class Steps(NamedTuple):
+    """Terminals come first: an id in both has ended one episode and begun the next."""
+
+    decisions: Decisions
+    terminals: Terminals
+
+
+class Actions(NamedTuple):
+    """One row for each row of the decisions that it answers, in the game's scale."""
+
+    continuous: Array  # float32 [n, continuous], in -1..1
+    discrete: Array  # integers [n, branches]
+
+    @staticmethod
+    def of(continuous: Array | None, discrete: Array | None, n: int, spec: ActionSpec) -> "Actions":
+        """From a graph's outputs, which lack whatever has no elements."""
+        return Actions(
+            np.zeros((n, spec.continuous), np.float32) if continuous is None else continuous,
+            np.zeros((n, len(spec.branches)), np.int32) if discrete is None else discrete,
+        )
+
+
+Batch = TypeVar("Batch", Decisions, Terminals, Actions)
+
+
+def take(batch: Batch, rows: Array | slice) -> Batch:
+    """Some rows of a batch."""
+    columns: list[Any] = [
+        tuple(sensor[rows] for sensor in column) if isinstance(column, tuple) else column[rows]
+        for column in batch
+    ]
+    return type(batch)(*columns)
+
+
+def concatenate(batches: list[Batch]) -> Batch:
+    """The rows of several batches, in order."""
+    columns: list[Any] = [
+        tuple(np.concatenate(sensor) for sensor in zip(*parts, strict=True))
+        if isinstance(parts[0], tuple)
+        else np.concatenate(parts)
+        for parts in zip(*batches, strict=True)
+    ]
+    return type(batches[0])(*columns)

@@ -1,0 +1,124 @@
+"""Turns what a game reports one agent at a time into column batches."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playsmith.errors import PlaysmithError
+from playsmith.spec import Array, BehaviorSpec, ObservationSpec
+from playsmith.steps.batches import Decisions, Steps, Terminals
+
+
+class _Row(NamedTuple):
+    agent: int
+    observations: list[Array]
+    reward: float
+    last_column: Any  # a decision's mask, or whether a terminal is truncated
+
+
+class StepsBuilder:
+    """Collects one behavior's rows. It copies them, so a game may reuse its arrays."""
+
+    def __init__(self, behavior: str, spec: BehaviorSpec) -> None:
+        self.behavior = behavior
+        self.spec = spec
+        self._decisions: list[_Row] = []
+        self._terminals: list[_Row] = []
+        self._all_allowed = np.ones(spec.actions.choices, bool)
+        self._no_decisions = Decisions(*self._stack([], (spec.actions.choices,)))
+        self._no_terminals = Terminals(*self._stack([], ()))
+
+    def decision(self, agent: int, observations: Sequence[Any], reward: Any, mask: Any) -> None:
+        """Add an agent that wants an action. A mask of None allows everything."""
+        allowed = self._all_allowed if mask is None else self._read_mask(agent, mask)
+        self._decisions.append(self._row(agent, observations, reward, allowed))
+
+    def terminal(self, agent: int, observations: Sequence[Any], reward: Any, cut: bool) -> None:
+        """Add an agent whose episode has ended; `cut` if it was truncated."""
+        self._terminals.append(self._row(agent, observations, reward, cut))
+
+    def __bool__(self) -> bool:
+        return bool(self._decisions or self._terminals)
+
+    def build(self) -> Steps:
+        """Hand over the rows added since the last call."""
+        decisions, terminals = self._no_decisions, self._no_terminals
+        if self._decisions:
+            decisions = Decisions(*self._stack(self._decisions, (self.spec.actions.choices,)))
+        if self._terminals:
+            terminals = Terminals(*self._stack(self._terminals, ()))
+        self._decisions, self._terminals = [], []
+        return Steps(decisions, terminals)
+
+    def _stack(
+        self, rows: list[_Row], last_shape: tuple[int, ...]
+    ) -> tuple[Array, tuple[Array, ...], Array, Array]:
+        count = len(rows)
+        agents, observed, rewards, last = zip(*rows, strict=True) if rows else ((), (), (), ())
+        observations = tuple(
+            np.array([each[index] for each in observed], np.float32).reshape(count, *sensor.shape)
+            for index, sensor in enumerate(self.spec.observations)
+        )
+        return (
+            np.array(agents, np.int64),
+            observations,
+            np.array(rewards, np.float32),
+            np.array(last, bool).reshape(count, *last_shape),
+        )
+
+    def _row(self, agent: int, observations: Sequence[Any], reward: Any, last_column: Any) -> _Row:
+        copies = [
+            read_observation(value, sensor, self.behavior, agent)
+            for value, sensor in zip(observations, self.spec.observations, strict=True)
+        ]
+        if type(reward) is not float:
+            reward = self._read_reward(agent, reward)
+        return _Row(agent, copies, reward, last_column)
+
+    def _read_reward(self, agent: int, reward: Any) -> float:
+        try:
+            return float(np.asarray(reward).item())
+        except (TypeError, ValueError):
+            raise PlaysmithError(
+                f"Agent {agent} of behavior {self.behavior!r} got the reward {reward!r}. "
+                "Make the reward a single number."
+            ) from None
+
+    def _read_mask(self, agent: int, mask: Any) -> Array:
+        """Accept the branches side by side, or one entry (flags, or None) for each branch."""
+        branches = self.spec.actions.branches
+        try:
+            if len(mask) == len(branches) and all(p is None or np.ndim(p) == 1 for p in mask):
+                parts = [
+                    np.ones(size, bool) if part is None else np.asarray(part, bool)
+                    for part, size in zip(mask, branches, strict=True)
+                ]
+                if tuple(map(len, parts)) == branches:
+                    return np.concatenate(parts) if parts else self._all_allowed
+            elif (flat := np.array(mask, bool).ravel()).shape == self._all_allowed.shape:
+                return flat
+        except (TypeError, ValueError):
+            pass
+        raise PlaysmithError(
+            f"Agent {agent} of behavior {self.behavior!r} gave an action mask that does not fit "
+            f"its branches {list(branches)}. Give {sum(branches)} flags in a row, or one list of "
+            "flags for each branch, true where a choice is allowed."
+        )
+
+
+def read_observation(value: Any, sensor: ObservationSpec, behavior: str, agent: int) -> Array:
+    """A float32 copy of what one sensor reported, which must have the declared shape."""
+    try:
+        array = np.array(value, np.float32, ndmin=1)
+    except (TypeError, ValueError):
+        found = "something that is not an array of numbers"
+    else:
+        if array.shape == sensor.shape and value is not None:
+            return array
+        found = "nothing" if value is None else f"the shape {list(array.shape)}"
+    raise PlaysmithError(
+        f"Agent {agent} of behavior {behavior!r} reported {found} for sensor {sensor.name!r}, "
+        f"which was declared with the shape {list(sensor.shape)}. An observation must always "
+        "have its declared shape: pad it with zeros, or correct the declaration."
+    )

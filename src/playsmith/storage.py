@@ -1,0 +1,117 @@
+"""Files that are whole or absent: atomic writes, and checksummed trees of arrays and JSON."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from playsmith.errors import PlaysmithError
+from playsmith.spec import Arrays
+
+_ARRAY = "$array"
+
+
+class DamagedFileError(PlaysmithError):
+    """The file is not what was written. An older copy may still be good."""
+
+
+class Format(NamedTuple):
+    name: str
+    version: int
+
+    def check(self, header: Any, path: Path) -> None:
+        """Refuse a header of another format, or of a version that this release cannot read."""
+        if not isinstance(header, dict) or header.get("format") != self.name:
+            raise DamagedFileError(f"{path} is not a {self.name} file.")
+        version = header.get("version")
+        if not isinstance(version, int):
+            raise DamagedFileError(f"{path} is damaged: it has no format version.")
+        if version > self.version:
+            raise PlaysmithError(
+                f"{path} has format version {version}, and this Playsmith reads up to "
+                f"{self.version}. Upgrade Playsmith."
+            )
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """After a crash at any moment, `path` holds either its old content or all of the new."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise PlaysmithError(
+            f"Could not write {path}: {error.strerror}. Free some space or choose a folder that "
+            "you can write to. Files saved earlier are untouched."
+        ) from error
+
+
+def encode_tree(tree: Mapping[str, Any], file_format: Format) -> bytes:
+    """Nested dicts and lists of arrays and JSON values, as one safetensors file."""
+    arrays: Arrays = {}
+    content = json.dumps(_split(tree, "", arrays))
+    header = {
+        "format": file_format.name,
+        "version": file_format.version,
+        "sha256": _checksum(content, arrays),
+        "content": content,
+    }
+    return safetensors.numpy.save(arrays, {"playsmith": json.dumps(header)})
+
+
+def read_tree(path: Path, file_format: Format) -> dict[str, Any]:
+    try:
+        with safe_open(path, "numpy") as file:
+            header = json.loads(file.metadata()["playsmith"])
+            arrays = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+        file_format.check(header, path)
+        if _checksum(header["content"], arrays) != header["sha256"]:
+            raise DamagedFileError(f"{path} is damaged: its checksum does not match.")
+    except (SafetensorError, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedFileError(f"{path} is damaged or cannot be read ({error}).") from error
+    tree: dict[str, Any] = json.loads(
+        header["content"], object_hook=lambda node: arrays[node[_ARRAY]] if _ARRAY in node else node
+    )
+    return tree
+
+
+def _split(node: Any, path: str, arrays: Arrays) -> Any:
+    """Move the arrays of a tree into `arrays`, and leave references to them."""
+    if isinstance(node, np.ndarray) and node.dtype.kind in "biuf":
+        name = path.removeprefix("/")
+        while name in arrays:
+            name += "+"
+        arrays[name] = np.asarray(node, order="C")
+        return {_ARRAY: name}
+    if isinstance(node, Mapping) and all(isinstance(key, str) and key != _ARRAY for key in node):
+        return {key: _split(value, f"{path}/{key}", arrays) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [_split(value, f"{path}/{index}", arrays) for index, value in enumerate(node)]
+    value = node.item() if isinstance(node, np.generic) else node
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise PlaysmithError(
+        f"Cannot save the {type(node).__name__} at {path}. Saved state may hold only numbers, "
+        "text, None, numeric NumPy arrays, lists, and dicts with text keys."
+    )
+
+
+def _checksum(content: str, arrays: Arrays) -> str:
+    digest = hashlib.sha256(content.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}:{array.dtype.name}:{list(array.shape)}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
