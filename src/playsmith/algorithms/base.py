@@ -1,0 +1,68 @@
+"""What every algorithm offers, and the naming that lets its state cross into files and graphs."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from playsmith.experience.columns import Layout
+from playsmith.networks.actions import RawAction
+from playsmith.settings import TrainerSettings
+from playsmith.spec import BehaviorSpec
+
+Named: TypeAlias = Mapping[str, Array]
+Tree = TypeVar("Tree")
+
+NoiseSource: TypeAlias = Callable[[Array], Array]
+"""Gives noise in the shape of its argument."""
+
+
+class Algorithm(Protocol):
+    """Pure functions of a named state and named inputs. XLA compiles them; `export` lowers them.
+
+    Noise, normaliser statistics and scheduled values all arrive among the inputs.
+    """
+
+    @property
+    def spec(self) -> BehaviorSpec: ...
+
+    @property
+    def settings(self) -> TrainerSettings[Any]: ...
+
+    @property
+    def minibatch(self) -> tuple[Layout, int]:
+        """The columns that `update` takes, and its number of rows."""
+
+    def init(self, rng: np.random.Generator) -> dict[str, Array]: ...
+
+    def act(self, state: Named, inputs: Named) -> dict[str, Array]:
+        """`continuous`, `discrete`, `next_memory`, and whatever else is to be stored."""
+
+    def play(
+        self, state: Named, inputs: Named, normal: NoiseSource, uniform: NoiseSource
+    ) -> tuple[RawAction, RawAction, Array]:
+        """For an exported policy: its usual action, its greedy action and its next memory."""
+
+    def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]: ...
+
+    def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
+        """One gradient step: the new state, and scalar metrics."""
+
+
+def name_leaves(tree: Any) -> dict[str, Array]:
+    """A tree's arrays under names such as `model.actor.body.layers.0.weight`."""
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree) if leaf.size}
+
+
+def fill_leaves(template: Tree, named: Named) -> Tree:
+    """The inverse of `name_leaves`."""
+    filled: Tree = jax.tree.map_with_path(
+        lambda path, leaf: named[_name(path)] if leaf.size else leaf, template
+    )
+    return filled
+
+
+def _name(path: tuple[Any, ...]) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")

@@ -1,0 +1,1 @@
+"""Encoders, memory and the hybrid action head. Pure JAX, and only operations that lower."""

@@ -1,0 +1,81 @@
+"""Dense and LSTM layers. Weights are drawn with NumPy, which spares a compilation per shape."""
+
+import math
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+
+def constant(values: np.ndarray) -> Array:
+    return jax.device_put(values.astype(np.float32))
+
+
+def _xavier(rng: np.random.Generator, inputs: int, outputs: int) -> np.ndarray:
+    limit = math.sqrt(6 / (inputs + outputs))
+    return rng.uniform(-limit, limit, (inputs, outputs))
+
+
+class Dense(eqx.Module):
+    weight: Float[Array, "inputs outputs"]
+    bias: Float[Array, " outputs"]
+
+    @classmethod
+    def normal(cls, rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1) -> Self:
+        weight = rng.normal(0, gain / math.sqrt(max(inputs, 1)), (inputs, outputs))
+        return cls(constant(weight), constant(np.zeros(outputs)))
+
+    @classmethod
+    def xavier(cls, rng: np.random.Generator, inputs: int, outputs: int) -> Self:
+        return cls(constant(_xavier(rng, inputs, outputs)), constant(np.zeros(outputs)))
+
+    def __call__(self, x: Float[Array, "row inputs"]) -> Float[Array, "row outputs"]:
+        return x @ self.weight + self.bias[None]
+
+
+class LSTM(eqx.Module):
+    """Hochreiter and Schmidhuber 1997. The memory is the output and the cell, side by side."""
+
+    from_input: Dense  # to the input, forget, candidate and output gates, in that order
+    from_output: Float[Array, "units gates"]
+
+    @classmethod
+    def create(cls, rng: np.random.Generator, inputs: int, memory_size: int) -> Self:
+        units = memory_size // 2
+        from_input, from_output = (
+            constant(np.hstack([_xavier(rng, size, units) for _ in range(4)]))
+            for size in (inputs, units)
+        )
+        # The forget gate starts mostly open (Jozefowicz et al. 2015).
+        return cls(Dense(from_input, constant(np.repeat([0, 1, 0, 0], units))), from_output)
+
+    def __call__(
+        self, x: Float[Array, "row inputs"], memory: Float[Array, "row memory"], length: int
+    ) -> tuple[Float[Array, "row units"], Float[Array, "row memory"]]:
+        """Each row's output, and the memory after it.
+
+        Every `length` rows are one sequence, which starts from the memory in its first row.
+        """
+        drive = self.from_input(x)
+        if length == 1:
+            return self._step(drive, memory)
+
+        def advance(before: Array, drive: Array) -> tuple[Array, tuple[Array, Array]]:
+            output, after = self._step(drive, before)
+            return after, (output, after)
+
+        start = memory.reshape(-1, length * memory.shape[1])[:, : memory.shape[1]]
+        by_time = drive.reshape(-1, length, drive.shape[1]).swapaxes(0, 1)
+        _, results = jax.lax.scan(advance, start, by_time)
+        outputs, memories = (each.swapaxes(0, 1).reshape(-1, each.shape[2]) for each in results)
+        return outputs, memories
+
+    def _step(self, drive: Array, memory: Array) -> tuple[Array, Array]:
+        output, cell = jnp.split(memory, 2, axis=1)
+        write, keep, candidate, show = jnp.split(drive + output @ self.from_output, 4, axis=1)
+        cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(write) * jnp.tanh(candidate)
+        output = jax.nn.sigmoid(show) * jnp.tanh(cell)
+        return output, jnp.concatenate([output, cell], axis=1)

@@ -1,0 +1,1 @@
+"""The Trainer, written once for the desktop and the shipped game. NumPy only."""

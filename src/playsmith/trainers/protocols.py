@@ -1,0 +1,76 @@
+"""The seams between a Trainer, the maths that it runs and the experience that it keeps."""
+
+from collections.abc import Generator, Mapping
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from playsmith.experience.moments import Moments
+from playsmith.spec import Array, Arrays
+
+State: TypeAlias = Mapping[str, Any]
+"""Weights and optimiser moments by name: arrays, which may live on an accelerator."""
+
+
+class Graph(Protocol):
+    """A function between named arrays. Arrays with no elements are left out on both sides."""
+
+    @property
+    def inputs(self) -> tuple[str, ...]: ...
+
+    def __call__(self, arrays: Mapping[str, Array]) -> Arrays: ...
+
+
+class Learner(Protocol):
+    """Runs an algorithm's pure functions, compiled or as ONNX graphs. It keeps no state."""
+
+    @property
+    def rows_per_call(self) -> int:
+        """How much work one call should be given. A call always takes one minibatch or more."""
+
+    def evaluate(self, state: State, rows: Arrays, shared: Arrays) -> Arrays:
+        """The critic's view of some rows. `shared` holds the inputs that are not per row."""
+
+    def update(
+        self, state: State, minibatches: Arrays, shared: Arrays
+    ) -> tuple[State, dict[str, float]]:
+        """One gradient step for each `[minibatch, row, ...]`, and the sum of each metric."""
+
+
+class Learned(NamedTuple):
+    """All that an update changes. It is replaced whole, so a bad update can simply be let go."""
+
+    state: State
+    normalizer: dict[str, Moments]
+    returns: Moments
+
+
+class Outcome(NamedTuple):
+    learned: Learned
+    metrics: dict[str, float]
+
+
+Update: TypeAlias = Generator[None, None, Outcome]
+"""An update in progress. It pauses between calls to the learner, and leaves the store alone."""
+
+
+class Store(Protocol):
+    def append(self, rows: Arrays) -> None: ...
+    def amend(self, actions: Arrays) -> None: ...
+    def drop(self, episodes: Array) -> None: ...
+
+
+class UpdateSchedule(Protocol):
+    """An algorithm's side of the host: what experience it keeps, and when and how it updates."""
+
+    @property
+    def store(self) -> Store: ...
+
+    def exploration(self, step: int) -> float:
+        """The `exploration` input of the acting graph."""
+
+    def due(self, step: int) -> bool: ...
+
+    def begin(self, learned: Learned, step: int, open_episodes: Array) -> Update: ...
+
+    def save(self) -> dict[str, Any]: ...
+
+    def load(self, saved: dict[str, Any]) -> None: ...
