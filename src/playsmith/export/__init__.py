@@ -1,0 +1,1 @@
+"""JAX functions to ONNX: the lowering, and the files made with it."""

@@ -1,0 +1,26 @@
+"""An ONNX model as a function between named arrays."""
+
+from collections.abc import Mapping
+
+import onnxruntime
+
+from playsmith.spec import Array, Arrays
+
+
+class OnnxGraph:
+    def __init__(self, model: bytes, seed: int | None = None) -> None:
+        """`seed` fixes the model's own random operators."""
+        options = onnxruntime.SessionOptions()
+        # These graphs are small, and the other cores belong to the game.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4  # errors reach the caller as exceptions
+        if seed is not None:
+            onnxruntime.set_seed(seed)
+        self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self.inputs: tuple[str, ...] = tuple(each.name for each in self.session.get_inputs())
+        self.outputs: list[str] = [each.name for each in self.session.get_outputs()]
+
+    def __call__(self, arrays: Mapping[str, Array]) -> Arrays:
+        """Arrays that the graph does not take are ignored."""
+        results = self.session.run(self.outputs, {name: arrays[name] for name in self.inputs})
+        return dict(zip(self.outputs, results, strict=True))
