@@ -1,0 +1,1 @@
+"""Academy and Agent: the API for games written in Python."""

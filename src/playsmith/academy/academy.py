@@ -1,0 +1,152 @@
+"""The world of a Python game: it holds the agents and steps them."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, get_args
+
+import numpy as np
+
+from playsmith.academy.agent import Agent
+from playsmith.academy.roster import Roster
+from playsmith.errors import PlaysmithError, suggest
+from playsmith.runtime.policy import OnnxPolicy
+from playsmith.spec import Array, BehaviorSpec
+from playsmith.stats import Aggregation, Stats
+from playsmith.steps import Actions, Steps, check_steps
+
+AnyAgent = TypeVar("AnyAgent", bound=Agent)
+
+
+class Player(Protocol):
+    """Decides for one behavior inside the game."""
+
+    def require_fit(self, behavior: str, spec: BehaviorSpec) -> None: ...
+    def decide(self, steps: Steps) -> Actions: ...
+    def abandon_episodes(self) -> None: ...
+
+
+class Academy:
+    """Use it as it is, or subclass it to give the world rules, a picture and saved state.
+
+    Attributes:
+        rng: Draw the game's randomness from this, and a seed will reproduce a run.
+        parameters: The config's `environment_parameters`. Read them with `.get(name, default)`.
+    """
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.parameters: dict[str, float] = {}
+        self._roster = Roster()
+        self._players: dict[str, Player | None] = {}  # None stands for the heuristic
+        self._stats = Stats()
+        self._started = False
+
+    # What a subclass may write.
+
+    def on_reset(self) -> None:
+        """Lay out the world. Runs before the first step and at every `reset`."""
+
+    def simulate(self) -> None:
+        """Advance the world by one step, after the agents have acted."""
+
+    def render(self) -> Array | None:
+        """A picture for `playsmith watch`: RGB bytes, `[height, width, 3]`."""
+        return None
+
+    def save_state(self) -> dict[str, Any] | None:
+        """The game's own state, as JSON values and arrays, for a resumed run to go on from."""
+        return None
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        """Restore what `save_state` returned, with the same agents in the same order."""
+        raise PlaysmithError(f"{type(self).__name__} has save_state(), so it needs load_state().")
+
+    # What a game calls.
+
+    @property
+    def agents(self) -> list[Agent]:
+        return [seat.agent for seat in self._roster.seats.values()]
+
+    def add(self, agent: AnyAgent) -> AnyAgent:
+        """Let an agent join, at any time. Its episode begins with the next step."""
+        seat = self._roster.add(self, agent)
+        if player := self._players.get(agent.behavior):
+            try:
+                player.require_fit(agent.behavior, seat.spec)
+            except PlaysmithError:
+                self._roster.remove(agent)
+                raise
+        return agent
+
+    def remove(self, agent: Agent) -> None:
+        """Let an agent leave. This ends its episode, unless it has just been interrupted."""
+        self._roster.remove(agent)
+
+    def play(
+        self,
+        behavior: str,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        deterministic: bool = False,
+    ) -> None:
+        """Have an exported `.onnx` decide for a behavior, or its heuristic if `model` is None.
+
+        A trainer leaves such a behavior alone, so it can be the opponent of one that learns.
+        """
+        policy = None
+        if model is not None:
+            (rng,) = self.rng.spawn(1)
+            policy = OnnxPolicy(Path(model), deterministic=deterministic, rng=rng)
+        self._attach(behavior, policy)
+
+    def step(self) -> None:
+        """One step of the game's own loop: agents observe, decide and act, then `simulate` runs."""
+        if not self._started:
+            self.reset()
+        steps = self._gather()
+        self._advance({behavior: self._roster.ask_heuristics(behavior) for behavior in steps})
+
+    def reset(self, seed: int | None = None) -> None:
+        """Start the world and every episode afresh. Open episodes are dropped without an ending."""
+        if seed is not None:
+            self.rng = np.random.default_rng(seed)
+        self._started = True
+        self._roster.restart()
+        for player in filter(None, self._players.values()):
+            player.abandon_episodes()
+        self.on_reset()
+
+    def record_stat(self, name: str, value: float, how: Aggregation = "mean") -> None:
+        """Add to a TensorBoard curve: the `mean`, `sum` or `last` of each summary's values."""
+        if how not in get_args(Aggregation):
+            raise PlaysmithError(
+                f"Unknown aggregation {how!r}. {suggest(how, get_args(Aggregation))}"
+            )
+        self._stats.add(name, float(value), how)
+
+    # The halves of a step, which a trainer calls one at a time.
+
+    def _gather(self) -> dict[str, Steps]:
+        """Settle the behaviors that the game plays itself, and return the steps of the others."""
+        steps = self._roster.gather()
+        for behavior in [name for name in steps if name in self._players]:
+            own, player = steps.pop(behavior), self._players[behavior]
+            if player is None:
+                actions = self._roster.ask_heuristics(behavior)
+            else:
+                check_steps(behavior, self._roster.specs[behavior], own)
+                actions = player.decide(own)
+            self._roster.assign({behavior: actions})
+        return steps
+
+    def _advance(self, actions: Mapping[str, Actions]) -> None:
+        self._roster.assign(actions)
+        self._roster.perform()
+        self.simulate()
+        self._roster.count_step()
+
+    def _attach(self, behavior: str, player: Player | None) -> None:
+        if player and behavior in self._roster.specs:
+            player.require_fit(behavior, self._roster.specs[behavior])
+        self._players[behavior] = player

@@ -1,0 +1,1 @@
+"""Games of every kind behind one interface."""

@@ -1,0 +1,58 @@
+"""An Academy game as an Environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from playsmith.academy.academy import Academy
+from playsmith.envs.base import Environment
+from playsmith.errors import PlaysmithError
+from playsmith.spec import Array, BehaviorSpec
+from playsmith.stats import Summary
+from playsmith.steps import Actions, Steps
+
+
+class AcademyEnvironment(Environment):
+    def __init__(self, academy: Academy) -> None:
+        self._academy = academy
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        specs = self._academy._roster.specs
+        return {name: spec for name, spec in specs.items() if name not in self._academy._players}
+
+    def reset(self, seed: int, parameters: Mapping[str, float]) -> dict[str, Steps]:
+        self._academy.parameters.update(parameters)
+        self._academy.reset(seed)
+        if self._academy._players and not self.specs:
+            raise PlaysmithError(
+                "The game plays all of its behaviors itself, which leaves none to take over. "
+                "Attach a model only where the game runs on its own, not in its factory."
+            )
+        return self._academy._gather()
+
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
+        self._academy._advance(actions)
+        return self._academy._gather()
+
+    def heuristic_actions(self, behavior: str) -> Actions:
+        return self._academy._roster.ask_heuristics(behavior)
+
+    def take_stats(self) -> dict[str, Summary]:
+        return self._academy._stats.take()
+
+    def render(self) -> Array | None:
+        return self._academy.render()
+
+    def save(self) -> dict[str, Any] | None:
+        world = self._academy.save_state()
+        if world is None:
+            return None
+        rng = self._academy.rng.bit_generator.state
+        return {"world": world, "rng": rng, "roster": self._academy._roster.save()}
+
+    def load(self, saved: dict[str, Any]) -> bool:
+        if "roster" not in saved:
+            return False
+        self._academy.load_state(saved["world"])
+        self._academy.rng.bit_generator.state = saved["rng"]
+        return self._academy._roster.load(saved["roster"])

@@ -1,0 +1,62 @@
+"""The interface that every game is adapted to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Self
+
+from playsmith.errors import PlaysmithError
+from playsmith.spec import Array, BehaviorSpec
+from playsmith.stats import Summary
+from playsmith.steps import Actions, Steps
+
+
+class Environment(ABC):
+    """A game that runs for ever, restarting its own episodes.
+
+    `reset` and `step` give the steps of each behavior that has any. `step` takes one `Actions`
+    for each behavior in the previous result, with a row for each of its decisions.
+    """
+
+    frames_per_second = 30.0
+
+    @property
+    @abstractmethod
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        """The behaviors met so far. More may appear at any step."""
+
+    @abstractmethod
+    def reset(self, seed: int, parameters: Mapping[str, float]) -> dict[str, Steps]:
+        """Start afresh. Open episodes get no terminals."""
+
+    @abstractmethod
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]: ...
+
+    def heuristic_actions(self, behavior: str) -> Actions:
+        """The game's own answer to its latest decisions."""
+        raise PlaysmithError(
+            "Only a game written on the Academy has a heuristic. Give a trained model, or `random`."
+        )
+
+    def take_stats(self) -> dict[str, Summary]:
+        """The game's own statistics since the last call."""
+        return {}
+
+    def render(self) -> Array | None:
+        return None
+
+    def save(self) -> dict[str, Any] | None:
+        """The game as it waits for actions, if it can be restored."""
+        return None
+
+    def load(self, saved: dict[str, Any]) -> bool:
+        """After a `reset`, go back to a saved moment. False if that cannot be done."""
+        return False
+
+    def close(self) -> None:  # noqa: B027
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,90 @@
+"""Several copies of a game as one, so that their agents decide in one batch."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from playsmith.envs.base import Environment
+from playsmith.spec import Array, BehaviorSpec
+from playsmith.stats import Stats, Summary
+from playsmith.steps import Actions, Steps
+from playsmith.steps.batches import concatenate, take
+
+
+class Copies(Environment):
+    def __init__(self, copies: Sequence[Environment]) -> None:
+        self._copies = copies
+        self._asked: list[dict[str, int]] = []  # each copy's number of decisions, by behavior
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return {name: spec for copy in self._copies for name, spec in copy.specs.items()}
+
+    def reset(self, seed: int, parameters: Mapping[str, float]) -> dict[str, Steps]:
+        return self._merge(copy.reset(seed + i, parameters) for i, copy in enumerate(self._copies))
+
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
+        pairs = zip(self._copies, self._share(actions), strict=True)
+        return self._merge(copy.step(share) for copy, share in pairs)
+
+    def heuristic_actions(self, behavior: str) -> Actions:
+        pairs = zip(self._copies, self._asked, strict=True)
+        return concatenate(
+            [c.heuristic_actions(behavior) for c, asked in pairs if behavior in asked]
+        )
+
+    def take_stats(self) -> dict[str, Summary]:
+        stats = Stats()
+        for copy in reversed(self._copies):  # so that a "last" value is the first copy's
+            for name, summary in copy.take_stats().items():
+                stats.merge(name, summary)
+        return stats.take()
+
+    def render(self) -> Array | None:
+        return self._copies[0].render()
+
+    def save(self) -> dict[str, Any] | None:
+        copies = [copy.save() for copy in self._copies]
+        return None if None in copies else {"copies": copies, "asked": self._asked}
+
+    def load(self, saved: dict[str, Any]) -> bool:
+        if len(saved.get("copies", ())) != len(self._copies):
+            return False
+        self._asked = saved["asked"]
+        return all(c.load(state) for c, state in zip(self._copies, saved["copies"], strict=True))
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for copy in self._copies:
+                stack.callback(copy.close)
+
+    def _share(self, actions: Mapping[str, Actions]) -> list[dict[str, Actions]]:
+        shares: list[dict[str, Actions]] = [{} for _ in self._copies]
+        for behavior, batch in actions.items():
+            start = 0
+            for share, asked in zip(shares, self._asked, strict=True):
+                if behavior in asked:
+                    share[behavior] = take(batch, slice(start, start + asked[behavior]))
+                    start += asked[behavior]
+        return shares
+
+    def _merge(self, results: Iterable[dict[str, Steps]]) -> dict[str, Steps]:
+        parts: dict[str, list[Steps]] = defaultdict(list)
+        count, self._asked = len(self._copies), []
+        for index, result in enumerate(results):
+            self._asked.append({name: len(steps.decisions.agent) for name, steps in result.items()})
+            for behavior, (decisions, terminals) in result.items():
+                parts[behavior].append(
+                    Steps(
+                        decisions._replace(agent=decisions.agent * count + index),
+                        terminals._replace(agent=terminals.agent * count + index),
+                    )
+                )
+        return {
+            behavior: Steps(
+                concatenate([steps.decisions for steps in each]),
+                concatenate([steps.terminals for steps in each]),
+            )
+            for behavior, each in parts.items()
+        }

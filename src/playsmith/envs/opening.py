@@ -1,0 +1,149 @@
+"""Opens the game that an `--env` value or a factory stands for."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from playsmith.academy.academy import Academy
+from playsmith.envs.academy import AcademyEnvironment
+from playsmith.envs.base import Environment
+from playsmith.envs.copies import Copies
+from playsmith.errors import PlaysmithError, nearest, suggest
+from playsmith.games import GAMES
+
+GameSource: TypeAlias = str | Callable[[], Any]
+
+FORMS = "game:ball, gym:CartPole-v1, pettingzoo:module or python:module:factory"
+
+
+def open_environment(
+    source: GameSource | None, copies: int = 1, *, draw: bool = False
+) -> Environment:
+    """With `draw`, a game that takes a `render_mode` is asked for pictures."""
+    factory = _factory(source, draw)
+    games = [factory() for _ in range(copies)]
+    if len({id(game) for game in games}) < copies:
+        raise PlaysmithError("The factory returned the same game twice. Make it build a new one.")
+    if _is_instance(games[0], "gymnasium", "Env"):
+        from playsmith.envs.gymnasium import GymnasiumEnvironment
+
+        return GymnasiumEnvironment(games)
+    environments = [_adapt(game) for game in games]
+    return environments[0] if copies == 1 else Copies(environments)
+
+
+def _adapt(game: Any) -> Environment:
+    if isinstance(game, Environment):
+        return game
+    if isinstance(game, Academy):
+        return AcademyEnvironment(game)
+    if _is_instance(game, "pettingzoo", "ParallelEnv"):
+        from playsmith.envs.pettingzoo import PettingZooEnvironment
+
+        return PettingZooEnvironment(game)
+    raise PlaysmithError(
+        f"The factory returned a {type(game).__name__}. It must return an Academy, one Gymnasium "
+        "environment or a PettingZoo parallel environment."
+    )
+
+
+def _is_instance(game: Any, module: str, name: str) -> bool:
+    """`isinstance` that imports nothing: a game of that class would have imported it."""
+    return module in sys.modules and isinstance(game, getattr(sys.modules[module], name))
+
+
+def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:
+    if source is None:
+        raise PlaysmithError(f"No game was given. Add --env with one of: {FORMS}.")
+    if callable(source):
+        return source
+    if not isinstance(source, str):
+        raise PlaysmithError(
+            f"The game was given as a {type(source).__name__}. Pass its class, or a function that "
+            "makes it, so that Playsmith can make as many copies as it needs."
+        )
+    kind, _, name = source.partition(":")
+    options = {"render_mode": "rgb_array"} if draw else {}
+    if kind == "game":
+        if name not in GAMES:
+            raise PlaysmithError(f"There is no built-in game {name!r}. {suggest(name, GAMES)}")
+        kind, name = "python", GAMES[name]
+    if kind == "gym":
+        return partial(_make_gymnasium, name, options)
+    if kind == "pettingzoo":
+        module = _import(name)
+        if not hasattr(module, "parallel_env"):
+            raise PlaysmithError(
+                f"{name} has no parallel_env(). Name a module that has: only games in which the "
+                "agents act at the same time are supported."
+            )
+        return partial(module.parallel_env, **options)
+    if kind == "python":
+        return _python_factory(name, options)
+    guess = (
+        f"game:{source}"
+        if source in GAMES
+        else nearest(kind, ("game", "gym", "pettingzoo", "python"))
+    )
+    hint = f" Did you mean {guess}{'' if source in GAMES else ':' + name}?" if guess else ""
+    raise PlaysmithError(f"Unknown game {source!r}.{hint} The forms are {FORMS}.")
+
+
+def _python_factory(name: str, options: dict[str, str]) -> Callable[[], Any]:
+    module_name, _, attribute = name.rpartition(":")
+    if not module_name:
+        raise PlaysmithError(
+            f"python:{name} names no factory. Write python:{name}:<class or function>."
+        )
+    module = _import(module_name)
+    factory = getattr(module, attribute, None)
+    if not callable(factory):
+        names = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
+        raise PlaysmithError(
+            f"Module {module_name!r} has no class or function {attribute!r}. "
+            + suggest(attribute, names)
+        )
+    signature = inspect.signature(factory)
+    options = options if "render_mode" in signature.parameters else {}
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        raise PlaysmithError(
+            f"{module_name}.{attribute} cannot be called without arguments ({error}). "
+            "Give them defaults, or name a function that passes them."
+        ) from None
+    return partial(factory, **options)
+
+
+def _make_gymnasium(name: str, options: dict[str, Any]) -> Any:
+    import gymnasium
+
+    if ":" in name:
+        _import(name.partition(":")[0])
+    try:
+        # Playsmith's own checks cover every step, and name the sensor at fault.
+        return gymnasium.make(name, disable_env_checker=True, **options)
+    except gymnasium.error.Error as error:
+        raise PlaysmithError(f"Gymnasium cannot make {name!r}: {error}") from None
+
+
+def _import(name: str) -> ModuleType:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    name = name.removesuffix(".py")
+    if not all(part.replace("-", "_").isidentifier() for part in name.split(".")):
+        raise PlaysmithError(
+            f"{name!r} is not a module name. Write it as in an import: folder.file."
+        )
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise PlaysmithError(
+            f"Cannot import {name!r}: there is no module {error.name!r}. Install it, or run "
+            "Playsmith from the folder that holds it."
+        ) from None
