@@ -1,0 +1,3 @@
+from playsmith.cli import main
+
+raise SystemExit(main())

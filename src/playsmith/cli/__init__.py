@@ -1,0 +1,51 @@
+"""The command line. A command imports what it needs only when it runs, so `--help` is instant."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from playsmith import __version__
+from playsmith.cli import check, evaluate, train, watch
+from playsmith.cli.common import Parser
+from playsmith.errors import PlaysmithError
+
+_COMMANDS = {"train": train, "eval": evaluate, "check": check, "watch": watch}
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        # Look the stream up now: the progress display replaces it while it runs.
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="playsmith", description="Train game characters by reinforcement.")
+    parser.add_argument("--version", action="version", version=f"playsmith {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument("--debug", action="store_true", help="show a traceback for mistakes")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logger, notices, debug = logging.getLogger("playsmith"), _Notices(), False
+    logger.setLevel(logging.INFO)
+    logger.addHandler(notices)
+    try:
+        arguments = build_parser().parse_args(argv)
+        debug = arguments.debug
+        arguments.run(arguments)
+    except PlaysmithError as error:
+        if debug:
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        logger.removeHandler(notices)
+    return 0

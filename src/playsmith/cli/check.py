@@ -1,0 +1,46 @@
+"""Validate a config, and try its game with random actions."""
+
+import argparse
+from typing import Any
+
+from playsmith.cli.common import CONFIG_HELP, ENV_HELP, add_json_argument, reporting
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", nargs="?", help=CONFIG_HELP)
+    parser.add_argument("--env", help=f"{ENV_HELP} (default: a preset's own)")
+    add_json_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from playsmith.config import PRESETS, load_config
+    from playsmith.envs.opening import open_environment
+    from playsmith.training.survey import survey_game
+
+    with reporting(arguments.json) as report:
+        settings = load_config(arguments.config, env_path=arguments.env)
+        report |= settings.to_json()
+        print(f"{arguments.config or 'The default config'} is valid.")
+        # Checking a file from elsewhere must not run whatever program it names.
+        if arguments.env or arguments.config in PRESETS:
+            with open_environment(settings.env_settings.env_path) as game:
+                report["game"] = survey_game(game, settings)
+            for name, found in report["game"].items():
+                _describe(name, found)
+
+
+def _describe(behavior: str, found: dict[str, Any]) -> None:
+    def span(values: dict[str, Any]) -> str:
+        return "no values" if values["min"] is None else f"{values['min']:g} to {values['max']:g}"
+
+    print(
+        f"{behavior}: {found['agents']:,} agents made {found['decisions']:,} random decisions "
+        f"and ended {found['episodes']:,} episodes."
+    )
+    for sensor in found["observations"]:
+        print(f"  Sensor {sensor['name']} {list(sensor['shape'])}: {span(sensor)}")
+    actions = found["actions"]
+    print(f"  Actions: {actions['continuous']} continuous, branches {list(actions['branches'])}")
+    print(f"  Reward: {span(found['reward'])}")
+    for warning in found["warnings"]:
+        print(f"  Warning: {warning}")

@@ -1,0 +1,41 @@
+"""Reads a config file, a preset or a dict into checked settings."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from playsmith.config.document import Document, read_document
+from playsmith.config.resolve import resolve
+from playsmith.config.schema import RunSettings
+from playsmith.errors import PlaysmithError, nearest
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+
+
+def load_config(source: ConfigSource, **flags: Any) -> RunSettings:
+    """Flags are named after the keys that they replace. One that is None was not given."""
+    if source is None or isinstance(source, Mapping):
+        document = Document("the config", dict(source or {}), {})
+    else:
+        document = read_document(_find(os.fspath(source)))
+    return resolve(document, {key: value for key, value in flags.items() if value is not None})
+
+
+def _find(name: str) -> Path:
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    if name in PRESETS:
+        return PRESETS[name]
+    if (path / "configuration.yaml").is_file():
+        return path / "configuration.yaml"
+    neighbours = [str(each) for each in path.parent.glob("*.y*ml")]
+    guess = nearest(name, [*PRESETS, *neighbours])
+    raise PlaysmithError(
+        f"There is no config file or preset {name!r}."
+        + (f" Did you mean {guess!r}?" if guess else "")
+        + f" The presets are {', '.join(PRESETS)}."
+    )

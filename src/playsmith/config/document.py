@@ -1,0 +1,193 @@
+"""A YAML file as plain data that remembers its line numbers."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from playsmith.errors import PlaysmithError
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+
+MOST_BYTES = 256 * 1024
+MOST_DEPTH = 32
+MOST_VALUES = 100_000  # with every alias expanded
+
+_MERGE = "tag:yaml.org,2002:merge"
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    data: Any
+    lines: dict[KeyPath, int]
+
+    def where(self, path: KeyPath) -> str:
+        """The file and the line of a key, or of the nearest block around it."""
+        while path and path not in self.lines:
+            path = path[:-1]
+        return f"{self.name}, line {self.lines[path]}" if path else self.name
+
+
+def read_document(path: Path) -> Document:
+    text = _read_text(path)
+    if marker := re.search(r"^(<{7}|={7}|>{7})( |$)", text, re.MULTILINE):
+        raise PlaysmithError(
+            f"{path}, line {_line_at(text, marker.start())}: this is a merge conflict marker. "
+            "Keep one side of the conflict and delete the markers."
+        )
+    try:
+        # The parser keeps its own stack, so nesting is measured before anything recurses.
+        _check_depth(path, _yaml().parse(text))
+        roots = [root for root in _yaml().compose_all(text) if root.value]
+        if len(roots) > 1:
+            raise PlaysmithError(
+                f"{path}, line {roots[1].start_mark.line + 1}: a second YAML document begins "
+                "here. Delete the `---` line above it."
+            )
+        reader = _Reader(path)
+        return Document(str(path), reader.read(roots[0], ()) if roots else None, reader.lines)
+    except MarkedYAMLError as error:
+        raise _syntax_error(path, text, error) from None
+    except YAMLError as error:
+        line = _line_at(text, getattr(error, "position", 0))
+        raise PlaysmithError(
+            f"{path}, line {line}: this is not plain text ({str(error).splitlines()[0]}). "
+            "Give a YAML config file."
+        ) from None
+
+
+def dump_yaml(data: Any) -> str:
+    yaml, text = _yaml(), io.StringIO()
+    yaml.default_flow_style = False
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(data, text)
+    return text.getvalue()
+
+
+def _yaml() -> YAML:
+    return YAML(typ="safe", pure=True)
+
+
+def _line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise PlaysmithError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(raw) > MOST_BYTES:
+        raise PlaysmithError(f"{path} is over {MOST_BYTES // 1024} KiB, too large to be a config.")
+    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")  # what Windows editors call ANSI
+    text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a\0")
+    # Text pasted from a web page or a chat brings odd spaces with it.
+    return re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ")
+
+
+def _check_depth(path: Path, events: Iterable[Any]) -> None:
+    depth = 0
+    for event in events:
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if depth > MOST_DEPTH:
+            raise _too_deep(path, event.start_mark.line + 1)
+
+
+def _too_deep(path: Path, line: int) -> PlaysmithError:
+    return PlaysmithError(
+        f"{path}, line {line}: blocks are nested more than {MOST_DEPTH} deep. No setting needs "
+        "that; look for an alias that refers to itself."
+    )
+
+
+def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> PlaysmithError:
+    mark = error.problem_mark or error.context_mark
+    number = mark.line + 1 if mark else 1
+    line = "".join(text.split("\n")[number - 1 : number])
+    if "\t" in line:
+        fix = "YAML does not allow a tab here: replace it with spaces."
+    elif "\\" in line and '"' in line:
+        fix = "Put a Windows path in single quotes or in none: in double quotes \\ is an escape."
+    else:
+        fix = "Check the indentation here and just above, and that each colon has a space after it."
+    return PlaysmithError(f"{path}, line {number}: not valid YAML ({error.problem}). {fix}")
+
+
+class _Reader:
+    """Turns nodes into data. Keys are always text, as written."""
+
+    def __init__(self, path: Path) -> None:
+        self.lines: dict[KeyPath, int] = {}
+        self._path = path
+        self._values = 0
+        self._scalars: SafeConstructor = _yaml().constructor
+
+    def read(self, node: Node, at: KeyPath, depth: int = 0) -> Any:
+        line = node.start_mark.line + 1
+        self._values += 1
+        if depth > MOST_DEPTH:
+            raise _too_deep(self._path, line)
+        if self._values > MOST_VALUES:
+            raise PlaysmithError(
+                f"{self._path}, line {line}: aliases expand to more than {MOST_VALUES:,} values. "
+                "Use fewer aliases inside aliases."
+            )
+        if isinstance(node, MappingNode):
+            return self._mapping(node, at, depth + 1)
+        if isinstance(node, SequenceNode):
+            self.lines |= {(*at, i): item.start_mark.line + 1 for i, item in enumerate(node.value)}
+            return [self.read(item, (*at, i), depth + 1) for i, item in enumerate(node.value)]
+        if node.tag.endswith((":timestamp", ":value")):
+            return node.value  # a run may well be named after its date
+        try:
+            return self._scalars.construct_object(node)
+        except (ValueError, KeyError, IndexError):
+            return node.value
+
+    def _mapping(self, node: MappingNode, at: KeyPath, depth: int) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        for key, value in node.value:
+            if key.tag == _MERGE:
+                for source in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(source, MappingNode):
+                        raise self._error(key, "`<<` must be followed by the alias of a block")
+                    result |= self.read(source, at, depth)
+        seen: dict[str, int] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str):
+                raise self._error(key, "a key must be a plain name")
+            if key.tag == _MERGE:
+                continue
+            if key.value in seen:
+                raise self._error(
+                    key, f"{key.value} is already set on line {seen[key.value]}. Delete one of them"
+                )
+            seen[key.value] = self.lines[(*at, key.value)] = key.start_mark.line + 1
+            result[key.value] = self.read(value, (*at, key.value), depth)
+        return result
+
+    def _error(self, node: Node, problem: str) -> PlaysmithError:
+        return PlaysmithError(f"{self._path}, line {node.start_mark.line + 1}: {problem}.")

@@ -1,0 +1,131 @@
+"""Builds settings classes from plain data, and words what is wrong with it."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from playsmith.config.document import KeyPath
+from playsmith.errors import PlaysmithError, nearest, suggest
+
+Settings = TypeVar("Settings")
+
+_EXPECTED = {
+    "greater_than": "more than {gt:g}",
+    "greater_than_equal": "at least {ge:g}",
+    "less_than_equal": "at most {le:,.0f}",
+    "multiple_of": "a multiple of {multiple_of}",
+    "finite_number": "a finite number",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "text",
+}
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([, '])\d{3}(\1\d{3})*")
+
+
+class Validator:
+    """`locate` turns a key's path into the place that set it, such as a file and a line."""
+
+    def __init__(self, locate: Callable[[KeyPath], str], known: Mapping[str, str]) -> None:
+        self._locate = locate
+        self._known = known  # the block that each key belongs in
+
+    def error(self, path: KeyPath, problem: str) -> PlaysmithError:
+        return PlaysmithError(f"{self._locate(path)}: {problem}")
+
+    def block(self, data: Any, path: KeyPath) -> dict[str, Any]:
+        """A block's keys. One with nothing under it is empty."""
+        if data is None:
+            return {}
+        if not isinstance(data, Mapping):
+            raise self.error(
+                path,
+                f"{path[-1] if path else 'the file'} must hold `key: value` lines, not "
+                f"{_show(data)}. Check the indentation, and that each colon has a space after it.",
+            )
+        return {str(key): value for key, value in data.items()}
+
+    def build(self, cls: type[Settings], data: Any, path: KeyPath, **ready: Any) -> Settings:
+        """`ready` has the fields that the caller has built. A null stands for the default."""
+        fields = {field.name: field for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
+        values = dict(ready)
+        for key, value in self.block(data, path).items():
+            if key not in fields:
+                raise self.error((*path, key), self._unknown(key, list(fields)))
+            if key not in ready and value is not None:
+                field = fields[key]
+                values[key] = self.value(field.type, value, (*path, key), **field.metadata)
+        return cls(**values)
+
+    def value(self, kind: Any, value: Any, path: KeyPath, **limits: float) -> Any:
+        kind = _without_none(kind)
+        if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+            return self.build(kind, value, path)
+        if get_origin(kind) is Literal:
+            choice = str(value).strip().lower()
+            if choice not in get_args(kind):
+                hint = suggest(str(value), get_args(kind))
+                raise self.error(path, f"{path[-1]} cannot be {_show(value)}. {hint}")
+            return choice
+        try:
+            return _adapter(kind, tuple(limits.items())).validate_python(_tidy(kind, value))
+        except ValidationError as error:
+            first = error.errors()[0]
+            wording = _EXPECTED.get(first["type"]) or _EXPECTED.get(first["type"].split("_")[0])
+            expected = wording.format(**first.get("ctx", {})) if wording else first["msg"]
+            comma = isinstance(value, str) and re.fullmatch(r"-?\d+,\d+", value)
+            hint = " Write decimals with a point." if comma else ""
+            raise self.error(
+                path, f"{path[-1]} must be {expected}, not {_show(value)}.{hint}"
+            ) from None
+
+    def _unknown(self, key: str, valid: list[str]) -> str:
+        if key in self._known:
+            return f"{key} does not belong here. It goes under {self._known[key]}."
+        elsewhere = None if nearest(key, valid) else nearest(key, self._known)
+        if elsewhere:
+            return (
+                f"unknown key {key!r}. Did you mean {elsewhere!r}, under {self._known[elsewhere]}?"
+            )
+        return f"unknown key {key!r}. {suggest(key, valid)}"
+
+
+def homes(cls: Any, block: str) -> Iterator[tuple[str, str]]:
+    """Every key at or below a settings class, with the block that it belongs in."""
+    for field in dataclasses.fields(cls):
+        yield field.name, block
+        if dataclasses.is_dataclass(inner := _without_none(field.type)):
+            yield from homes(inner, f"`{field.name}`")
+
+
+def _without_none(kind: Any) -> Any:
+    return get_args(kind)[0] if type(None) in get_args(kind) else kind
+
+
+@cache
+def _adapter(kind: Any, limits: tuple[tuple[str, Any], ...]) -> TypeAdapter[Any]:
+    finite = {"allow_inf_nan": False} if kind is float else {}
+    return TypeAdapter(Annotated[kind, Field(**dict(limits), **finite)])  # type: ignore[call-overload]
+
+
+def _tidy(kind: Any, value: Any) -> Any:
+    """Read a value as its writer meant it, where that is not in doubt."""
+    if kind is str and isinstance(value, int | float):
+        return str(value)
+    if kind in (int, float) and isinstance(value, bool):
+        return str(value)  # so that it is refused: pydantic would take it for 0 or 1
+    if kind is int and isinstance(value, str):
+        if _THOUSANDS.fullmatch(value):
+            return re.sub(r"\D", "", value)
+        if re.fullmatch(r"\d+(\.\d*)?[eE][+-]?\d+", value):
+            return float(value)
+    return value
+
+
+def _show(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

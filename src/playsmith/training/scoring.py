@@ -1,0 +1,44 @@
+"""The rewards of whole episodes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from playsmith.errors import PlaysmithError
+from playsmith.experience.episodes import Episodes
+from playsmith.spec import Array
+from playsmith.steps import Steps
+
+PATIENCE = 200_000  # steps of the game in which some episode that counts must end
+
+
+def episode_rewards(game: Iterable[dict[str, Steps]], count: int) -> dict[str, Array]:
+    """By behavior, the rewards of the first `count` episodes to begin.
+
+    Taking the first to end would favour short episodes whenever several agents play at once.
+    """
+    episodes: dict[str, Episodes] = defaultdict(Episodes)
+    rewards: dict[str, Array] = defaultdict(lambda: np.full(count, np.nan))
+    missing: dict[str, int] = {}
+    waited = 0
+    for steps in game:
+        waited += 1
+        for behavior, (decisions, terminals) in steps.items():
+            missing.setdefault(behavior, count)
+            if len(terminals.agent):
+                _, places, totals = episodes[behavior].end(terminals)
+                if (counted := places.episode < count).any():
+                    rewards[behavior][places.episode[counted]] = totals[counted]
+                    missing[behavior] -= int(counted.sum())
+                    waited = 0
+            episodes[behavior].advance(decisions)
+        if missing and not any(missing.values()):
+            break
+        if waited > PATIENCE:
+            stuck = ", ".join(repr(name) for name, left in missing.items() if left)
+            raise PlaysmithError(
+                f"No episode of {stuck or 'any behavior'} ended in {PATIENCE:,} steps, so there is "
+                "no score. End the episodes, or give them a step limit."
+            )
+    return {behavior: rewards[behavior] for behavior in missing}
