@@ -155,7 +155,7 @@ class PPO:
         memory = inputs["critic_memory"]
         if model.critic_body is not None:
             features, memory = model.critic_body(inputs, memory, self._length)
-        return model.value_head(features)[:, 0], memory
+        return model.value_head(features).squeeze(1), memory
 
     def _create(self, rng: np.random.Generator) -> PPOState:
         hyper, network = self.settings.hyperparameters, self.settings.network_settings

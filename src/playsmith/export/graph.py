@@ -61,7 +61,7 @@ class Graph:
         """Add a node, unless the same one is there already."""
         names = [self.name_of(value) for value in inputs]
         key = (operator, *names, repr(attributes))
-        if key not in self._known or operator.startswith("Random"):
+        if key not in self._known:
             name = self._known[key] = f"{operator}_{len(self.nodes)}"
             self.nodes.append(helper.make_node(operator, names, [name], name, **attributes))
         return Value(tuple(shape), np.dtype(dtype), self._known[key])
@@ -151,7 +151,7 @@ class Graph:
 
     def _measure(self, size: Any) -> Value:
         for source in self.sources:
-            if size in source.shape:
+            if size in source.shape and not source.is_empty:
                 axis = source.shape.index(size)
                 shape = self.node("Shape", [source], (len(source.shape),), np.int64)
                 return self.slice(shape, 0, axis, axis + 1)

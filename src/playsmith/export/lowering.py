@@ -23,11 +23,12 @@ def lower(
     opset: int,
     constants: Mapping[str, np.ndarray] | None = None,
     as_int64: Collection[str] = (),
+    required: Collection[str] = (),
 ) -> onnx.ModelProto:
     """`inputs` gives the shape and type of each input. `constants` are embedded under their names.
 
-    Inputs that are not used, and inputs and outputs with no elements, are left out. Loops are
-    unrolled, because Unity's runtimes have no control flow.
+    Outputs with no elements are left out, and so are inputs that are neither used nor `required`.
+    Loops are unrolled, because Unity's runtimes have no control flow.
     """
     constants = constants or {}
     everything = {**inputs, **constants}
@@ -42,7 +43,7 @@ def lower(
     traced = jax.make_jaxpr(flat)(*abstract)
     g = Graph(opset)
     values = [Value(each.shape, np.dtype(each.dtype), name) for name, each in everything.items()]
-    g.sources = [value for value in values if value.name in inputs and not value.is_empty]
+    g.sources = [value for value in values if value.name in inputs]
     g.initializers |= {
         name: numpy_helper.from_array(data, name) for name, data in constants.items()
     }
@@ -57,7 +58,7 @@ def lower(
             )
             g.nodes.append(helper.make_node("Identity", [g.name_of(result)], [name], name))
             outputs.append(_declare(name, result))
-    return _assemble(g, outputs)
+    return _assemble(g, outputs, required)
 
 
 def _call(g: Graph, closed: Any, operands: Sequence[Value]) -> list[Value]:
@@ -132,9 +133,11 @@ def _declare(name: str, value: Value) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, element_type(value.dtype), sizes)
 
 
-def _assemble(g: Graph, outputs: list[onnx.ValueInfoProto]) -> onnx.ModelProto:
+def _assemble(
+    g: Graph, outputs: list[onnx.ValueInfoProto], required: Collection[str]
+) -> onnx.ModelProto:
     """Keep only what the outputs depend on."""
-    needed = {output.name for output in outputs}
+    needed = {*required, *(output.name for output in outputs)}
     nodes = []
     for node in reversed(g.nodes):
         if node.output[0] in needed:

@@ -1,4 +1,7 @@
-"""Noise that the ONNX runtime draws. These functions can be lowered, but JAX cannot run them."""
+"""Noise that the ONNX runtime draws. These functions can be lowered, but JAX cannot run them.
+
+Two calls on the same array give the same noise: ONNX Runtime merges such nodes.
+"""
 
 from jax.extend.core import Primitive
 from jaxtyping import Array

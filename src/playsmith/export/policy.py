@@ -52,6 +52,7 @@ def policy_model(
         opset=OPSET,
         constants={name: np.asarray(array) for name, array in state.items()} | normalizer,
         as_int64=("discrete_actions", "deterministic_discrete_actions"),
+        required=spec.observation_keys,
     )
     header = {"format": POLICY_FORMAT.name, "version": POLICY_FORMAT.version}
     about = header | {"behavior": behavior, "spec": spec.to_json()}

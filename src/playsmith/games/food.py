@@ -1,6 +1,6 @@
 """Food: many foragers steer and throttle (continuous) and fire a short beam (discrete).
 
-Touching a berry pays 1, and so does hitting a wasp with the beam. A shot that misses costs 0.1.
+Touching a berry pays 1, and so does hitting a wasp with the beam. A shot that misses costs 0.2.
 Whatever is taken comes back somewhere else.
 """
 
@@ -80,7 +80,7 @@ class Forager(Agent):
         if in_beam.any():
             self._take("wasp", int(np.where(in_beam, ahead, np.inf).argmin()))
         else:
-            self.add_reward(-0.1)
+            self.add_reward(-0.2)
 
     def _take(self, kind: str, index: int) -> None:
         self.add_reward(1)

@@ -30,6 +30,11 @@ class RawAction(NamedTuple):
         return jax.lax.clamp(-_RAW_LIMIT, self.continuous, _RAW_LIMIT) / _RAW_LIMIT
 
 
+def split_branches(spec: ActionSpec, values: Float[Array, "row choice"]) -> list[Array]:
+    # Not `values[:, a:b]`, which JAX traces as a gather when the number of rows is symbolic.
+    return [jax.lax.slice_in_dim(values, s.start, s.stop, axis=1) for s in spec.branch_slices]
+
+
 def apply_mask(
     scores: Float[Array, "row choice"], mask: Float[Array, "row choice"]
 ) -> Float[Array, "row choice"]:
@@ -38,18 +43,18 @@ def apply_mask(
 
 
 def best_choices(spec: ActionSpec, scores: Float[Array, "row choice"]) -> Int[Array, "row branch"]:
-    picks = [scores[:, branch].argmax(axis=1, keepdims=True) for branch in spec.branch_slices]
+    picks = [part.argmax(axis=1, keepdims=True) for part in split_branches(spec, scores)]
     return jnp.concatenate([scores[:, :0].astype(jnp.int32), *picks], axis=1)
 
 
 def branch_sums(spec: ActionSpec, values: Float[Array, "row choice"]) -> Float[Array, "row branch"]:
-    sums = [values[:, branch].sum(axis=1, keepdims=True) for branch in spec.branch_slices]
+    sums = [part.sum(axis=1, keepdims=True) for part in split_branches(spec, values)]
     return jnp.concatenate([values[:, :0], *sums], axis=1)
 
 
 def one_hots(spec: ActionSpec, discrete: Int[Array, "row branch"]) -> Float[Array, "row choice"]:
     parts = [
-        discrete[:, branch : branch + 1] == np.arange(size, dtype=np.int32)[None]
+        jax.lax.index_in_dim(discrete, branch, axis=1) == np.arange(size, dtype=np.int32)[None]
         for branch, size in enumerate(spec.branches)
     ]
     return jnp.concatenate([part.astype(jnp.float32) for part in (discrete[:, :0], *parts)], axis=1)
@@ -101,7 +106,7 @@ class ActionDistribution(eqx.Module):
         return gaussian - (jnp.exp(log_p) * log_p).sum(axis=1)
 
     def _log_softmax(self) -> Float[Array, "row choice"]:
-        parts = [jax.nn.log_softmax(self.logits[:, branch]) for branch in self.spec.branch_slices]
+        parts = [jax.nn.log_softmax(part) for part in split_branches(self.spec, self.logits)]
         return jnp.concatenate([self.logits[:, :0], *parts], axis=1)
 
 

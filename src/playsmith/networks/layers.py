@@ -67,7 +67,7 @@ class LSTM(eqx.Module):
             output, after = self._step(drive, before)
             return after, (output, after)
 
-        start = memory.reshape(-1, length * memory.shape[1])[:, : memory.shape[1]]
+        start = jax.lax.index_in_dim(memory.reshape(-1, length, memory.shape[1]), 0, 1, False)
         by_time = drive.reshape(-1, length, drive.shape[1]).swapaxes(0, 1)
         _, results = jax.lax.scan(advance, start, by_time)
         outputs, memories = (each.swapaxes(0, 1).reshape(-1, each.shape[2]) for each in results)

@@ -1,0 +1,75 @@
+"""What the benchmarks share: results that survive an interruption, peers, and tables."""
+
+import hashlib
+import json
+import statistics
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+WORK = HERE / ".work"
+sys.path.append(str(HERE.parent / "tests"))  # for the tiny games
+
+
+@cache
+def source_digest():
+    digest = hashlib.sha256()
+    for path in sorted((HERE.parent / "src").rglob("*")):
+        if path.suffix in (".py", ".yaml"):
+            digest.update(path.read_bytes())
+    digest.update(Path(sys.argv[0]).read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def remembered(name, measure, *arguments):
+    """`measure(*arguments)`, unless it has already been measured with the same source."""
+    path = WORK / "results" / source_digest() / f"{name}.json"
+    if not path.exists():
+        result = measure(*arguments)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(result))
+        print(f"{name}: {result}", file=sys.stderr)
+    return json.loads(path.read_text())
+
+
+def environment(name, *installs):
+    """The Python of an environment of its own, after one `pip install` for each list given."""
+    python, stamp = WORK / name / "bin/python", WORK / name / "installed"
+    if not (stamp.exists() and stamp.read_text() == repr(installs)):
+        subprocess.run([sys.executable, "-m", "venv", WORK / name], check=True)
+        for arguments in installs:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *arguments], check=True)
+        stamp.write_text(repr(installs))
+    return python
+
+
+def peers():
+    return environment("peers", ["torch==2.13.0", "stable-baselines3==2.9.2", "sbx-rl==0.28.0"])
+
+
+def output_of(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+    return done.stdout
+
+
+def playsmith(*arguments, **options):
+    """A command's JSON, and the seconds that it took."""
+    started = time.perf_counter()
+    out = output_of(sys.executable, "-m", "playsmith", *arguments, "--json", **options)
+    return json.loads(out), time.perf_counter() - started
+
+
+def spread(values, digits=0):
+    """The median, with the range in brackets."""
+    low, middle, high = (f"{f(values):,.{digits}f}" for f in (min, statistics.median, max))
+    return f"{middle} ({low} to {high})"
+
+
+def table(header, rows):
+    for row in header, ["---"] * len(header), *rows:
+        print("| " + " | ".join(map(str, row)) + " |")

@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# A silent broadcast is how [n] and [n, 1] become [n, n].
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference files that are kept beside the checkout, not in it."""
+    if not SHARED.is_dir():
+        if os.environ.get("CI"):
+            pytest.fail(f"CI needs the reference files in {SHARED}")
+        pytest.skip("the reference files (../shared) are not beside this checkout")
+    return SHARED
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process and returns its status, output and errors."""
+    from playsmith.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(each) for each in arguments])
+        return status, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,90 @@
+"""Builders that several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import playsmith
+from playsmith.config import load_config
+from playsmith.envs.opening import open_environment
+from playsmith.spec import ActionSpec, BehaviorSpec, ObservationSpec
+from playsmith.steps import StepsBuilder
+from playsmith.training.folder import RunFolder
+from playsmith.training.players import Model, play, random_actions
+from playsmith.training.scoring import episode_rewards
+
+
+def make_spec(sensors=(3,), continuous=2, branches=(3, 2)):
+    observations = (ObservationSpec(f"sensor{i}", (size,)) for i, size in enumerate(sensors))
+    return BehaviorSpec(tuple(observations), ActionSpec(continuous, tuple(branches)))
+
+
+def make_settings(config):
+    return load_config(config).default_settings
+
+
+def make_steps(spec, decisions=(), terminals=()):
+    """From rows of (agent, observations, reward, mask) and (agent, observations, reward, cut)."""
+    rows = StepsBuilder("Test", spec)
+    for row in decisions:
+        rows.decision(*row)
+    for row in terminals:
+        rows.terminal(*row)
+    return rows.build()
+
+
+def random_masks(rng, spec, count):
+    mask = rng.random((count, spec.choices)) < 0.5
+    for branch in spec.branch_slices:
+        mask[np.arange(count), rng.integers(branch.start, branch.stop, count)] = True
+    return mask
+
+
+def train(config, game, **options):
+    return playsmith.train(config, env=game, **{"seed": 0, "progress": False} | options)
+
+
+def score(model, game, episodes=100, deterministic=False):
+    """The mean reward of a model, in a game with one behavior."""
+    with open_environment(game) as environment:
+        cast = Model.find(str(model)).cast(environment, 1, deterministic)
+        (rewards,) = episode_rewards(play(environment, cast, 1), episodes).values()
+    return rewards.mean()
+
+
+def saved_trainer(folder):
+    (behavior,) = RunFolder(Path(folder)).read_checkpoint()["behaviors"].values()
+    return behavior["trainer"]
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def python(*arguments, **options):
+    """Starts another Python that can import the tests' games."""
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "PYTHONUNBUFFERED": "1"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=environment, **pipes | options
+    )
+
+
+def random_minibatch(rng, algorithm):
+    """Random columns for `update`, in which every action is one that its mask allows."""
+    (layout, rows), actions = algorithm.minibatch, algorithm.spec.actions
+    batch = {
+        name: rng.normal(size=(rows, *column.shape)).astype(column.dtype)
+        for name, column in layout.items()
+    }
+    for name in batch:
+        if name.endswith("action_masks"):
+            batch[name] = random_masks(rng, actions, rows).astype(np.float32)
+    mask = batch.get("action_masks", np.ones((rows, actions.choices)))
+    batch["discrete"] = random_actions(actions, mask, rng).discrete
+    if "valid" in batch:
+        batch["valid"], batch["log_prob"] = np.ones(rows, np.float32), batch["log_prob"] / 4 - 1
+    return batch

@@ -1,0 +1,140 @@
+"""The config reader."""
+
+from pathlib import Path
+
+import pytest
+
+from playsmith import PlaysmithError
+from playsmith.config import PRESETS, load_config
+from playsmith.config.document import dump_yaml
+
+CLEAN = """\
+# Réglages
+behaviors:
+  Héros:
+    hyperparameters:
+      batch_size: 64
+      learning_rate: 0.0003
+    network_settings:
+      normalize: true
+    max_steps: 5000000
+"""
+
+
+def read(content, **flags):
+    Path("game.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_config("game.yaml", **flags)
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-16-be"),
+        CLEAN.encode("cp1252"),
+        f"---\n{CLEAN}---\n",
+        CLEAN.replace("  ", "\xa0\xa0"),
+        *(
+            CLEAN.replace("5000000", n)
+            for n in ["5e6", "5.0e6", "'5E+06'", "5_000_000", "5,000,000"]
+        ),
+        *(CLEAN.replace("0.0003", x) for x in ["3e-4", "3.0E-4", "'0.0003'", ".0003"]),
+        *(CLEAN.replace("true", word) for word in ["True", "yes", "ON"]),
+        CLEAN + "    trainer_type: PPO\n    time_horizon:\n",
+    ],
+    ids=lambda variant: "",
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(variant):
+    settings = read(variant)
+    assert settings == read(CLEAN)
+    assert settings.behaviors["Héros"].max_steps == 5_000_000
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("batch_size", "batchsize", "line 5: unknown key 'batchsize'. Did you mean 'batch_size'"),
+        ("behaviors", "behaviours", "line 2: unknown key 'behaviours'. Did you mean 'behaviors'"),
+        ("max_steps", "batch_size", "line 9: batch_size .* goes under `hyperparameters`"),
+        ("normalize", "max_step", "line 8: .* 'max_steps', under a behavior's name"),
+        ("64", "0", "line 5: batch_size must be at least 1, not 0"),
+        ("64", "6.5", "line 5: batch_size must be a whole number, not 6.5"),
+        ("64", "true", "line 5: batch_size must be a whole number"),
+        ("0.0003", "-1e-3", "line 6: learning_rate must be more than 0"),
+        ("0.0003", ".nan", "line 6: learning_rate must be a finite number"),
+        ("0.0003", "0,0003", "line 6: .* Write decimals with a point"),
+        ("true", "maybe", "line 8: normalize must be true or false"),
+        (
+            "normalize: true",
+            "memory: {memory_size: 7}",
+            "line 8: memory_size must be a multiple of 2",
+        ),
+        ("normalize: true", "memory: {sequence_length: 65}", r"line 8: .* batch_size \(64\)"),
+        ("normalize: true", "normalize:true", "line 7: network_settings must hold `key: value`"),
+        ("max_steps: 5000000", "trainer_type: pop", "line 9: trainer_type cannot be 'pop'.*ppo"),
+        ("      batch", "\tbatch", "line 5: .* replace it with spaces"),
+        ("      learning", "       learning", "line 6: not valid YAML"),
+        ("learning_rate", "batch_size", "line 6: batch_size is already set on line 5"),
+        ("    max_steps", "<<<<<<< HEAD\n    max_steps", "line 9: .* merge conflict"),
+        ("64", '"C:\\games\\new"', "line 5: .* Windows path"),
+        ("64", "!!python/object/apply:os.getcwd {}", "line 5: batch_size must be a whole number"),
+        ("64", "\x07", "line 5: this is not plain text"),
+        ("64", "[" * 100, "line 5: blocks are nested more than 32"),
+        ("64", "&a [*a]", "line 5: blocks are nested more than 32"),
+    ],
+)
+def test_a_mistake_gets_its_file_line_and_fix(old, new, message):
+    with pytest.raises(PlaysmithError, match=f"^game.yaml, {message}"):
+        read(CLEAN.replace(old, new))
+
+
+def test_huge_files_and_alias_bombs_are_refused():
+    with pytest.raises(PlaysmithError, match="too large"):
+        read("#" * 300_000)
+    levels = [f"k{n}: &k{n} [{', '.join([f'*k{n - 1}'] * 9)}]" for n in range(1, 12)]
+    with pytest.raises(PlaysmithError, match="aliases expand"):
+        read("\n".join(["k0: &k0 1", *levels]))
+
+
+LAYERED = """\
+default_settings:
+  hyperparameters: &rates
+    learning_rate: 0.1
+    learning_rate_schedule: constant
+    beta: 0.2
+  max_steps: 7
+behaviors:
+  A:
+    hyperparameters: {beta: 0.3, epsilon_schedule: linear}
+  B:
+    hyperparameters: {<<: *rates, beta: 0.4}
+env_settings: {seed: 1, num_envs: 2}
+"""
+
+
+def test_flags_beat_a_behavior_which_beats_the_defaults():
+    settings = read(LAYERED, seed=5, num_envs=None, max_steps=9)
+    hypers = [settings.for_behavior(name).hyperparameters for name in "ABC"]
+    assert [(h.learning_rate, h.beta) for h in hypers] == [(0.1, 0.3), (0.1, 0.4), (0.1, 0.2)]
+    assert (hypers[0].beta_schedule, hypers[0].epsilon_schedule) == ("constant", "linear")
+    assert {settings.for_behavior(name).max_steps for name in "ABC"} == {9}
+    assert (settings.env_settings.seed, settings.env_settings.num_envs) == (5, 2)
+
+
+@pytest.mark.parametrize("name", [*PRESETS, None])
+def test_saved_settings_read_back_the_same(name):
+    settings = load_config(name) if name else read(LAYERED)
+    assert read(dump_yaml(settings.to_json())) == settings
+
+
+def test_a_behavior_without_settings_is_told_its_nearest_name():
+    with pytest.raises(PlaysmithError, match="Rename 'Héros' to 'Heros'"):
+        read(CLEAN).for_behavior("Heros")
+
+
+def test_an_unknown_config_is_told_the_presets():
+    with pytest.raises(PlaysmithError, match=r"Did you mean 'hallway'\? The presets are .*ball"):
+        load_config("halway")

@@ -1,0 +1,108 @@
+"""Tiny games, each of which cannot be solved when one feature is broken."""
+
+from playsmith import Academy, Action, Agent
+
+ACTION_KINDS = {"continuous": (1, 0), "discrete": (0, 1), "hybrid": (1, 1)}
+
+
+class Markers(Agent):
+    """Push every marker to the end that the goal (-1 or 1) names.
+
+    Each continuous action and each branch moves a marker of its own by at most 0.2 a step. A step
+    costs 0.01. With all markers at an end, the episode pays 1.06 times the mean of marker x goal.
+
+    `shown_for` hides the goal after that many steps. `masked` adds a third choice to each branch
+    and a branch of three, where one choice at random is masked; taking it fails an assertion.
+    `clipped` moves a marker by the action cut to 0.2, where otherwise it is 0.2 times the action.
+    """
+
+    def __init__(self, kind, *, shown_for=None, masked=False, clipped=False, max_steps=None):
+        self.continuous, self.discrete = ACTION_KINDS[kind]
+        branches = [3] * (self.discrete + 1) if masked else [2] * self.discrete
+        super().__init__(
+            "Markers",
+            observations=1,
+            continuous_actions=self.continuous,
+            discrete_branches=branches,
+            max_steps=max_steps,
+        )
+        self.shown_for, self.masked, self.clipped = shown_for, masked, clipped
+        self.finished = []
+
+    def on_episode_begin(self):
+        self.goal = int(self.academy.rng.choice([-1, 1]))
+        self.markers = [0.0] * (self.continuous + self.discrete)
+
+    def observe(self):
+        return [self.goal if self.shown_for is None or self.episode_steps < self.shown_for else 0]
+
+    def mask(self):
+        if not self.masked:
+            return None
+        # Choices 1 and 2 both move right and only one is allowed, so no fixed choice will do.
+        self.forbidden = self.academy.rng.integers(1, 3, self.discrete + 1)
+        return [[choice != forbidden for choice in range(3)] for forbidden in self.forbidden]
+
+    def act(self, action):
+        if self.masked:
+            assert (action.discrete != self.forbidden).all(), "a masked choice was taken"
+        pushes = action.continuous.tolist()
+        moves = [max(-0.2, min(0.2, push)) if self.clipped else 0.2 * push for push in pushes]
+        moves += [0.2 if choice else -0.2 for choice in action.discrete[: self.discrete]]
+        moved = zip(self.markers, moves, strict=True)
+        self.markers = [max(-1.0, min(1.0, round(at + move, 6))) for at, move in moved]
+        self.add_reward(-0.01)
+        if all(abs(marker) == 1 for marker in self.markers):
+            self.add_reward(1.06 * self.goal * sum(self.markers) / len(self.markers))
+            self.finished.append((self.academy.steps_taken, self.episode_reward))
+            self.end_episode()
+
+    def heuristic(self, observation):
+        right = [int(self.goal > 0)] * self.discrete
+        return Action([self.goal] * self.continuous, right)
+
+
+class Game(Academy):
+    def __init__(self, *agents):
+        super().__init__()
+        self.steps_taken = 0
+        for agent in agents:
+            self.add(agent)
+
+    def simulate(self):
+        self.steps_taken += 1
+
+
+class Scripted(Agent):
+    """Sees `see(agent)` and then does `do(agent, action)`. By default it earns 1 a step."""
+
+    def __init__(self, see=None, do=None, allow=None, behavior="Scripted", **options):
+        options = {"observations": 1, "discrete_branches": [2]} | options
+        super().__init__(behavior, **options)
+        self.see = see or (lambda agent: [1.0])
+        self.do = do or (lambda agent, action: agent.add_reward(1))
+        self.allow = allow or (lambda agent: None)
+
+    def observe(self):
+        return self.see(self)
+
+    def mask(self):
+        return self.allow(self)
+
+    def act(self, action):
+        self.do(self, action)
+
+
+def tiny_config(max_steps, *, memory=False, network=None, trainer=None, **hyperparameters):
+    """One layer of 32 units, rate 1e-3, batch 64, buffer 128, and if asked a memory of 16."""
+    network = {"hidden_units": 32, "num_layers": 1} | (network or {})
+    if memory:
+        network["memory"] = {"memory_size": 16, "sequence_length": 16}
+    hyperparameters = {
+        "batch_size": 64,
+        "buffer_size": 128,
+        "learning_rate": 1e-3,
+        "learning_rate_schedule": "constant",
+    } | hyperparameters
+    settings = {"hyperparameters": hyperparameters, "network_settings": network}
+    return {"default_settings": settings | {"max_steps": max_steps} | (trainer or {})}
