@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,16 @@ import pytest
 # A silent broadcast is how [n] and [n, 1] become [n, n].
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
+
+
+def pytest_configure(config):
+    # Many tests train the same tiny network, so they can share what XLA compiles.
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = folder.name
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

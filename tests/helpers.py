@@ -1,11 +1,13 @@
 """Builders that several test files share."""
 
 import os
+import struct
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+from tensorboardX.proto.event_pb2 import Event
 
 import playsmith
 from playsmith.config import load_config
@@ -15,6 +17,8 @@ from playsmith.steps import StepsBuilder
 from playsmith.training.folder import RunFolder
 from playsmith.training.players import Model, play, random_actions
 from playsmith.training.scoring import episode_rewards
+
+RUN = Path("results/ppo")  # where a run with no id goes
 
 
 def make_spec(sensors=(3,), continuous=2, branches=(3, 2)):
@@ -88,3 +92,16 @@ def random_minibatch(rng, algorithm):
     if "valid" in batch:
         batch["valid"], batch["log_prob"] = np.ones(rows, np.float32), batch["log_prob"] / 4 - 1
     return batch
+
+
+def read_curves(folder):
+    curves = {}
+    for path in sorted(Path(folder).glob("events.out.tfevents.*")):
+        data, at = path.read_bytes(), 0
+        while at < len(data):
+            (size,) = struct.unpack_from("<Q", data, at)
+            event = Event.FromString(data[at + 12 : at + 12 + size])
+            for value in event.summary.value:
+                curves.setdefault(value.tag, {})[event.step] = value.simple_value
+            at += size + 16
+    return curves

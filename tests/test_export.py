@@ -115,7 +115,8 @@ def test_it_agrees_with_the_network_over_whole_episodes(behavior, batch):
         )
 
         memory, recurrent = expected["next_memory"], actual.get("recurrent_out", recurrent)
-        np.testing.assert_allclose(recurrent[:, 0], memory, atol=1e-5, rtol=0)
+        # Relative above 1: a cell can pass 10, where one float32 rounding is already 1e-6.
+        assert (abs(recurrent[:, 0] - memory) <= 1e-5 * np.maximum(1, abs(memory))).all()
         for kind in "continuous", "discrete":
             if expected[kind].size:
                 np.testing.assert_allclose(

@@ -3,14 +3,12 @@
 import json
 import os
 import signal
-import struct
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import files_in, python, saved_trainer, score, train
-from tensorboardX.proto.event_pb2 import Event
+from helpers import RUN, files_in, python, read_curves, saved_trainer, score, train
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
@@ -20,24 +18,9 @@ from playsmith.storage import Format, encode_tree, read_tree, write_atomically
 from playsmith.training.behavior import Behavior
 from playsmith.training.folder import CHECKPOINT_FORMAT, RunFolder, file_name
 
-RUN = Path("results/ppo")
-
 
 def short_game():
     return Game(Scripted(max_steps=5))
-
-
-def read_curves(folder):
-    curves = {}
-    for path in sorted(Path(folder).glob("events.out.tfevents.*")):
-        data, at = path.read_bytes(), 0
-        while at < len(data):
-            (size,) = struct.unpack_from("<Q", data, at)
-            event = Event.FromString(data[at + 12 : at + 12 + size])
-            for value in event.summary.value:
-                curves.setdefault(value.tag, {})[event.step] = value.simple_value
-            at += size + 16
-    return curves
 
 
 def test_a_run_leaves_models_checkpoints_and_curves():

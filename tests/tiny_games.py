@@ -1,5 +1,9 @@
 """Tiny games, each of which cannot be solved when one feature is broken."""
 
+import math
+import tempfile
+
+import playsmith
 from playsmith import Academy, Action, Agent
 
 ACTION_KINDS = {"continuous": (1, 0), "discrete": (0, 1), "hybrid": (1, 1)}
@@ -106,3 +110,34 @@ def tiny_config(max_steps, *, memory=False, network=None, trainer=None, **hyperp
     } | hyperparameters
     settings = {"hyperparameters": hyperparameters, "network_settings": network}
     return {"default_settings": settings | {"max_steps": max_steps} | (trainer or {})}
+
+
+def markers_config(max_steps, *, memory=True, **hyperparameters):
+    """For `Markers`. Chosen on seeds from 100 up, which nothing else uses."""
+    discount = {"reward_signals": {"extrinsic": {"gamma": 0.9}}}
+    hyperparameters = {"beta": 0.04, "num_epoch": 12} | hyperparameters
+    return tiny_config(max_steps, memory=memory, trainer=discount, **hyperparameters)
+
+
+def steps_to_solve(config, seed, *, agents=1, clipped=True):
+    """When the hybrid memory game first averages 0.9 over 20 training episodes, or infinity."""
+    finished = []
+
+    class SolvedError(Exception):
+        pass
+
+    class Watched(Game):
+        def simulate(self):
+            super().simulate()
+            if len(finished) >= 20 and sum(reward for _, reward in finished[-20:]) >= 0.9 * 20:
+                raise SolvedError
+
+    game = Watched(*(Markers("hybrid", shown_for=2, clipped=clipped) for _ in range(agents)))
+    for agent in game.agents:
+        agent.finished = finished
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            playsmith.train(config, env=lambda: game, results_dir=folder, seed=seed, progress=False)
+        except SolvedError:
+            return game.steps_taken * agents
+    return math.inf

@@ -160,7 +160,7 @@ class _Reader:
         if isinstance(node, SequenceNode):
             self.lines |= {(*at, i): item.start_mark.line + 1 for i, item in enumerate(node.value)}
             return [self.read(item, (*at, i), depth + 1) for i, item in enumerate(node.value)]
-        if node.tag.endswith((":timestamp", ":value")):
+        if str(node.tag).endswith((":timestamp", ":value")):
             return node.value  # a run may well be named after its date
         try:
             return self._scalars.construct_object(node)

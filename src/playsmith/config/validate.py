@@ -109,7 +109,7 @@ def _without_none(kind: Any) -> Any:
 @cache
 def _adapter(kind: Any, limits: tuple[tuple[str, Any], ...]) -> TypeAdapter[Any]:
     finite = {"allow_inf_nan": False} if kind is float else {}
-    return TypeAdapter(Annotated[kind, Field(**dict(limits), **finite)])  # type: ignore[call-overload]
+    return TypeAdapter(Annotated[kind, Field(**dict(limits), **finite)])
 
 
 def _tidy(kind: Any, value: Any) -> Any:

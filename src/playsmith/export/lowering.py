@@ -1,7 +1,7 @@
 """Traces a JAX function between named arrays, and writes it as a plain ONNX model."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -68,7 +68,7 @@ def _call(g: Graph, closed: Any, operands: Sequence[Value]) -> list[Value]:
 
     def read(variable: Any) -> Value:
         if isinstance(variable, Literal):
-            return Value.of(variable.val, variable.aval.dtype)
+            return Value.of(variable.val, cast(Any, variable.aval).dtype)
         return known[variable]
 
     for equation in jaxpr.eqns:

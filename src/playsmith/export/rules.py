@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,14 +13,16 @@ from playsmith.export.graph import Graph, Shape, Value
 Rule: TypeAlias = Callable[..., Value | list[Value]]
 """Takes the graph, the operands, and as keywords the primitive's parameters and `out`."""
 
+AnyRule = TypeVar("AnyRule", bound=Rule)
+
 BROADCASTING: dict[str, Rule] = {}
 """Rules that accept operands whose broadcasting has been put off."""
 FULL_SIZE: dict[str, Rule] = {}
 """Rules whose operands are expanded first."""
 
 
-def _rule(table: dict[str, Rule], *primitives: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def _rule(table: dict[str, Rule], *primitives: str) -> Callable[[AnyRule], AnyRule]:
+    def register(rule: AnyRule) -> AnyRule:
         table.update(dict.fromkeys(primitives, rule))
         return rule
 

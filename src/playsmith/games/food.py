@@ -99,7 +99,7 @@ class FoodGame(Academy):
 
     def scatter(self, count: int) -> Array:
         """Rows of (x, y, radius)."""
-        return np.c_[self.rng.uniform(1, SIZE - 1, (count, 2)), np.full(count, ITEM_RADIUS)]
+        return np.insert(self.rng.uniform(1, SIZE - 1, (count, 2)), 2, ITEM_RADIUS, axis=1)
 
     def render(self) -> Array:
         picture = canvas.Canvas(SIZE, SIZE, 10)

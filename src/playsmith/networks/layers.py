@@ -11,7 +11,8 @@ from jaxtyping import Array, Float
 
 
 def constant(values: np.ndarray) -> Array:
-    return jax.device_put(values.astype(np.float32))
+    array: Array = jax.device_put(values.astype(np.float32))
+    return array
 
 
 def _xavier(rng: np.random.Generator, inputs: int, outputs: int) -> np.ndarray:
@@ -49,8 +50,11 @@ class LSTM(eqx.Module):
             constant(np.hstack([_xavier(rng, size, units) for _ in range(4)]))
             for size in (inputs, units)
         )
-        # The forget gate starts mostly open (Jozefowicz et al. 2015).
-        return cls(Dense(from_input, constant(np.repeat([0, 1, 0, 0], units))), from_output)
+        # Forget gates start open by different amounts, so that units remember for 4 to 150 steps.
+        # A cue that has faded before the first reward arrives gives no gradient to keep it by.
+        bias = np.zeros((4, units))
+        bias[1] = np.linspace(1, 5, units)
+        return cls(Dense(from_input, constant(bias.ravel())), from_output)
 
     def __call__(
         self, x: Float[Array, "row inputs"], memory: Float[Array, "row memory"], length: int

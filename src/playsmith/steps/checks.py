@@ -36,7 +36,7 @@ def find_faults(behavior: str, spec: BehaviorSpec, batch: Decisions | Terminals)
         if not _all(finite):
             row, *index = np.argwhere(~finite)[0].tolist()
             yield Fault(
-                ~finite.reshape(len(finite), -1).all(axis=1),
+                np.asarray(~finite.reshape(len(finite), -1).all(axis=1)),
                 f"{who(row)} observed {values[row][tuple(index)]} in sensor {sensor.name!r} at "
                 f"index {', '.join(map(str, index))}. Observations must be finite: look for a "
                 "division by zero, or a zero-length vector being normalised.",
@@ -51,7 +51,7 @@ def find_faults(behavior: str, spec: BehaviorSpec, batch: Decisions | Terminals)
         )
     if isinstance(batch, Decisions) and not _all(batch.mask):
         for branch, choices in enumerate(spec.actions.branch_slices):
-            can_act = batch.mask[:, choices].any(axis=1)
+            can_act = np.asarray(batch.mask[:, choices].any(axis=1))
             if not _all(can_act):
                 yield Fault(
                     ~can_act,
