@@ -4,6 +4,7 @@ import os
 import struct
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ import playsmith
 from playsmith.config import load_config
 from playsmith.envs.opening import open_environment
 from playsmith.spec import ActionSpec, BehaviorSpec, ObservationSpec
-from playsmith.steps import StepsBuilder
+from playsmith.steps import StepsBuilder, random_actions
+from playsmith.training.bundling import make_bundle
 from playsmith.training.folder import RunFolder
-from playsmith.training.players import Model, play, random_actions
+from playsmith.training.players import Model, play
 from playsmith.training.scoring import episode_rewards
 
 RUN = Path("results/ppo")  # where a run with no id goes
@@ -51,6 +53,12 @@ def train(config, game, **options):
     return playsmith.train(config, env=game, **{"seed": 0, "progress": False} | options)
 
 
+def bundle(config, game, out="bundle", seed=0, run=None):
+    settings = load_config(config, seed=seed)
+    settings = replace(settings, env_settings=replace(settings.env_settings, env_path=game))
+    return make_bundle(settings, Path(out), run=run and RunFolder(run)).path
+
+
 def score(model, game, episodes=100, deterministic=False):
     """The mean reward of a model, in a game with one behavior."""
     with open_environment(game) as environment:
@@ -79,7 +87,8 @@ def python(*arguments, **options):
 
 def random_minibatch(rng, algorithm):
     """Random columns for `update`, in which every action is one that its mask allows."""
-    (layout, rows), actions = algorithm.minibatch, algorithm.spec.actions
+    layout, rows = algorithm.layouts.learned_from, algorithm.layouts.minibatch_rows
+    actions = algorithm.spec.actions
     batch = {
         name: rng.normal(size=(rows, *column.shape)).astype(column.dtype)
         for name, column in layout.items()
@@ -89,8 +98,14 @@ def random_minibatch(rng, algorithm):
             batch[name] = random_masks(rng, actions, rows).astype(np.float32)
     mask = batch.get("action_masks", np.ones((rows, actions.choices)))
     batch["discrete"] = random_actions(actions, mask, rng).discrete
-    if "valid" in batch:
-        batch["valid"], batch["log_prob"] = np.ones(rows, np.float32), batch["log_prob"] / 4 - 1
+    batch["valid"] = np.ones(rows, np.float32)
+    if "log_prob" in batch:
+        batch["log_prob"] = batch["log_prob"] / 4 - 1
+    if "discount" in batch:
+        batch["discount"] = rng.choice(np.float32([0, 0.8, 0.9]), rows)
+    if "ahead" in batch:
+        steps = batch["ahead"].shape[1]
+        batch["ahead"] = np.eye(steps, dtype=np.float32)[rng.integers(steps, size=rows)]
     return batch
 
 

@@ -12,8 +12,7 @@ from playsmith import PlaysmithError
 from playsmith.envs.opening import open_environment
 from playsmith.envs.spaces import SpaceCodec
 from playsmith.spec import ActionSpec
-from playsmith.steps import Actions
-from playsmith.training.players import random_actions
+from playsmith.steps import Actions, random_actions
 
 FLAT = spaces.Box(-9, 9, (1,))
 

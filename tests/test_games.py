@@ -6,7 +6,8 @@ from helpers import score
 
 from playsmith.envs.opening import open_environment
 from playsmith.games import GAMES
-from playsmith.training.players import play, random_actions
+from playsmith.steps import random_actions
+from playsmith.training.players import play
 from playsmith.training.scoring import episode_rewards
 
 

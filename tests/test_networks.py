@@ -104,7 +104,7 @@ def test_no_noise_lifts_one_of_998_masked_choices():
 
 def test_flattening_puts_game_scale_values_before_one_hots():
     action = RawAction(np.array([[1.5, -7.0]], np.float32), np.array([[2, 0]], np.int32))
-    flat = flatten(ActionSpec(2, (3, 2)), action.in_game_scale(), action.discrete)
+    flat = flatten(ActionSpec(2, (3, 2)), *action.in_game_scale())
     np.testing.assert_allclose(flat, [[0.5, -1, 0, 0, 1, 1, 0]])
 
 

@@ -14,9 +14,9 @@ from tiny_games import Game, Scripted, tiny_config
 from playsmith import PlaysmithError
 from playsmith.config.document import dump_yaml
 from playsmith.games.ball import BallGame
-from playsmith.storage import Format, encode_tree, read_tree, write_atomically
+from playsmith.storage import Format, encode_tree, file_name, read_tree, write_atomically
 from playsmith.training.behavior import Behavior
-from playsmith.training.folder import CHECKPOINT_FORMAT, RunFolder, file_name
+from playsmith.training.folder import CHECKPOINT_FORMAT, RunFolder
 
 
 def short_game():

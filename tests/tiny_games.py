@@ -66,6 +66,44 @@ class Markers(Agent):
         return Action([self.goal] * self.continuous, right)
 
 
+class Grid(Agent):
+    """Walk to a random cell of a 5 x 5 grid. It pays 1, and a step costs 0.02.
+
+    Walls are masked. With the parameter `mirrored`, every move goes the other way.
+    """
+
+    MOVES = ((1, 0), (0, 1), (-1, 0), (0, -1))
+
+    def __init__(self):
+        super().__init__("Grid", observations=2, discrete_branches=[4], max_steps=20)
+
+    def on_episode_begin(self):
+        self.at, self.goal = (divmod(int(c), 5) for c in self.academy.rng.choice(25, 2, False))
+
+    def observe(self):
+        return [(goal - at) / 2 for goal, at in zip(self.goal, self.at, strict=True)]
+
+    def after(self, move):
+        sign = -1 if self.academy.parameters.get("mirrored") else 1
+        return self.at[0] + sign * move[0], self.at[1] + sign * move[1]
+
+    def mask(self):
+        return [all(0 <= x < 5 for x in self.after(move)) for move in self.MOVES]
+
+    def act(self, action):
+        assert self.mask()[action.discrete[0]], "a masked choice was taken"
+        self.at = self.after(self.MOVES[action.discrete[0]])
+        self.add_reward((self.at == self.goal) - 0.02)
+        if self.at == self.goal:
+            self.end_episode()
+
+
+def grid(agents=4, **parameters):
+    game = Game(*(Grid() for _ in range(agents)))
+    game.parameters.update(parameters)
+    return game
+
+
 class Game(Academy):
     def __init__(self, *agents):
         super().__init__()
@@ -110,6 +148,15 @@ def tiny_config(max_steps, *, memory=False, network=None, trainer=None, **hyperp
     } | hyperparameters
     settings = {"hyperparameters": hyperparameters, "network_settings": network}
     return {"default_settings": settings | {"max_steps": max_steps} | (trainer or {})}
+
+
+def dqn_config(max_steps=10_000, *, gamma=0.9, trainer=None, **options):
+    """As `tiny_config`, with a buffer of 1,024."""
+    trainer = {"trainer_type": "dqn", "reward_signals": {"extrinsic": {"gamma": gamma}}} | (
+        trainer or {}
+    )
+    defaults = {"buffer_size": 1024, "learning_rate": 3e-3, "exploration_steps": 1000}
+    return tiny_config(max_steps, trainer=trainer, **defaults | options)
 
 
 def markers_config(max_steps, *, memory=True, **hyperparameters):

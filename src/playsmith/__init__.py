@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from playsmith.academy.academy import Academy
 from playsmith.academy.agent import Action, Agent
+from playsmith.academy.learning import Learning
 from playsmith.academy.rays import RaySensor
 from playsmith.errors import PlaysmithError
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from playsmith.training.api import train
 
 __version__ = "0.1.0"
-__all__ = ["Academy", "Action", "Agent", "PlaysmithError", "RaySensor", "train"]
+__all__ = ["Academy", "Action", "Agent", "Learning", "PlaysmithError", "RaySensor", "train"]
 
 
 def __getattr__(name: str) -> object:

@@ -3,8 +3,8 @@
 The limits in each field's metadata are enforced by `playsmith.config`.
 """
 
-from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 Schedule = Literal["linear", "constant"]
 
@@ -72,7 +72,33 @@ class PPOSettings:
     init_sigma: float = setting(1.0, gt=0)
 
 
-HYPERPARAMETERS: dict[str, type] = {"ppo": PPOSettings}
+@dataclass(frozen=True)
+class DQNSettings:
+    batch_size: int = setting(64, ge=1)
+    buffer_size: int = setting(50_000, ge=2, le=2**31 - 1)
+    learning_rate: float = setting(1e-3, gt=0)
+    learning_rate_schedule: Schedule = "constant"
+    buffer_init_steps: int | None = setting(None, ge=0)
+    steps_per_update: float = setting(4.0, gt=0)
+    update_interval: int = setting(1, ge=1)
+    tau: float = setting(0.01, gt=0, le=1)
+    n_step: int = setting(3, ge=1)
+    double_q: bool = True
+    exploration_schedule: Schedule = "linear"
+    exploration_initial_eps: float = setting(1.0, ge=0, le=1)
+    exploration_final_eps: float = setting(0.05, ge=0, le=1)
+    exploration_steps: int | None = setting(None, ge=1)
+    burn_in: int | None = setting(None, ge=0)
+    max_grad_norm: float | None = setting(10.0, gt=0)
+    save_replay_buffer: bool = True
+
+    @property
+    def warm_up(self) -> int:
+        """Steps before the first update."""
+        return 2 * self.batch_size if self.buffer_init_steps is None else self.buffer_init_steps
+
+
+HYPERPARAMETERS: dict[str, type] = {"ppo": PPOSettings, "dqn": DQNSettings}
 """The class of the `hyperparameters` block, by `trainer_type`."""
 
 Hyperparameters = TypeVar("Hyperparameters")
@@ -89,3 +115,18 @@ class TrainerSettings(Generic[Hyperparameters]):
     summary_freq: int = setting(50_000, ge=1)
     checkpoint_interval: int = setting(500_000, ge=1)
     keep_checkpoints: int = 5
+
+
+def settings_from_json(data: dict[str, Any]) -> TrainerSettings[Any]:
+    """The inverse of `asdict`, for files that Playsmith wrote. A missing key takes its default."""
+    hyperparameters = _rebuild(HYPERPARAMETERS[data["trainer_type"]], data["hyperparameters"])
+    settings: TrainerSettings[Any] = _rebuild(TrainerSettings, data)
+    return replace(settings, hyperparameters=hyperparameters)
+
+
+def _rebuild(kind: Any, data: Any) -> Any:
+    for cls in (kind, *get_args(kind)):
+        if isinstance(cls, type) and is_dataclass(cls) and data is not None:
+            kinds = {each.name: each.type for each in fields(cls)}
+            return cls(**{key: _rebuild(kinds[key], value) for key, value in data.items()})
+    return data

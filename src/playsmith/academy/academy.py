@@ -1,15 +1,20 @@
 """The world of a Python game: it holds the agents and steps them."""
 
+import math
 import os
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, get_args
 
 import numpy as np
 
 from playsmith.academy.agent import Agent
+from playsmith.academy.learning import Learning
 from playsmith.academy.roster import Roster
 from playsmith.errors import PlaysmithError, suggest
+from playsmith.runtime.bundle import Bundle
+from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Aggregation, Stats
@@ -39,6 +44,7 @@ class Academy:
         self.parameters: dict[str, float] = {}
         self._roster = Roster()
         self._players: dict[str, Player | None] = {}  # None stands for the heuristic
+        self._learning: dict[str, Learning] = {}
         self._stats = Stats()
         self._started = False
 
@@ -100,6 +106,37 @@ class Academy:
             policy = OnnxPolicy(Path(model), deterministic=deterministic, rng=rng)
         self._attach(behavior, policy)
 
+    def learn(
+        self,
+        behavior: str,
+        bundle: str | os.PathLike[str],
+        *,
+        budget_ms: float | None = 2.0,
+        background: bool = False,
+    ) -> Learning:
+        """Have a behavior learn inside the game. All its agents share one trainer.
+
+        Calling it again with the same bundle returns the same controls, and changes nothing.
+
+        Args:
+            behavior: Its agents may join before or after this call.
+            bundle: A folder written by `playsmith bundle`. It is only read.
+            budget_ms: How long a step may spend on this behavior's learning. With None every
+                update runs as soon as it is due, and a seed reproduces the game.
+            background: Learn in a thread. That also happens if a minibatch exceeds the budget.
+        """
+        if budget_ms is not None and not (isinstance(budget_ms, Real) and budget_ms > 0):
+            raise PlaysmithError(f"budget_ms must be more than 0, or None, not {budget_ms!r}.")
+        path, current = Path(bundle).expanduser(), self._learning.get(behavior)
+        if current and current._live.bundle.path.resolve() == path.resolve():
+            return current
+        (rng,) = self.rng.spawn(1)
+        budget = math.inf if budget_ms is None else budget_ms / 1000
+        live = LiveTrainer(behavior, Bundle(path), rng, budget=budget, background=background)
+        self._attach(behavior, live)
+        self._learning[behavior] = Learning(live)
+        return self._learning[behavior]
+
     def step(self) -> None:
         """One step of the game's own loop: agents observe, decide and act, then `simulate` runs."""
         if not self._started:
@@ -135,7 +172,8 @@ class Academy:
             if player is None:
                 actions = self._roster.ask_heuristics(behavior)
             else:
-                check_steps(behavior, self._roster.specs[behavior], own)
+                if behavior not in self._learning:  # which drops bad episodes instead
+                    check_steps(behavior, self._roster.specs[behavior], own)
                 actions = player.decide(own)
             self._roster.assign({behavior: actions})
         return steps
@@ -145,8 +183,11 @@ class Academy:
         self._roster.perform()
         self.simulate()
         self._roster.count_step()
+        for learning in self._learning.values():
+            learning._live.work()
 
     def _attach(self, behavior: str, player: Player | None) -> None:
         if player and behavior in self._roster.specs:
             player.require_fit(behavior, self._roster.specs[behavior])
         self._players[behavior] = player
+        self._learning.pop(behavior, None)

@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Bool, Float
 
-from playsmith.experience.columns import Layout
-from playsmith.networks.actions import RawAction
+from playsmith.networks.actions import GameAction
 from playsmith.settings import TrainerSettings
 from playsmith.spec import BehaviorSpec
+from playsmith.trainers.protocols import Layouts
 
 Named: TypeAlias = Mapping[str, Array]
 Tree = TypeVar("Tree")
@@ -32,8 +33,7 @@ class Algorithm(Protocol):
     def settings(self) -> TrainerSettings[Any]: ...
 
     @property
-    def minibatch(self) -> tuple[Layout, int]:
-        """The columns that `update` takes, and its number of rows."""
+    def layouts(self) -> Layouts: ...
 
     def init(self, rng: np.random.Generator) -> dict[str, Array]: ...
 
@@ -42,13 +42,18 @@ class Algorithm(Protocol):
 
     def play(
         self, state: Named, inputs: Named, normal: NoiseSource, uniform: NoiseSource
-    ) -> tuple[RawAction, RawAction, Array]:
+    ) -> tuple[GameAction, GameAction, Array]:
         """For an exported policy: its usual action, its greedy action and its next memory."""
 
     def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]: ...
 
     def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
         """One gradient step: the new state, and scalar metrics."""
+
+
+def valid_mean(values: Float[Array, " row"], valid: Bool[Array, " row"]) -> Float[Array, ""]:
+    count = valid.astype(values.dtype).sum()
+    return jnp.where(valid, values, 0.0).sum() / jnp.maximum(count, 1.0)
 
 
 def name_leaves(tree: Any) -> dict[str, Array]:

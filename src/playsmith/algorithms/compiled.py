@@ -23,10 +23,11 @@ class CompiledLearner:
         self._algorithm = algorithm
         self._evaluate = jax.jit(algorithm.evaluate)
         self._update = jax.jit(self._update_many)
-        _, minibatch_rows = algorithm.minibatch
         length = algorithm.settings.network_settings.sequence_length
         self._evaluation_size = _PaddedSize(unit=length, most=self.rows_per_call // length)
-        self._update_size = _PaddedSize(unit=1, most=self.rows_per_call // minibatch_rows)
+        self._update_size = _PaddedSize(
+            unit=1, most=algorithm.layouts.minibatches_in(self.rows_per_call)
+        )
 
     def evaluate(self, state: State, rows: Arrays, shared: Arrays) -> Arrays:
         count, padded = self._evaluation_size.pad(rows)

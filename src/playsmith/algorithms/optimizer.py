@@ -1,4 +1,4 @@
-"""Adam, with the learning rate as an argument and all of its state in float32."""
+"""How weights move: Adam, with its rate as an argument and float32 state, and target networks."""
 
 from typing import Any, TypeVar
 
@@ -35,3 +35,9 @@ def adam_step(
     direction, moments = optax.scale_by_adam().update(gradient, moments)
     model = jax.tree.map(lambda weight, step: weight - learning_rate * step, model, direction)
     return model, moments, norm
+
+
+def follow(target: Model, model: Model, tau: float) -> Model:
+    """Move a target network the share `tau` of the way to its model."""
+    moved: Model = jax.tree.map(lambda old, new: old + tau * (new - old), target, model)
+    return moved

@@ -12,14 +12,14 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float
 
-from playsmith.algorithms.base import Named, NoiseSource, fill_leaves, name_leaves
+from playsmith.algorithms.base import Named, NoiseSource, fill_leaves, name_leaves, valid_mean
 from playsmith.algorithms.optimizer import adam_init, adam_step
-from playsmith.networks.actions import ActionDistribution, ActionHead, RawAction
+from playsmith.networks.actions import ActionDistribution, ActionHead, GameAction, RawAction
 from playsmith.networks.body import Body
 from playsmith.networks.layers import Dense
 from playsmith.settings import PPOSettings, TrainerSettings
 from playsmith.spec import BehaviorSpec
-from playsmith.trainers.on_policy import PPOLayouts
+from playsmith.trainers.on_policy import on_policy_layouts
 
 VALUE_WEIGHT = 0.5
 
@@ -34,11 +34,6 @@ class Model(eqx.Module):
 class PPOState(NamedTuple):
     model: Model
     adam: optax.ScaleByAdamState
-
-
-def valid_mean(values: Float[Array, " row"], valid: Bool[Array, " row"]) -> Float[Array, ""]:
-    count = valid.astype(values.dtype).sum()
-    return jnp.where(valid, values, 0.0).sum() / jnp.maximum(count, 1.0)
 
 
 def clipped_policy_loss(
@@ -82,8 +77,7 @@ class PPO:
     def __init__(self, spec: BehaviorSpec, settings: TrainerSettings[PPOSettings]) -> None:
         self.spec = spec
         self.settings = settings
-        layouts = PPOLayouts(spec, settings)
-        self.minibatch = layouts.learned_from, layouts.minibatch_rows
+        self.layouts = on_policy_layouts(spec, settings)
         self._length = settings.network_settings.sequence_length
         self._template = self._create(np.random.default_rng(0))
 
@@ -96,8 +90,7 @@ class PPO:
             inputs["normal_noise"], inputs["uniform_noise"], inputs["exploration"]
         )
         return {
-            "continuous": action.in_game_scale(),
-            "discrete": action.discrete,
+            **action.in_game_scale()._asdict(),
             "next_memory": memory,
             "raw_continuous": action.continuous,
             "log_prob": policy.log_prob(action),
@@ -105,9 +98,10 @@ class PPO:
 
     def play(
         self, state: Named, inputs: Named, normal: NoiseSource, uniform: NoiseSource
-    ) -> tuple[RawAction, RawAction, Array]:
+    ) -> tuple[GameAction, GameAction, Array]:
         policy, memory = self._decide(state, inputs)
-        return policy.sample(normal(policy.mean), uniform(policy.logits)), policy.greedy(), memory
+        usual = policy.sample(normal(policy.mean), uniform(policy.logits))
+        return usual.in_game_scale(), policy.greedy().in_game_scale(), memory
 
     def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
         model = fill_leaves(self._template, state).model

@@ -5,11 +5,18 @@ import sys
 from collections.abc import Sequence
 
 from playsmith import __version__
-from playsmith.cli import check, evaluate, train, watch
+from playsmith.cli import bundle, check, evaluate, live, train, watch
 from playsmith.cli.common import Parser
 from playsmith.errors import PlaysmithError
 
-_COMMANDS = {"train": train, "eval": evaluate, "check": check, "watch": watch}
+_COMMANDS = {
+    "train": train,
+    "eval": evaluate,
+    "check": check,
+    "watch": watch,
+    "bundle": bundle,
+    "live": live,
+}
 
 
 class _Notices(logging.Handler):

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from playsmith.errors import PlaysmithError
 
 CONFIG_HELP = "a YAML file, or the name of a preset such as ball"
-MODEL_HELP = "a run folder, an .onnx policy, `heuristic` or `random`"
+MODEL_HELP = "a run folder, an .onnx policy, a bundle, `heuristic` or `random`"
 ENV_HELP = "the game: game:ball, gym:CartPole-v1, pettingzoo:module or python:module:factory"
 
 

@@ -34,13 +34,17 @@ def policy_noise(spec: BehaviorSpec) -> Layout:
     return {
         "normal_noise": Column((spec.actions.continuous,)),
         "uniform_noise": Column((spec.actions.choices,)),
+        "branch_noise": Column((len(spec.actions.branches),)),
     }
 
 
-def action_columns(spec: BehaviorSpec) -> Layout:
+def draw_noise(rng: np.random.Generator, layout: Layout, *rows: int) -> Arrays:
+    """Values for noise columns: standard normal where the name says so, and otherwise uniform."""
     return {
-        "raw_continuous": Column((spec.actions.continuous,)),
-        "discrete": Column((len(spec.actions.branches),), np.int32),
+        name: (rng.standard_normal if "normal" in name else rng.random)(
+            (*rows, *column.shape), np.float32
+        )
+        for name, column in layout.items()
     }
 
 

@@ -37,9 +37,9 @@ def policy_model(
         return {
             "version_number": np.array([MODEL_VERSION], np.float32),
             "memory_size": np.array([memory_size], np.float32),
-            "continuous_actions": usual.in_game_scale(),
+            "continuous_actions": usual.continuous,
             "continuous_action_output_shape": np.array(continuous, np.float32),
-            "deterministic_continuous_actions": greedy.in_game_scale(),
+            "deterministic_continuous_actions": greedy.continuous,
             "discrete_actions": usual.discrete,
             "discrete_action_output_shape": np.array([spec.actions.branches], np.float32),
             "deterministic_discrete_actions": greedy.discrete,

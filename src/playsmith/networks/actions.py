@@ -20,14 +20,22 @@ _RAW_LIMIT = 3.0
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
+class GameAction(NamedTuple):
+    """As the game gets it: continuous values in -1..1."""
+
+    continuous: Float[Array, "row continuous"]
+    discrete: Int[Array, "row branch"]
+
+
 class RawAction(NamedTuple):
     """As sampled. Log-probabilities are of this form; all else takes the game-scale one."""
 
     continuous: Float[Array, "row continuous"]
     discrete: Int[Array, "row branch"]
 
-    def in_game_scale(self) -> Float[Array, "row continuous"]:
-        return jax.lax.clamp(-_RAW_LIMIT, self.continuous, _RAW_LIMIT) / _RAW_LIMIT
+    def in_game_scale(self) -> GameAction:
+        scaled = jax.lax.clamp(-_RAW_LIMIT, self.continuous, _RAW_LIMIT) / _RAW_LIMIT
+        return GameAction(scaled, self.discrete)
 
 
 def split_branches(spec: ActionSpec, values: Float[Array, "row choice"]) -> list[Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import onnxruntime
 
 from playsmith.spec import Array, Arrays
@@ -19,6 +20,16 @@ class OnnxGraph:
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.inputs: tuple[str, ...] = tuple(each.name for each in self.session.get_inputs())
         self.outputs: list[str] = [each.name for each in self.session.get_outputs()]
+
+    def blank_inputs(self) -> Arrays:
+        """Zeros, with one row wherever the number is free."""
+        return {
+            each.name: np.zeros(
+                [size if isinstance(size, int) else 1 for size in each.shape],
+                each.type.removeprefix("tensor(").removesuffix(")").replace("float", "float32"),
+            )
+            for each in self.session.get_inputs()
+        }
 
     def __call__(self, arrays: Mapping[str, Array]) -> Arrays:
         """Arrays that the graph does not take are ignored."""

@@ -17,9 +17,17 @@ POLICY_FORMAT = Format("playsmith-policy", 1)
 
 
 class OnnxPolicy:
-    def __init__(self, path: Path, *, deterministic: bool, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        path: Path,
+        model: bytes | None = None,
+        *,
+        deterministic: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        """`model` is the file's content, where that is not to be read from `path`."""
         self.path = path
-        self._graph = _open(path, seed=int(rng.integers(2**31)))
+        self._graph = _open(path, model, seed=int(rng.integers(2**31)))
         metadata = self._graph.session.get_modelmeta().custom_metadata_map
         try:
             about = json.loads(metadata[METADATA_KEY])
@@ -62,9 +70,9 @@ class OnnxPolicy:
         self._episodes.abandon()
 
 
-def _open(path: Path, seed: int) -> OnnxGraph:
+def _open(path: Path, model: bytes | None, seed: int) -> OnnxGraph:
     try:
-        model = path.read_bytes()
+        model = model or path.read_bytes()
     except OSError as error:
         raise PlaysmithError(
             f"Cannot read the policy {path}: {error.strerror}. "

@@ -47,6 +47,15 @@ class Actions(NamedTuple):
         )
 
 
+def random_actions(spec: ActionSpec, mask: Array, rng: np.random.Generator) -> Actions:
+    """Uniform over the continuous range and over the allowed choices."""
+    scores = rng.random(mask.shape) + mask
+    discrete = np.zeros((len(mask), len(spec.branches)), np.int32)
+    for branch, choices in enumerate(spec.branch_slices):
+        discrete[:, branch] = scores[:, choices].argmax(axis=1)
+    return Actions(rng.uniform(-1, 1, (len(mask), spec.continuous)).astype(np.float32), discrete)
+
+
 Batch = TypeVar("Batch", Decisions, Terminals, Actions)
 
 

@@ -7,32 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from playsmith.experience.columns import Column, Layout, action_columns, policy_inputs
+from playsmith.experience.columns import Column, policy_inputs
 from playsmith.experience.moments import Moments, normalizer_inputs
 from playsmith.experience.returns import discounted_sums, earned_rewards, generalized_advantages
 from playsmith.experience.rollout import Rollout, RolloutStore
 from playsmith.settings import PPOSettings, TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.trainers.annealing import BETA_FLOOR, EPSILON_FLOOR, LEARNING_RATE_FLOOR, anneal
-from playsmith.trainers.protocols import Learned, Learner, Outcome, State, Update
+from playsmith.trainers.protocols import Layouts, Learned, Learner, Outcome, State, Update
 
 
-class PPOLayouts:
-    """The columns that PPO stores, evaluates and learns from."""
-
-    def __init__(self, spec: BehaviorSpec, settings: TrainerSettings[PPOSettings]) -> None:
-        network, hyper = settings.network_settings, settings.hyperparameters
-        inputs = policy_inputs(spec, network.memory_size)
-        components = spec.actions.continuous + len(spec.actions.branches)
-        self.critic_memory_size = 0 if hyper.shared_critic else network.memory_size
-        critic = {"critic_memory": Column((self.critic_memory_size,))}
-        targets = dict.fromkeys(("advantage", "return", "valid"), Column(()))
-
-        self.stored: Layout = inputs | action_columns(spec) | {"log_prob": Column((components,))}
-        self.evaluated: Layout = inputs | critic
-        self.learned_from: Layout = self.stored | critic | targets
-        self.sequences_per_minibatch = max(1, hyper.batch_size // network.sequence_length)
-        self.minibatch_rows = self.sequences_per_minibatch * network.sequence_length
+def on_policy_layouts(spec: BehaviorSpec, settings: TrainerSettings[PPOSettings]) -> Layouts:
+    network, hyper, actions = settings.network_settings, settings.hyperparameters, spec.actions
+    inputs = policy_inputs(spec, network.memory_size)
+    stored = inputs | {
+        "raw_continuous": Column((actions.continuous,)),
+        "discrete": Column((len(actions.branches),), np.int32),
+        "log_prob": Column((actions.continuous + len(actions.branches),)),
+    }
+    critic = {"critic_memory": Column((0 if hyper.shared_critic else network.memory_size,))}
+    targets = dict.fromkeys(("advantage", "return", "valid"), Column(()))
+    return Layouts(
+        memory_size=network.memory_size,
+        stored=stored | {"overruled": Column((), np.bool_)},
+        evaluated=inputs | critic,
+        learned_from=stored | critic | targets,
+        scheduled=("learning_rate", "epsilon", "beta"),
+        sequences=max(1, hyper.batch_size // network.sequence_length),
+        sequence_rows=network.sequence_length,
+    )
 
 
 class OnPolicySchedule:
@@ -46,13 +49,18 @@ class OnPolicySchedule:
         self._settings = settings
         self._hyper = settings.hyperparameters
         self._length = settings.network_settings.sequence_length
-        self._layouts = PPOLayouts(spec, settings)
+        self.layouts = on_policy_layouts(spec, settings)
         self._learner = learner
         self._rng = rng
-        self.store = RolloutStore(self._layouts.stored, self._hyper.buffer_size * 5 // 4)
-        # The critic's memory before the last row of each trajectory of the previous rollout.
-        self._carried_episodes = np.zeros(0, np.int64)
-        self._carried_memory = np.zeros((0, self._layouts.critic_memory_size), np.float32)
+        self.store = RolloutStore(self.layouts.stored, self._hyper.buffer_size * 5 // 4)
+        # The previous rollout's episodes, and the critic's memory before each one's last row.
+        (size,) = self.layouts.evaluated["critic_memory"].shape
+        self._carried: tuple[Array, ...] = np.zeros(0, np.int64), np.zeros((0, size), np.float32)
+
+    @property
+    def wants_rows(self) -> bool:
+        # Only a host that updates more slowly than the game plays ever gets this far ahead.
+        return self.store.transitions < 2 * self._hyper.buffer_size
 
     def exploration(self, step: int) -> float:
         return 1.0
@@ -63,24 +71,22 @@ class OnPolicySchedule:
     def begin(self, learned: Learned, step: int, open_episodes: Array) -> Update:
         return self._update(self.store.drain(open_episodes), learned, step)
 
-    def save(self) -> dict[str, Any]:
-        return {
-            "store": self.store.save(),
-            "rng": self._rng.bit_generator.state,
-            "carried_episodes": self._carried_episodes,
-            "carried_memory": self._carried_memory,
-        }
+    def save(self, experience: bool) -> dict[str, Any]:
+        saved: dict[str, Any] = {"rng": self._rng.bit_generator.state}
+        if experience:
+            saved |= {"store": self.store.save(), "carried": self._carried}
+        return saved
 
     def load(self, saved: dict[str, Any]) -> None:
-        self.store.load(saved["store"])
         self._rng.bit_generator.state = saved["rng"]
-        self._carried_episodes = saved["carried_episodes"]
-        self._carried_memory = saved["carried_memory"]
+        if "store" in saved:
+            self.store.load(saved["store"])
+            self._carried = tuple(saved["carried"])
 
     def _update(self, rollout: Rollout, learned: Learned, step: int) -> Update:
         columns, used = rollout.columns, rollout.has_next
-        if not used.any():
-            return Outcome(learned, {})
+        if not (used & ~columns["overruled"]).any():
+            return Outcome(learned, {}, 0)
         normalizer = {
             key: old.including(columns[key][used]) for key, old in learned.normalizer.items()
         }
@@ -97,16 +103,16 @@ class OnPolicySchedule:
 
         state = learned.state
         totals: Counter[str] = Counter()
-        per_call = max(1, self._learner.rows_per_call // self._layouts.minibatch_rows)
+        per_call = self.layouts.minibatches_in(self._learner.rows_per_call)
         for start in range(0, len(plan), per_call):
             rows = plan[start : start + per_call]
-            minibatches = {name: columns[name].take(rows, 0) for name in self._layouts.learned_from}
+            minibatches = {name: columns[name].take(rows, 0) for name in self.layouts.learned_from}
             minibatches["valid"][rows < 0] = 0
             state, sums = self._learner.update(state, minibatches, shared)
             totals.update(sums)
             yield
         metrics |= scheduled | {name: total / len(plan) for name, total in totals.items()}
-        return Outcome(Learned(state, normalizer, returns), metrics)
+        return Outcome(Learned(state, normalizer, returns), metrics, len(plan))
 
     def _scheduled(self, step: int) -> dict[str, float]:
         hyper = self._hyper
@@ -136,7 +142,7 @@ class OnPolicySchedule:
             ready = sequences[turn == now]
             for start in range(0, len(ready), per_call):
                 rows = ready[start : start + per_call].ravel()
-                batch = {name: columns[name].take(rows, 0) for name in self._layouts.evaluated}
+                batch = {name: columns[name].take(rows, 0) for name in self.layouts.evaluated}
                 result = self._learner.evaluate(state, batch, shared)
                 real = rows >= 0
                 value[rows[real]] = result["value"][real]
@@ -145,16 +151,16 @@ class OnPolicySchedule:
                     memory[rows[goes_on] + 1] = result["next_critic_memory"][goes_on]
                 yield
         last = ~rollout.has_next
-        self._carried_episodes, self._carried_memory = columns["episode"][last], memory[last]
+        self._carried = columns["episode"][last], memory[last]
         return value
 
     def _starting_memory(self, rollout: Rollout) -> Array:
         """Zeros, but for the first row of an episode that goes on from the previous rollout."""
-        episode = rollout.columns["episode"]
-        memory = np.zeros((len(rollout), self._layouts.critic_memory_size), np.float32)
-        resumed = (rollout.position == 0) & np.isin(episode, self._carried_episodes)
-        source = self._carried_episodes.searchsorted(episode[resumed], side="right") - 1
-        memory[resumed] = np.nan_to_num(self._carried_memory[source])
+        episode, (earlier, carried) = rollout.columns["episode"], self._carried
+        memory = np.zeros((len(rollout), carried.shape[1]), np.float32)
+        resumed = (rollout.position == 0) & np.isin(episode, earlier)
+        source = earlier.searchsorted(episode[resumed], side="right") - 1
+        memory[resumed] = np.nan_to_num(carried[source])
         return memory
 
     def _reward_unit(self, rollout: Rollout, returns: Moments) -> tuple[Moments, float]:
@@ -179,7 +185,8 @@ class OnPolicySchedule:
         )
         target = advantage + value
         standardised = (advantage - advantage[used].mean()) / (advantage[used].std() + 1e-10)
-        for name, column in ("advantage", standardised), ("return", target), ("valid", used):
+        own = used & ~rollout.columns["overruled"]
+        for name, column in ("advantage", standardised), ("return", target), ("valid", own):
             rollout.columns[name] = column.astype(np.float32)
         spread = target[used].var()
         return {
@@ -192,7 +199,7 @@ class OnPolicySchedule:
 
         Sequences are dealt out like cards, so none is dropped and no minibatch is nearly empty.
         """
-        size = self._layouts.sequences_per_minibatch
+        size = self.layouts.sequences
         count = math.ceil(len(sequences) / size)
         dealt = np.full((self._hyper.num_epoch, size * count, self._length), -1, np.int32)
         for epoch in dealt:

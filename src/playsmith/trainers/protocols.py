@@ -3,11 +3,31 @@
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from playsmith.experience.columns import Layout
 from playsmith.experience.moments import Moments
 from playsmith.spec import Array, Arrays
 
 State: TypeAlias = Mapping[str, Any]
 """Weights and optimiser moments by name: arrays, which may live on an accelerator."""
+
+
+class Layouts(NamedTuple):
+    """The arrays that pass between an algorithm and its host."""
+
+    memory_size: int  # of the `memory` that acting carries from one decision to the next
+    stored: Layout
+    evaluated: Layout
+    learned_from: Layout
+    scheduled: tuple[str, ...]  # the scalars that `update` takes
+    sequences: int  # in a minibatch
+    sequence_rows: int
+
+    @property
+    def minibatch_rows(self) -> int:
+        return self.sequences * self.sequence_rows
+
+    def minibatches_in(self, rows: int) -> int:
+        return max(1, rows // self.minibatch_rows)
 
 
 class Graph(Protocol):
@@ -46,6 +66,7 @@ class Learned(NamedTuple):
 class Outcome(NamedTuple):
     learned: Learned
     metrics: dict[str, float]
+    gradient_steps: int
 
 
 Update: TypeAlias = Generator[None, None, Outcome]
@@ -62,7 +83,14 @@ class UpdateSchedule(Protocol):
     """An algorithm's side of the host: what experience it keeps, and when and how it updates."""
 
     @property
+    def layouts(self) -> Layouts: ...
+
+    @property
     def store(self) -> Store: ...
+
+    @property
+    def wants_rows(self) -> bool:
+        """False while the store is full and waits for an update."""
 
     def exploration(self, step: int) -> float:
         """The `exploration` input of the acting graph."""
@@ -71,6 +99,6 @@ class UpdateSchedule(Protocol):
 
     def begin(self, learned: Learned, step: int, open_episodes: Array) -> Update: ...
 
-    def save(self) -> dict[str, Any]: ...
+    def save(self, experience: bool) -> dict[str, Any]: ...
 
     def load(self, saved: dict[str, Any]) -> None: ...

@@ -1,18 +1,19 @@
 """One behavior's whole learning loop: observe, learn, act."""
 
 import math
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 from playsmith.errors import PlaysmithError
+from playsmith.experience.columns import draw_noise, policy_noise
 from playsmith.experience.episodes import Episodes, Places
 from playsmith.experience.moments import Moments, blank_normalizer, normalizer_inputs
 from playsmith.settings import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.stats import Stats
-from playsmith.steps import Actions, Decisions, Steps, Terminals
-from playsmith.trainers.on_policy import OnPolicySchedule
+from playsmith.steps import Actions, Decisions, Steps, Terminals, random_actions
 from playsmith.trainers.protocols import (
     Graph,
     Learned,
@@ -20,8 +21,10 @@ from playsmith.trainers.protocols import (
     Outcome,
     State,
     Update,
-    UpdateSchedule,
 )
+from playsmith.trainers.schedules import make_schedule
+
+RECENT_EPISODES = 100
 
 
 class Trainer:
@@ -42,42 +45,51 @@ class Trainer:
         self.spec = spec
         self.settings = settings
         self.learning = True
+        self.blunders = 0.0
+        """The chance that a decision is replaced by a random one."""
         self.step = 0
         """Decisions whose outcome has been seen while learning, over all agents."""
+        self.gradient_steps = 0
+        self.episodes_ended = 0
+        self.recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self.stats = Stats()
+        self.latest_metrics: dict[str, float] = {}
         self._actor = actor
         self._noise, shuffling = rng.spawn(2)
-        self._schedule: UpdateSchedule = OnPolicySchedule(spec, settings, learner, shuffling)
-        self._episodes = Episodes(settings.network_settings.memory_size)
+        self._noise_layout = {n: c for n, c in policy_noise(spec).items() if n in actor.inputs}
+        self.schedule = make_schedule(spec, settings, learner, shuffling)
+        self._episodes = Episodes(self.schedule.layouts.memory_size)
         self._waiting: tuple[Places, Arrays] | None = None
+        self._recording = False
         normalizer = blank_normalizer(spec, settings.network_settings.normalize)
         self.adopt(Learned(state, normalizer, Moments.blank()))
 
     def observe(self, steps: Steps) -> None:
         decisions, terminals = steps
+        self._recording = self.learning and self.schedule.wants_rows
         if len(terminals.agent):
             self._observe_terminals(terminals)
         self._waiting = None
         if len(decisions.agent):
             self._observe_decisions(decisions)
 
-    def act(self) -> Actions:
+    def act(self, greedy: bool = False) -> Actions:
         """Answer the decisions that were observed last."""
         actions, outputs, count = self.spec.actions, {}, 0
         if self._waiting:
             places, inputs = self._waiting
             count = len(places.slot)
-            feed = self._weights | inputs
-            feed["exploration"] = np.array(self._schedule.exploration(self.step), np.float32)
-            feed["normal_noise"] = self._noise.standard_normal(
-                (count, actions.continuous), np.float32
-            )
-            feed["uniform_noise"] = self._noise.random((count, actions.choices), np.float32)
+            feed = self._weights | inputs | draw_noise(self._noise, self._noise_layout, count)
+            exploration = 0 if greedy else self.schedule.exploration(self.step)
+            feed["exploration"] = np.array(exploration, np.float32)
             outputs = self._actor(feed)
             if "next_memory" in outputs:
                 self._episodes.remember(places, outputs["next_memory"])
-            if self.learning:
-                self._schedule.store.amend(outputs)
+            outputs["overruled"] = np.zeros(count, bool)
+            if self.blunders:
+                self._blunder(outputs, inputs["action_masks"])
+            if self._recording:
+                self.schedule.store.amend(outputs)
         return Actions.of(outputs.get("continuous"), outputs.get("discrete"), count, actions)
 
     def learn(self) -> None:
@@ -92,9 +104,9 @@ class Trainer:
 
     def begin_update(self) -> Update | None:
         """The next update if one is due. Agents keep their weights until `finish_update`."""
-        if not (self.learning and self._schedule.due(self.step)):
+        if not (self.learning and self.schedule.due(self.step)):
             return None
-        return self._schedule.begin(self.learned, self.step, self._episodes.open)
+        return self.schedule.begin(self.learned, self.step, self._episodes.open)
 
     def finish_update(self, outcome: Outcome) -> bool:
         """Adopt an update's result, unless it is not finite."""
@@ -107,6 +119,8 @@ class Trainer:
             return False
         for name, value in outcome.metrics.items():
             self.stats.add(name, value)
+        self.latest_metrics = outcome.metrics
+        self.gradient_steps += outcome.gradient_steps
         return True
 
     def adopt(self, learned: Learned) -> None:
@@ -124,29 +138,57 @@ class Trainer:
         """The game has restarted. What its open episodes did so far is still learned from."""
         self._episodes.abandon()
 
-    def save(self) -> dict[str, Any]:
+    def drop_episodes(self, agents: Array) -> None:
+        """Forget these agents' open episodes, with all that is held of them."""
+        self.schedule.store.drop(self._episodes.abandon(agents))
+
+    def save_learned(self) -> dict[str, Any]:
+        """What has been learned, without the experience or the moment of play."""
+        state, normalizer, returns = self.learned
         return {
             "step": self.step,
-            "state": {name: np.asarray(array) for name, array in self.learned.state.items()},
-            "normalizer": self.learned.normalizer,
-            "returns": self.learned.returns,
+            "gradient_steps": self.gradient_steps,
+            "state": {name: np.asarray(array) for name, array in state.items()},
+            "normalizer": {key: moments._asdict() for key, moments in normalizer.items()},
+            "returns": returns._asdict(),
+        }
+
+    def load_learned(self, saved: dict[str, Any]) -> None:
+        self.step, self.gradient_steps = saved["step"], saved["gradient_steps"]
+        normalizer = {key: Moments(**fields) for key, fields in saved["normalizer"].items()}
+        self.adopt(Learned(saved["state"], normalizer, Moments(**saved["returns"])))
+
+    def save(self, experience: bool = True) -> dict[str, Any]:
+        return self.save_learned() | {
+            "episodes_ended": self.episodes_ended,
+            "recent_rewards": np.array(self.recent_rewards, np.float64),
             "noise": self._noise.bit_generator.state,
             "stats": self.stats.save(),
             "episodes": self._episodes.save(),
-            "schedule": self._schedule.save(),
+            "schedule": self.schedule.save(experience),
         }
 
     def load(self, saved: dict[str, Any]) -> None:
-        self.step = saved["step"]
-        normalizer = {key: Moments(*fields) for key, fields in saved["normalizer"].items()}
-        self.adopt(Learned(saved["state"], normalizer, Moments(*saved["returns"])))
+        self.load_learned(saved)
+        self.episodes_ended = saved["episodes_ended"]
+        self.recent_rewards.extend(saved["recent_rewards"].tolist())
         self._noise.bit_generator.state = saved["noise"]
         self.stats.load(saved["stats"])
         self._episodes.load(saved["episodes"])
-        self._schedule.load(saved["schedule"])
+        self.schedule.load(saved["schedule"])
+
+    def _blunder(self, outputs: Arrays, mask: Array) -> None:
+        """What the game gets is what is stored, and marked as not the policy's own choice."""
+        rows = outputs["overruled"] = self._noise.random(len(mask)) < self.blunders
+        drawn = random_actions(self.spec.actions, mask[rows], self._noise)
+        for name, values in drawn._asdict().items():
+            if name in outputs:
+                outputs[name][rows] = values
 
     def _observe_terminals(self, terminals: Terminals) -> None:
         known, places, total_reward = self._episodes.end(terminals)
+        self.episodes_ended += len(total_reward)
+        self.recent_rewards.extend(total_reward.tolist())
         self.stats.add_all("reward", total_reward)
         self.stats.add_all("episode_length", places.step)
         inputs = self._inputs(
@@ -167,9 +209,9 @@ class Trainer:
         return inputs | {"action_masks": mask, "memory": places.memory}
 
     def _record(self, inputs: Arrays, places: Places, reward: Array, terminated: Array) -> None:
-        if self.learning:
+        if self._recording:
             rows = inputs | places._asdict() | {"reward": reward, "terminated": terminated}
-            self._schedule.store.append(rows)
+            self.schedule.store.append(rows)
             self.step += int(np.count_nonzero(places.step))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from playsmith.algorithms import make_algorithm
 from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.errors import PlaysmithError
-from playsmith.experience.columns import allocate, policy_inputs
 from playsmith.experience.moments import normalizer_inputs
 from playsmith.export.graphs import acting_graph
 from playsmith.export.policy import policy_model
@@ -54,10 +53,8 @@ class Behavior:
         state, normalizer, _ = trainer.learned
         model = policy_model(trainer.behavior, self.algorithm, state, normalizer_inputs(normalizer))
         encoded: bytes = model.SerializeToString()
-        blank = allocate(
-            policy_inputs(trainer.spec, trainer.settings.network_settings.memory_size), 1
-        )
-        OnnxGraph(encoded)(blank | {"recurrent_in": blank["memory"][:, None]})
+        graph = OnnxGraph(encoded)
+        graph(graph.blank_inputs())
         return encoded
 
     def save(self) -> dict[str, Any]:
@@ -65,7 +62,9 @@ class Behavior:
         return {
             "spec": trainer.spec.to_json(),
             "settings": asdict(trainer.settings),
-            "trainer": trainer.save(),
+            "trainer": trainer.save(
+                getattr(trainer.settings.hyperparameters, "save_replay_buffer", True)
+            ),
         }
 
     def require_same_network(self, saved: dict[str, Any], source: str) -> None:

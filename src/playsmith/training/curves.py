@@ -13,6 +13,7 @@ TAGS = {
     "entropy": "Policy/Entropy",
     "learning_rate": "Policy/Learning Rate",
     "epsilon": "Policy/Epsilon",
+    "exploration": "Policy/Exploration Rate",
     "beta": "Policy/Beta",
     "value": "Policy/Extrinsic Value Estimate",
     "kl": "Policy/KL Divergence",

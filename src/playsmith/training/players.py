@@ -1,4 +1,4 @@
-"""Who decides when a game is played without learning: a model, the heuristic, or chance."""
+"""Who decides when a game is played outside a run: a model, the heuristic, or chance."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from playsmith.config import load_config
+from playsmith.academy.academy import Player
 from playsmith.envs.base import Environment
-from playsmith.errors import PlaysmithError
+from playsmith.errors import PlaysmithError, suggest
+from playsmith.runtime.bundle import Bundle, is_bundle
 from playsmith.runtime.policy import OnnxPolicy
-from playsmith.spec import ActionSpec
-from playsmith.steps import Actions, Steps, check_steps
+from playsmith.steps import Actions, Steps, check_steps, random_actions
 from playsmith.training.folder import RunFolder
 
 Decide: TypeAlias = Callable[[Steps], Actions]
@@ -27,26 +27,29 @@ class Model:
     """What the MODEL argument of a command stands for."""
 
     name: str
-    game: str | None = None  # what a run folder was trained on
+    game: str | None = None  # what a run folder or a bundle was made for
     parameters: Mapping[str, float] | None = None
+    bundle: Bundle | None = None
 
     @staticmethod
     def find(name: str) -> "Model":
         if name in (HEURISTIC, RANDOM) or Path(name).is_file():
             return Model(name)
-        folder = RunFolder(Path(name))
-        if not folder.configuration.is_file():
-            under_results = RunFolder(Path("results", name))
-            guess = f" Did you mean {under_results.path}?" * under_results.configuration.is_file()
-            raise PlaysmithError(
-                f"{name} is not a run folder or a model.{guess} Give a folder such as "
-                f"results/ball, an .onnx file, `{HEURISTIC}` or `{RANDOM}`."
-            )
+        if is_bundle(Path(name)):
+            bundle = Bundle(Path(name))
+            return Model(name, bundle.game, bundle=bundle)
+        others = f", a bundle, an .onnx file, `{HEURISTIC}` or `{RANDOM}`"
+        folder = RunFolder.find(Path(name), others)
+        from playsmith.config import load_config  # which a shipped game cannot import
+
         settings = load_config(folder.configuration)
         return Model(name, settings.env_settings.env_path, settings.environment_parameters)
 
     def cast(self, environment: Environment, seed: int, deterministic: bool) -> Cast:
         rng = np.random.default_rng([seed, 1])  # apart from the game's own stream
+        if bundle := self.bundle:
+            frozen = OnnxPolicy(bundle.path, bundle.freeze(), deterministic=deterministic, rng=rng)
+            return cast_for_one(environment, bundle.behavior, frozen)
 
         def find_player(behavior: str) -> Decide:
             spec = environment.specs[behavior]
@@ -65,17 +68,30 @@ class Model:
         return find_player
 
 
-def random_actions(spec: ActionSpec, mask: np.ndarray, rng: np.random.Generator) -> Actions:
-    """Uniform over the continuous range and over the allowed choices."""
-    scores = rng.random(mask.shape) + mask
-    discrete = np.zeros((len(mask), len(spec.branches)), np.int32)
-    for branch, choices in enumerate(spec.branch_slices):
-        discrete[:, branch] = scores[:, choices].argmax(axis=1)
-    return Actions(rng.uniform(-1, 1, (len(mask), spec.continuous)).astype(np.float32), discrete)
+def cast_for_one(environment: Environment, name: str, player: Player) -> Cast:
+    """`player` takes the behavior `name`, or the game's only one. Others use their heuristic."""
+    taken: list[str] = []
+
+    def find_player(behavior: str) -> Decide:
+        specs = environment.specs
+        if behavior == name or len(specs) == 1:
+            player.require_fit(behavior, specs[behavior])
+            taken.append(behavior)
+            return player.decide
+        if not taken and name not in specs:
+            raise PlaysmithError(f"The game has no behavior {name!r}. {suggest(name, specs)}")
+        return lambda steps: environment.heuristic_actions(behavior)
+
+    return find_player
 
 
 def play(
-    environment: Environment, cast: Cast, seed: int, parameters: Mapping[str, float] | None = None
+    environment: Environment,
+    cast: Cast,
+    seed: int,
+    parameters: Mapping[str, float] | None = None,
+    *,
+    checked: bool = True,
 ) -> Iterator[dict[str, Steps]]:
     """Each step of the game, for as long as the caller wants them."""
     players: dict[str, Decide] = {}
@@ -84,6 +100,7 @@ def play(
         for behavior, each in steps.items():
             if behavior not in players:
                 players[behavior] = cast(behavior)
-            check_steps(behavior, environment.specs[behavior], each)
+            if checked:
+                check_steps(behavior, environment.specs[behavior], each)
         yield steps
         steps = environment.step({name: players[name](each) for name, each in steps.items()})

@@ -1,9 +1,9 @@
-"""Files that are whole or absent: atomic writes, and checksummed trees of arrays and JSON."""
+"""Trees of arrays and JSON as versioned, checksummed safetensors files."""
 
 import hashlib
 import json
-import os
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Arrays
 
+_log = logging.getLogger(__name__)
 _ARRAY = "$array"
 
 
@@ -37,26 +38,6 @@ class Format(NamedTuple):
                 f"{path} has format version {version}, and this Playsmith reads up to "
                 f"{self.version}. Upgrade Playsmith."
             )
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash at any moment, `path` holds either its old content or all of the new."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise PlaysmithError(
-            f"Could not write {path}: {error.strerror}. Free some space or choose a folder that "
-            "you can write to. Files saved earlier are untouched."
-        ) from error
 
 
 def encode_tree(tree: Mapping[str, Any], file_format: Format) -> bytes:
@@ -86,6 +67,23 @@ def read_tree(path: Path, file_format: Format) -> dict[str, Any]:
         header["content"], object_hook=lambda node: arrays[node[_ARRAY]] if _ARRAY in node else node
     )
     return tree
+
+
+def newest_tree(paths: Iterable[Path], file_format: Format) -> dict[str, Any] | None:
+    """The first of `paths` that is whole, with a warning for each before it. None if no paths."""
+    damage: list[DamagedFileError] = []
+    for path in paths:
+        try:
+            tree = read_tree(path, file_format)
+        except DamagedFileError as error:
+            damage.append(error)
+            continue
+        for problem in damage:
+            _log.warning(f"{problem} Using {path.name} instead.")
+        return tree
+    if damage:
+        raise damage[0]
+    return None
 
 
 def _split(node: Any, path: str, arrays: Arrays) -> Any:

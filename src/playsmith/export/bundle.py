@@ -1,0 +1,68 @@
+"""The files of a learning bundle. docs/bundle-format.md describes them."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import onnx
+
+from playsmith.algorithms.base import Algorithm
+from playsmith.experience.moments import normalizer_inputs
+from playsmith.export.graphs import acting_graph, evaluating_graph, learning_graph
+from playsmith.export.policy import policy_model
+from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, STATE_FORMAT
+from playsmith.storage import encode_tree
+from playsmith.trainers.trainer import Trainer
+
+_GRAPHS = {"act": acting_graph, "evaluate": evaluating_graph, "learn": learning_graph}
+
+
+def bundle_files(algorithm: Algorithm, trainer: Trainer, game: str | None) -> dict[str, bytes]:
+    state, normalizer = trainer.learned.state, normalizer_inputs(trainer.learned.normalizer)
+    files = {STATE: encode_tree(trainer.save_learned(), STATE_FORMAT)}
+
+    def add(name: str, model: onnx.ModelProto) -> dict[str, Any]:
+        files[name] = model.SerializeToString()
+        return {"file": name, "sha256": hashlib.sha256(files[name]).hexdigest()}
+
+    graphs = {}
+    for name, make in _GRAPHS.items():
+        model = make(algorithm, state)
+        ends = {"inputs": _signature(model.graph.input), "outputs": _signature(model.graph.output)}
+        graphs[name] = add(f"{name}.onnx", model) | ends
+    template = policy_model(trainer.behavior, algorithm, state, normalizer)
+    manifest = {
+        "format": BUNDLE_FORMAT.name,
+        "version": BUNDLE_FORMAT.version,
+        "behavior": trainer.behavior,
+        "game": game,
+        "spec": algorithm.spec.to_json(),
+        "settings": asdict(algorithm.settings),
+        "rows": algorithm.layouts.minibatch_rows,
+        "state": {name: array.shape for name, array in state.items()},
+        "graphs": graphs,
+        "policy": add("policy-template.onnx", template)
+        | {"offsets": _offsets(template, {*state, *normalizer})},
+    }
+    return files | {MANIFEST: (json.dumps(manifest, indent=1) + "\n").encode()}
+
+
+def _signature(values: Iterable[onnx.ValueInfoProto]) -> dict[str, str]:
+    def describe(tensor: Any) -> str:
+        sizes = ",".join(size.dim_param or str(size.dim_value) for size in tensor.shape.dim)
+        return f"{onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)}[{sizes}]"
+
+    return {value.name: describe(value.type.tensor_type) for value in values}
+
+
+def _offsets(model: onnx.ModelProto, weights: set[str]) -> dict[str, int]:
+    """Where each weight's bytes begin in the serialised model."""
+    whole, offsets = model.SerializeToString(), {}
+    for tensor in model.graph.initializer:
+        if tensor.name in weights:
+            # The record holds the weight's name, so it is unique, and the data is its last field.
+            record = tensor.SerializeToString()
+            offsets[tensor.name] = whole.index(record) + record.rindex(tensor.raw_data)
+    return offsets

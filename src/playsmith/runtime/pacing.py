@@ -1,0 +1,107 @@
+"""Fits a Trainer's updates into a game's frames."""
+
+import logging
+import statistics
+import threading
+from collections import deque
+from concurrent.futures import Future
+from time import perf_counter
+
+from playsmith.trainers.protocols import Outcome, Update
+from playsmith.trainers.trainer import Trainer, run_to_end
+
+_log = logging.getLogger(__name__)
+_TIMED_UNITS = 32
+
+
+class Pacer:
+    """Works on one update at a time: in slices of the game's thread, or in a thread of its own.
+
+    Only the game's thread ever touches the trainer's weights or its buffer.
+    """
+
+    def __init__(self, budget: float, background: bool, unit: float) -> None:
+        """In seconds: the `budget` of one step, and what one `unit` of work is thought to take."""
+        self.background = background
+        self.rolled_back = 0
+        self._budget = budget
+        self._units = deque([unit], maxlen=_TIMED_UNITS)
+        self._update: Update | None = None
+        self._running: Future[Outcome] | None = None
+
+    def work(self, trainer: Trainer) -> None:
+        if not trainer.learning:
+            return
+        try:
+            if self.background:
+                self._hand_over(trainer)
+            else:
+                self._work_in_place(trainer)
+        except Exception as error:  # whatever went wrong, the game goes on
+            self.abandon()
+            self._count_failure(trainer, f"failed ({type(error).__name__}: {error})")
+
+    def abandon(self) -> None:
+        """Let go of the update in progress."""
+        self._update = self._running = None
+
+    def _work_in_place(self, trainer: Trainer) -> None:
+        now = perf_counter()
+        deadline = now + self._budget
+        # The first unit always runs, so that a few slow frames cannot stop learning for good.
+        while update := self._update or trainer.begin_update():
+            self._update = update
+            try:
+                next(update)
+            except StopIteration as finished:
+                self._finish(trainer, finished.value)
+            started, now = now, perf_counter()
+            self._units.append(now - started)
+            if now + statistics.median_high(self._units) > deadline:
+                break
+        if len(self._units) == _TIMED_UNITS and statistics.median(self._units) > self._budget:
+            self.leave_game_thread(trainer.behavior, statistics.median(self._units))
+
+    def leave_game_thread(self, behavior: str, unit: float) -> None:
+        self.background = True
+        _log.warning(
+            f"One minibatch of behavior {behavior!r} takes {1000 * unit:.1f} ms, more than the "
+            f"budget of {1000 * self._budget:g} ms, so it learns in a background thread. Pass "
+            "background=True to choose that, or bundle it with a smaller batch_size."
+        )
+
+    def _hand_over(self, trainer: Trainer) -> None:
+        if self._running and self._running.done():
+            self._finish(trainer, self._running.result())
+        if not self._running and (update := self._update or trainer.begin_update()):
+            self._update, self._running = None, Future()
+            threading.Thread(target=self._run, args=(update, self._running)).start()
+
+    def _run(self, update: Update, result: Future[Outcome]) -> None:
+        def while_wanted() -> Update:
+            # Python waits for this thread at exit, so it must not outlast the game by much.
+            while self._running is result and threading.main_thread().is_alive():
+                try:
+                    yield next(update)
+                except StopIteration as finished:
+                    outcome: Outcome = finished.value
+                    return outcome
+            raise InterruptedError
+
+        try:
+            result.set_result(run_to_end(while_wanted()))
+        except Exception as error:
+            result.set_exception(error)
+
+    def _finish(self, trainer: Trainer, outcome: Outcome) -> None:
+        self.abandon()
+        if not trainer.finish_update(outcome):
+            self._count_failure(trainer, "gave numbers that are not finite")
+
+    def _count_failure(self, trainer: Trainer, what: str) -> None:
+        self.rolled_back += 1
+        if self.rolled_back == 1:
+            _log.warning(
+                f"An update of behavior {trainer.behavior!r} {what}, and was rolled back; more "
+                "are only counted. Look for huge rewards or observations, or lower learning_rate."
+            )

@@ -1,0 +1,17 @@
+"""Files that are whole or absent."""
+
+from playsmith.storage.files import Series, file_name, is_used, move_aside, write_atomically
+from playsmith.storage.trees import DamagedFileError, Format, encode_tree, newest_tree, read_tree
+
+__all__ = [
+    "DamagedFileError",
+    "Format",
+    "Series",
+    "encode_tree",
+    "file_name",
+    "is_used",
+    "move_aside",
+    "newest_tree",
+    "read_tree",
+    "write_atomically",
+]

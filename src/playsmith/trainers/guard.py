@@ -1,0 +1,74 @@
+"""Keeps a Trainer going when the game sends values that cannot be learned from."""
+
+import logging
+
+import numpy as np
+
+from playsmith.spec import Array
+from playsmith.steps import Actions, Decisions, Steps, Terminals
+from playsmith.steps.checks import find_faults
+from playsmith.trainers.trainer import Trainer
+
+_log = logging.getLogger(__name__)
+
+
+class Guard:
+    """Stands in for a Trainer's `observe` and `act`.
+
+    An agent with a bad value still gets an action, but all that is held of its episode is dropped.
+    """
+
+    def __init__(self) -> None:
+        self.dropped = 0
+        self._spoilt: Array | None = None  # of the decisions that wait for `act`
+        self._agents = np.zeros(0, np.int64)
+        self._warned = False
+
+    def observe(self, trainer: Trainer, steps: Steps) -> None:
+        decisions, terminals = steps
+        if (bad := self._find(trainer, terminals)) is not None:
+            self._drop(trainer, terminals.agent[bad])
+        self._agents, self._spoilt = decisions.agent, self._find(trainer, decisions)
+        if self._spoilt is not None:
+            # Now as well as after acting, or an update in between would learn from the repair.
+            trainer.drop_episodes(np.setdiff1d(decisions.agent[self._spoilt], terminals.agent))
+            decisions = _repair(trainer, decisions)
+        trainer.observe(Steps(decisions, terminals))
+
+    def act(self, trainer: Trainer, greedy: bool = False) -> Actions:
+        actions, bad = trainer.act(greedy), self._spoilt
+        if actions.continuous.size and np.isnan(actions.continuous.sum()):
+            lost = np.isnan(actions.continuous.sum(axis=1))
+            self._warn(f"An observation of behavior {trainer.behavior!r} overflowed the network.")
+            actions.continuous[lost] = 0
+            bad = lost if bad is None else bad | lost
+        if bad is not None:
+            self._drop(trainer, self._agents[bad])
+        return actions
+
+    def _find(self, trainer: Trainer, batch: Decisions | Terminals) -> Array | None:
+        bad = None
+        for fault in find_faults(trainer.behavior, trainer.spec, batch):
+            self._warn(fault.message)
+            bad = fault.rows if bad is None else bad | fault.rows
+        return bad
+
+    def _drop(self, trainer: Trainer, agents: Array) -> None:
+        trainer.drop_episodes(agents)
+        self.dropped += len(agents)
+
+    def _warn(self, problem: str) -> None:
+        if not self._warned:
+            self._warned = True
+            _log.warning(f"{problem} That episode is not learned from; more are only counted.")
+
+
+def _repair(trainer: Trainer, decisions: Decisions) -> Decisions:
+    def finite(values: Array) -> Array:
+        return np.nan_to_num(values, posinf=0, neginf=0)
+
+    mask = decisions.mask.copy()
+    for choices in trainer.spec.actions.branch_slices:
+        mask[:, choices] |= ~mask[:, choices].any(axis=1, keepdims=True)
+    observations = tuple(map(finite, decisions.observations))
+    return decisions._replace(observations=observations, reward=finite(decisions.reward), mask=mask)

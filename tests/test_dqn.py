@@ -1,0 +1,147 @@
+"""DQN's maths against slow formulas, and its learning on tiny games."""
+
+import statistics
+
+import jax
+import numpy as np
+import pytest
+from helpers import (
+    RUN,
+    make_settings,
+    make_spec,
+    random_masks,
+    random_minibatch,
+    read_curves,
+    saved_trainer,
+    score,
+    train,
+)
+from tiny_games import Game, Markers, Scripted, dqn_config, grid
+
+from playsmith import PlaysmithError
+from playsmith.algorithms.dqn import DQN
+
+SPEC = make_spec((3,), 0, (4, 2))
+RATE = {"learning_rate": np.float32(1e-2)}
+
+
+def slow_q(state, network, observation):
+    x = observation @ state[f"{network}.body.layers.0.weight"]
+    x = np.asarray(x + state[f"{network}.body.layers.0.bias"], np.float64)
+    return x / (1 + np.exp(-x)) @ state[f"{network}.head.weight"] + state[f"{network}.head.bias"]
+
+
+def scrambled(dqn, rng):
+    """Q-values of either sign, and a target network that disagrees with the model."""
+    return {
+        name: array if "adam" in name else rng.normal(0, 0.4, array.shape).astype(np.float32)
+        for name, array in dqn.init(rng).items()
+    }
+
+
+@pytest.mark.parametrize("double", [True, False])
+def test_the_loss_matches_a_row_by_row_formula(double):
+    rng, dqn = np.random.default_rng(0), DQN(SPEC, make_settings(dqn_config(double_q=double)))
+    state, batch = scrambled(dqn, rng), random_minibatch(rng, dqn)
+    batch["valid"][::5] = 0
+    losses = []
+    for row in np.flatnonzero(batch["valid"]):
+        now = slow_q(state, "model", batch["obs_0"][row])
+        judge = slow_q(state, "target", batch["next_obs_0"][row])
+        chooser = slow_q(state, "model", batch["next_obs_0"][row]) if double else judge
+        allowed = [[c for c in branch if batch["next_action_masks"][row, c]] for branch in BRANCHES]
+        later = statistics.fmean(judge[max(each, key=chooser.__getitem__)] for each in allowed)
+        aim = batch["reward"][row] + batch["discount"][row] * later
+        for branch, choice in zip(BRANCHES, batch["discrete"][row], strict=True):
+            error = abs(now[branch[choice]] - aim)
+            losses.append(error**2 / 2 if error < 1 else error - 0.5)
+    assert min(losses) < 0.5 < max(losses)
+    metrics = jax.jit(dqn.update)(state, batch | RATE)[1]
+    assert float(metrics["value_loss"]) == pytest.approx(statistics.fmean(losses), rel=1e-5)
+
+
+BRANCHES = range(4), range(4, 6)
+
+
+def test_the_target_network_follows_the_new_weights():
+    rng, dqn = np.random.default_rng(0), DQN(SPEC, make_settings(dqn_config(tau=0.25)))
+    state = scrambled(dqn, rng)
+    new, _ = jax.jit(dqn.update)(state, random_minibatch(rng, dqn) | RATE)
+    for name in (name for name in state if name.startswith("target")):
+        model = name.replace("target", "model")
+        assert not np.array_equal(new[model], state[model])
+        np.testing.assert_allclose(new[name], 0.75 * state[name] + 0.25 * new[model], atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+@pytest.mark.parametrize("exploration", [0, 0.4, 1])
+def test_it_picks_the_best_allowed_choice_even_if_all_are_negative(scale, exploration):
+    rng, dqn, count = np.random.default_rng(0), DQN(SPEC, make_settings(dqn_config())), 4000
+    q = np.float32([-0.9, -0.2, -0.1, -0.6, -0.3, -0.4]) * scale
+    state = dqn.init(rng)
+    state |= {"model.head.weight": 0 * state["model.head.weight"], "model.head.bias": q}
+    mask = np.tile(np.float32([1, 1, 0, 1, 1, 1]), (count, 1))
+    inputs = {
+        "obs_0": np.zeros((count, 3)),
+        "memory": np.zeros((count, 0)),
+        "action_masks": mask,
+        "uniform_noise": rng.random((count, 6)),
+        "branch_noise": rng.random((count, 2)),
+        "exploration": exploration,
+    }
+    shares = np.bincount(dqn.act(state, inputs)["discrete"][:, 0], minlength=4) / count
+    expected = exploration * np.array([1, 1, 0, 1]) / 3 + (1 - exploration) * np.eye(4)[1]
+    np.testing.assert_allclose(shares, expected, atol=0.03 * bool(exploration))
+    mask = random_masks(rng, SPEC.actions, count)
+    chosen = dqn.act(state, inputs | {"action_masks": mask * 1.0})["discrete"] + np.array([[0, 4]])
+    assert np.take_along_axis(mask, np.asarray(chosen), 1).all()
+
+
+def test_it_learns_a_masked_grid_and_anneals_its_exploration():
+    config = dqn_config(4000, trainer={"summary_freq": 500})
+    assert score(train(config, grid).folder, grid) > 0.9
+    rates = list(read_curves(RUN / "Grid")["Policy/Exploration Rate"].values())
+    assert 1 > rates[0] > rates[1] > rates[2] == pytest.approx(0.05)
+    assert saved_trainer(RUN)["gradient_steps"] == (4000 - 128) // 4
+
+
+def test_it_learns_with_several_masked_branches():
+    def game():
+        return Game(*(Markers("discrete", masked=True, max_steps=50) for _ in range(4)))
+
+    assert score(train(dqn_config(4000), game).folder, game) > 0.9
+
+
+@pytest.mark.parametrize("memory", [True, False])
+def test_a_goal_shown_for_two_steps_needs_memory(memory):
+    def game():
+        return Game(*(Markers("discrete", shown_for=2, max_steps=30) for _ in range(4)))
+
+    reward = score(train(dqn_config(6000, memory=memory), game).folder, game)
+    assert reward > 0.9 if memory else reward < 0.5
+
+
+@pytest.mark.parametrize(("ends", "worth"), [(False, 10), (True, 1)])
+def test_a_time_limit_bootstraps_and_an_ending_does_not(ends, worth):
+    def do(agent, action):
+        agent.add_reward(1)
+        if ends:
+            agent.end_episode()
+
+    config = dqn_config(6000, tau=0.1, trainer={"summary_freq": 1000})
+    train(config, lambda: Game(*(Scripted(do=do, max_steps=5) for _ in range(4))))
+    value = read_curves(RUN / "Scripted")["Policy/Extrinsic Value Estimate"][6000]
+    assert value == pytest.approx(worth, rel=0.05)
+
+
+def test_a_resumed_run_equals_an_uninterrupted_one():
+    config = dqn_config(memory=True, buffer_size=300, network={"normalize": True})
+    whole = train(config, "game:hallway", run_id="whole", max_steps=900)
+    train(config, "game:hallway", max_steps=410)
+    resumed = train(config, "game:hallway", max_steps=900, resume=True)
+    assert resumed.models["Hallway"].read_bytes() == whole.models["Hallway"].read_bytes()
+
+
+def test_continuous_actions_are_pointed_to_another_algorithm():
+    with pytest.raises(PlaysmithError, match=r"2 continuous actions.*sac or ppo"):
+        train(dqn_config(), "game:ball")
