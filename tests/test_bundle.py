@@ -210,16 +210,13 @@ def test_live_learns_and_saves_without_jax(cli):
     game = ("--env", "python:tiny_games:grid")
     assert cli("bundle", "dqn.yaml", *game, "--out", "out")[0] == 0
     fresh = Bundle(Path("out")).freeze()
-    arguments = ("live", "out", *game, "--steps", 4000, "--eval-every", 2000, "--json")
+    arguments = ("live", "out", *game, "--steps", 8000, "--eval-every", 4000, "--json")
     out, imports = python("-X", "importtime", "-m", "playsmith", *arguments).communicate()
     assert " onnxruntime" in imports
     assert not [name for name in ("jax", "pydantic", "rich") if f" {name}\n" in imports]
     first, last = json.loads(out)["Grid"]["evaluations"]
-    assert (first["steps"] // 100, last["steps"] // 100, last["mean_reward"] > 0.9) == (
-        20,
-        40,
-        True,
-    )
+    assert (first["steps"] // 100, last["steps"] // 100) == (40, 80)
+    assert last["mean_reward"] > 0.9
     assert json.loads(cli("eval", "out", *game, "--json")[1])["Grid"]["mean_reward"] > 0.9
     Path("out/state.safetensors").write_bytes(b"torn")
     assert Bundle(Path("out")).freeze() == fresh

@@ -26,9 +26,9 @@ def bundles(tmp_path_factory):
     return {kind: bundle(config, grid, folder / kind) for kind, config in CONFIGS.items()}
 
 
-def attach(path, game=None, **options):
+def attach(path, game=None, seed=0, **options):
     game = game or grid()
-    game.reset(seed=0)
+    game.reset(seed=seed)
     return game, game.learn(game.agents[0].behavior, path, **{"budget_ms": None} | options)
 
 
@@ -53,9 +53,9 @@ def test_ppo_learns_hybrid_masked_actions_with_memory_in_the_game():
         options = {"shown_for": 2, "masked": True, "clipped": True}
         return Game(*(Markers("hybrid", **options) for _ in range(4)))
 
-    solved = 0
+    solved, path = 0, bundle(markers_config(1), make)
     for seed in range(5):  # a trap catches some seeds: the two markers run to opposite ends
-        game, learning = attach(bundle(markers_config(1), make, f"{seed}", seed), make())
+        game, learning = attach(path, make(), seed)
         while learning.stats.steps < 10_000 and (learning.stats.mean_reward or 0) < 0.9:
             run(game, 100)
         solved += learning.stats.mean_reward >= 0.9

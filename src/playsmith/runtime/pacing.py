@@ -57,7 +57,8 @@ class Pacer:
                 self._finish(trainer, finished.value)
             started, now = now, perf_counter()
             self._units.append(now - started)
-            if now + statistics.median_high(self._units) > deadline:
+            # Units differ in kind, and come in runs of one kind.
+            if now + max(self._units[-1], statistics.median_high(self._units)) > deadline:
                 break
         if len(self._units) == _TIMED_UNITS and statistics.median(self._units) > self._budget:
             self.leave_game_thread(trainer.behavior, statistics.median(self._units))

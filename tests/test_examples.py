@@ -1,0 +1,48 @@
+"""The examples, run as their readers would run them."""
+
+import http.server
+import os
+import statistics
+import threading
+from functools import partial
+from pathlib import Path
+
+import pytest
+from helpers import python
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+def play_tag(frames, *arguments):
+    with python(EXAMPLES / "tag.py", "--fps", 0, "--frames", frames, *arguments) as process:
+        out, errors = process.communicate()
+    assert process.returncode == 0, errors
+    return [int(count) for count in out.splitlines()[-1].partition(":")[2].split()]
+
+
+def test_the_hunters_improve_within_a_minute_and_remember_it():
+    caught = play_tag(3600)
+    assert min(caught[4:6]) > 2 * caught[0]
+    assert play_tag(600)[0] > 2 * caught[0]
+
+
+class Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+def test_the_web_page_learns_without_python(browser_page):
+    if not (EXAMPLES / "web/node_modules/onnxruntime-web").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("run `npm install` in examples/web")
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(Quiet, directory=EXAMPLES)
+    ) as web:
+        threading.Thread(target=web.serve_forever, daemon=True).start()
+        browser_page.goto(f"http://127.0.0.1:{web.server_port}/web/")
+        browser_page.check("#fast")
+        browser_page.wait_for_function("window.game?.rewards.length >= 90", timeout=120_000)
+        rewards = browser_page.evaluate("game.rewards")
+        browser_page.screenshot(path="page.png")
+        web.shutdown()
+    assert statistics.fmean(rewards[-20:]) > max(2, statistics.fmean(rewards[:6]) + 0.7)
+    assert "updates" in browser_page.inner_text("#status")
