@@ -17,14 +17,19 @@ from playsmith.spec import ActionSpec, BehaviorSpec, ObservationSpec
 from playsmith.steps import StepsBuilder, random_actions
 from playsmith.training.bundling import make_bundle
 from playsmith.training.folder import RunFolder
-from playsmith.training.players import Model, play
+from playsmith.training.models import Model
+from playsmith.training.players import play
 from playsmith.training.scoring import episode_rewards
 
 RUN = Path("results/ppo")  # where a run with no id goes
 
 
 def make_spec(sensors=(3,), continuous=2, branches=(3, 2)):
-    observations = (ObservationSpec(f"sensor{i}", (size,)) for i, size in enumerate(sensors))
+    """A sensor is the size of a vector, or an ObservationSpec."""
+    observations = (
+        ObservationSpec(f"sensor{i}", (size,)) if isinstance(size, int) else size
+        for i, size in enumerate(sensors)
+    )
     return BehaviorSpec(tuple(observations), ActionSpec(continuous, tuple(branches)))
 
 
@@ -62,13 +67,14 @@ def bundle(config, game, out="bundle", seed=0, run=None):
 def score(model, game, episodes=100, deterministic=False):
     """The mean reward of a model, in a game with one behavior."""
     with open_environment(game) as environment:
-        cast = Model.find(str(model)).cast(environment, 1, deterministic)
-        (rewards,) = episode_rewards(play(environment, cast, 1), episodes).values()
+        model = Model(str(model))
+        steps = play(environment, model.cast(environment, 1, deterministic), 1, model.parameters)
+        (rewards,) = episode_rewards(steps, episodes).values()
     return rewards.mean()
 
 
 def saved_trainer(folder):
-    (behavior,) = RunFolder(Path(folder)).read_checkpoint()["behaviors"].values()
+    (behavior,) = RunFolder(Path(folder)).read_checkpoint(buffers=True)["behaviors"].values()
     return behavior["trainer"]
 
 
@@ -93,7 +99,9 @@ def random_minibatch(rng, algorithm):
         name: rng.normal(size=(rows, *column.shape)).astype(column.dtype)
         for name, column in layout.items()
     }
-    for name in batch:
+    for name, column in layout.items():
+        if column.dtype is np.uint8:
+            batch[name] = rng.integers(256, size=batch[name].shape, dtype=np.uint8)
         if name.endswith("action_masks"):
             batch[name] = random_masks(rng, actions, rows).astype(np.float32)
     mask = batch.get("action_masks", np.ones((rows, actions.choices)))
@@ -102,7 +110,7 @@ def random_minibatch(rng, algorithm):
     if "log_prob" in batch:
         batch["log_prob"] = batch["log_prob"] / 4 - 1
     if "discount" in batch:
-        batch["discount"] = rng.choice(np.float32([0, 0.8, 0.9]), rows)
+        batch["discount"] = rng.choice(np.float32([0, 0.8, 0.9]), batch["discount"].shape)
     if "ahead" in batch:
         steps = batch["ahead"].shape[1]
         batch["ahead"] = np.eye(steps, dtype=np.float32)[rng.integers(steps, size=rows)]

@@ -51,7 +51,7 @@ def test_the_loss_matches_a_row_by_row_formula(double):
         chooser = slow_q(state, "model", batch["next_obs_0"][row]) if double else judge
         allowed = [[c for c in branch if batch["next_action_masks"][row, c]] for branch in BRANCHES]
         later = statistics.fmean(judge[max(each, key=chooser.__getitem__)] for each in allowed)
-        aim = batch["reward"][row] + batch["discount"][row] * later
+        aim = batch["reward"][row, 0] + batch["discount"][row, 0] * later
         for branch, choice in zip(BRANCHES, batch["discrete"][row], strict=True):
             error = abs(now[branch[choice]] - aim)
             losses.append(error**2 / 2 if error < 1 else error - 0.5)

@@ -44,7 +44,7 @@ class SpyLearner:
         start = rows["critic_memory"][:: self.length, None]
         memory = start - seen.cumsum(axis=1)
         return {
-            "value": rows["obs_0"][:, 0],
+            "value": rows["obs_0"],
             "next_critic_memory": memory.reshape(len(rows["obs_0"]), -1),
         }
 
@@ -130,7 +130,7 @@ def test_random_schedules_match_a_per_agent_reference(seed):
                 seen = batch["obs_0"][row, 0]
                 learned.append(seen)
                 assert batch["raw_continuous"][row, 0] == seen + 0.5
-                assert batch["return"][row] == expected[seen]["return"]
+                assert batch["return"][row, 0] == expected[seen]["return"]
                 assert batch["memory"][row, 0] == expected[seen]["sum"]
                 assert batch["critic_memory"][row, 0] == -expected[seen]["sum"]
                 if row % length:
@@ -181,7 +181,7 @@ def test_no_transition_crosses_a_restart_of_the_game():
     trainer.abandon_episodes()
     play_episode(trainer, 2, first=30)
     returns = {
-        batch["obs_0"][row, 0]: batch["return"][row]
+        batch["obs_0"][row, 0]: batch["return"][row, 0]
         for batch in learner.minibatches
         for row in np.flatnonzero(batch["valid"])
     }

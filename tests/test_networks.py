@@ -104,7 +104,8 @@ def test_no_noise_lifts_one_of_998_masked_choices():
 
 def test_flattening_puts_game_scale_values_before_one_hots():
     action = RawAction(np.array([[1.5, -7.0]], np.float32), np.array([[2, 0]], np.int32))
-    flat = flatten(ActionSpec(2, (3, 2)), *action.in_game_scale())
+    policy, _, _ = random_policy(np.random.default_rng(0), ActionSpec(2, (3, 2)), 1)
+    flat = flatten(policy.spec, *policy.in_game_scale(action))
     np.testing.assert_allclose(flat, [[0.5, -1, 0, 0, 1, 1, 0]])
 
 

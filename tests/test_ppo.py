@@ -52,7 +52,7 @@ def test_policy_loss_and_gradient_match_the_paper(joint):
 
 
 def test_value_loss_is_the_mean_squared_error_of_valid_rows():
-    value, target = np.array([1.0, 5.0, -2.0]), np.array([3.0, np.nan, -1.0])
+    value, target = np.array([[1.0], [5.0], [-2.0]]), np.array([[3.0], [np.nan], [-1.0]])
     assert float(value_loss(value, target, np.array([True, False, True]))) == (4 + 1) / 2
 
 
@@ -95,7 +95,7 @@ def test_the_whole_loss_weighs_its_parts_and_ignores_padding(ppo):
     jax.tree.map(
         np.testing.assert_array_equal, update(state, batch | SHARED), update(state, other | SHARED)
     )
-    loss, parts = jax.jit(ppo.loss)(ppo._template.model, batch | SHARED)
+    loss, parts = jax.jit(ppo.loss)(ppo.template.model, batch | SHARED)
     expected = parts["policy_loss"] + 0.5 * parts["value_loss"] - 0.01 * parts["entropy"]
     assert float(loss) == pytest.approx(float(expected), abs=1e-6)
 
@@ -104,7 +104,7 @@ def test_replaying_what_was_played_gives_a_ratio_of_one(ppo):
     """Fails if a sequence starts from any memory but the one held before its first step."""
     rng = np.random.default_rng(1)
     state, batch = ppo.init(rng), random_minibatch(rng, ppo)
-    state["model.action_head.mean.weight"] *= 30  # so that the memory matters
+    state["model.actor.head.mean.weight"] *= 30  # so that the memory matters
     act, memory = jax.jit(ppo.act), batch["memory"][:1].copy()
     for row in range(32):
         batch["memory"][row] = memory

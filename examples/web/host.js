@@ -114,8 +114,8 @@ export class Host {
     return {
       obs_0: matrix(rows.map((row) => row.first.observation)),
       discrete: matrix(rows.map((row) => row.first.action), Int32Array),
-      reward: vector(rows.map((row) => row.reward)),
-      discount: vector(rows.map((row) => row.discount)),
+      reward: matrix(rows.map((row) => [row.reward])),
+      discount: matrix(rows.map((row) => [row.discount])),
       next_obs_0: matrix(rows.map((row) => row.last.observation)),
       next_action_masks: matrix(rows.map((row) => row.last.mask)),
       valid: vector(rows.map(() => 1)),

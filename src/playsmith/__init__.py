@@ -8,19 +8,43 @@ from typing import TYPE_CHECKING
 
 from playsmith.academy.academy import Academy
 from playsmith.academy.agent import Action, Agent
+from playsmith.academy.group import Group
 from playsmith.academy.learning import Learning
 from playsmith.academy.rays import RaySensor
+from playsmith.academy.sensors import Sensor
 from playsmith.errors import PlaysmithError
 
 if TYPE_CHECKING:
+    from playsmith.envs.side_channel import SideChannel
+    from playsmith.envs.unity.adapters import unity_gymnasium, unity_pettingzoo
     from playsmith.training.api import train
 
 __version__ = "0.1.0"
-__all__ = ["Academy", "Action", "Agent", "Learning", "PlaysmithError", "RaySensor", "train"]
+__all__ = [
+    "Academy",
+    "Action",
+    "Agent",
+    "Group",
+    "Learning",
+    "PlaysmithError",
+    "RaySensor",
+    "Sensor",
+    "SideChannel",
+    "train",
+    "unity_gymnasium",
+    "unity_pettingzoo",
+]
+
+# A shipped game does not have the trainer's dependencies, so these load on first use.
+_LATER = {
+    "SideChannel": "envs.side_channel",
+    "train": "training.api",
+    "unity_gymnasium": "envs.unity.adapters",
+    "unity_pettingzoo": "envs.unity.adapters",
+}
 
 
 def __getattr__(name: str) -> object:
-    # A shipped game does not have the trainer's dependencies, so they load on first use.
-    if name == "train":
-        return importlib.import_module("playsmith.training.api").train
+    if name in _LATER:
+        return getattr(importlib.import_module(f"playsmith.{_LATER[name]}"), name)
     raise AttributeError(f"module 'playsmith' has no attribute {name!r}")

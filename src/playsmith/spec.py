@@ -1,11 +1,12 @@
 """What a behavior sees and does."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Self, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from playsmith.errors import PlaysmithError
@@ -21,6 +22,16 @@ class ObservationSpec:
 
     name: str
     shape: tuple[int, ...]
+    goal: bool = False  # says what the task is, and not how things stand
+    pixels: bool = False  # comes and is stored as bytes, of which 255 stands for 1
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        return np.uint8 if self.pixels else np.float32
 
 
 @dataclass(frozen=True)
@@ -60,8 +71,12 @@ class BehaviorSpec:
     @cached_property
     def observation_shapes(self) -> dict[str, tuple[int, ...]]:
         """Each sensor's shape, by array name."""
-        shapes = (sensor.shape for sensor in self.observations)
-        return dict(zip(self.observation_keys, shapes, strict=True))
+        return {key: sensor.shape for key, sensor in self.sensors.items()}
+
+    @cached_property
+    def sensors(self) -> dict[str, ObservationSpec]:
+        """By array name."""
+        return dict(zip(self.observation_keys, self.observations, strict=True))
 
     def require_usable(self, behavior: str) -> None:
         if not any(math.prod(shape) for shape in self.observation_shapes.values()):
@@ -72,18 +87,30 @@ class BehaviorSpec:
                 "branches or both."
             )
 
-    def fits(self, other: Self) -> bool:
-        """Whether one policy can serve both. Sensor names do not matter."""
-        return self.observation_shapes == other.observation_shapes and self.actions == other.actions
+    def fits(self, other: Self, exactly: bool = True) -> bool:
+        """Whether one network can learn both, or if not `exactly`, one policy can play both.
 
-    def require_fit(self, behavior: str, trained_for: Self, source: str) -> None:
-        if not self.fits(trained_for):
-            raise PlaysmithError(
-                f"{source} does not fit behavior {behavior!r}.\n"
-                f"  It was made for {trained_for}\n"
-                f"  The game has    {self}\n"
-                "Make it again for this game, or give the agent the sensors and actions it had."
-            )
+        Sensor names do not matter.
+        """
+        if not exactly:
+            same_shapes = self.observation_shapes == other.observation_shapes
+            return same_shapes and self.actions == other.actions
+        ours, theirs = ([replace(o, name="") for o in each.observations] for each in (self, other))
+        return ours == theirs and self.actions == other.actions
+
+    def require_fit(
+        self, behavior: str, trained_for: Self, source: str, exactly: bool = True
+    ) -> None:
+        if not self.fits(trained_for, exactly):
+            self.refuse(behavior, trained_for, source)
+
+    def refuse(self, behavior: str, trained_for: Self, source: str) -> NoReturn:
+        raise PlaysmithError(
+            f"{source} does not fit behavior {behavior!r}.\n"
+            f"  It was made for {trained_for}\n"
+            f"  The game has    {self}\n"
+            "Make it again for this game, or give the agent the sensors and actions it had."
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -91,10 +118,15 @@ class BehaviorSpec:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         return cls(
-            tuple(ObservationSpec(o["name"], tuple(o["shape"])) for o in data["observations"]),
+            tuple(
+                ObservationSpec(**o | {"shape": tuple(o["shape"])}) for o in data["observations"]
+            ),
             ActionSpec(data["actions"]["continuous"], tuple(data["actions"]["branches"])),
         )
 
     def __str__(self) -> str:
-        sensors = ", ".join(f"{sensor.name} {list(sensor.shape)}" for sensor in self.observations)
+        sensors = ", ".join(
+            f"{each.name} {list(each.shape)}{' of bytes' * each.pixels}{' (a goal)' * each.goal}"
+            for each in self.observations
+        )
         return f"observations: {sensors}; actions: {self.actions}"

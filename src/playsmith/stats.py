@@ -1,12 +1,13 @@
 """Named running summaries that take constant memory, however long nobody reads them."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from typing import Any, Literal
 
 from playsmith.spec import Array
 
-Aggregation = Literal["mean", "sum", "last"]
+Aggregation = Literal["mean", "sum", "last", "histogram"]
+_SAMPLE = 2048  # the latest values, which a histogram is drawn from
 
 
 @dataclass
@@ -16,10 +17,11 @@ class Summary:
     total: float = 0.0
     squares: float = 0.0
     last: float = 0.0
+    sample: list[float] = field(default_factory=list)
 
     @property
     def value(self) -> float:
-        return {"mean": self.total / self.count, "sum": self.total, "last": self.last}[self.how]
+        return {"sum": self.total, "last": self.last}.get(self.how, self.total / self.count)
 
     @property
     def std(self) -> float:
@@ -31,12 +33,13 @@ class Stats:
         self._summaries: dict[str, Summary] = {}
 
     def add(self, name: str, value: float, how: Aggregation = "mean") -> None:
-        self.merge(name, Summary(how, 1, value, value * value, value))
+        self.merge(name, Summary(how, 1, value, value * value, value, [value]))
 
-    def add_all(self, name: str, values: Array) -> None:
+    def add_all(self, name: str, values: Array, how: Aggregation = "mean") -> None:
         if len(values):
             total, squares = float(values.sum()), float(values @ values)
-            self.merge(name, Summary("mean", len(values), total, squares, float(values[-1])))
+            listed = values.tolist()
+            self.merge(name, Summary(how, len(listed), total, squares, listed[-1], listed))
 
     def merge(self, name: str, more: Summary) -> None:
         summary = self._summaries.setdefault(name, Summary(more.how))
@@ -44,6 +47,9 @@ class Stats:
         summary.total += more.total
         summary.squares += more.squares
         summary.last = more.last
+        if more.how == "histogram":
+            summary.sample += more.sample
+            del summary.sample[:-_SAMPLE]
 
     def take(self) -> dict[str, Summary]:
         """Everything recorded since the last call."""

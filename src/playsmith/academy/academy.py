@@ -10,12 +10,15 @@ from typing import Any, Protocol, TypeVar, get_args
 import numpy as np
 
 from playsmith.academy.agent import Agent
+from playsmith.academy.group import Group
 from playsmith.academy.learning import Learning
 from playsmith.academy.roster import Roster
+from playsmith.demos.writing import Recorder
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.runtime.bundle import Bundle
 from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.policy import OnnxPolicy
+from playsmith.settings.parameters import Parameters
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Aggregation, Stats
 from playsmith.steps import Actions, Steps, check_steps
@@ -37,16 +40,18 @@ class Academy:
     Attributes:
         rng: Draw the game's randomness from this, and a seed will reproduce a run.
         parameters: The config's `environment_parameters`. Read them with `.get(name, default)`.
+            One that has a sampler is drawn anew at every read.
     """
 
     def __init__(self, seed: int | None = None) -> None:
         self.rng = np.random.default_rng(seed)
-        self.parameters: dict[str, float] = {}
+        self.parameters = Parameters()
         self._roster = Roster()
         self._players: dict[str, Player | None] = {}  # None stands for the heuristic
         self._learning: dict[str, Learning] = {}
         self._stats = Stats()
         self._started = False
+        self._groups = 0
 
     # What a subclass may write.
 
@@ -89,6 +94,26 @@ class Academy:
         """Let an agent leave. This ends its episode, unless it has just been interrupted."""
         self._roster.remove(agent)
 
+    def group(self, *agents: Agent) -> Group:
+        """Make a group, of these agents and any that it is given later."""
+        self._groups += 1
+        group = Group(self._groups)
+        for agent in agents:
+            group.add(agent)
+        return group
+
+    def record(self, who: str | Agent, path: str | os.PathLike[str]) -> Recorder:
+        """Write a `.demo` file of one agent, or of all of a behavior, whoever decides for them."""
+        behavior = who if isinstance(who, str) else who.behavior
+        agents = None if isinstance(who, str) else {who._seated().id}
+        if behavior not in (specs := self._roster.specs):
+            raise PlaysmithError(
+                f"No agent has the behavior {behavior!r}. {suggest(behavior, specs)}"
+            )
+        recorder = Recorder(Path(path).expanduser(), behavior, specs[behavior], agents=agents)
+        self._roster.recorders.append((behavior, recorder))
+        return recorder
+
     def play(
         self,
         behavior: str,
@@ -104,6 +129,10 @@ class Academy:
         if model is not None:
             (rng,) = self.rng.spawn(1)
             policy = OnnxPolicy(Path(model), deterministic=deterministic, rng=rng)
+            if deterministic and not policy.contract.can_be_deterministic:
+                raise PlaysmithError(
+                    f"{model} is too old to have deterministic outputs. Leave deterministic out."
+                )
         self._attach(behavior, policy)
 
     def learn(
@@ -155,7 +184,7 @@ class Academy:
         self.on_reset()
 
     def record_stat(self, name: str, value: float, how: Aggregation = "mean") -> None:
-        """Add to a TensorBoard curve: the `mean`, `sum` or `last` of each summary's values."""
+        """Add to a TensorBoard curve: the `mean`, `sum`, `last` or `histogram` of a summary."""
         if how not in get_args(Aggregation):
             raise PlaysmithError(
                 f"Unknown aggregation {how!r}. {suggest(how, get_args(Aggregation))}"
@@ -171,10 +200,14 @@ class Academy:
             own, player = steps.pop(behavior), self._players[behavior]
             if player is None:
                 actions = self._roster.ask_heuristics(behavior)
+            elif isinstance(player, LiveTrainer):  # which drops bad episodes, and does not raise
+                actions = player.decide(own, self._roster.ask_teachers(behavior))
             else:
-                if behavior not in self._learning:  # which drops bad episodes instead
-                    check_steps(behavior, self._roster.specs[behavior], own)
+                check_steps(behavior, self._roster.specs[behavior], own)
                 actions = player.decide(own)
+                if taught := self._roster.ask_teachers(behavior):
+                    for part, shown in zip(actions, taught.actions, strict=True):
+                        part[taught.rows] = shown
             self._roster.assign({behavior: actions})
         return steps
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from playsmith.academy.agent import Action, Agent
 from playsmith.academy.seat import Seat
+from playsmith.demos.writing import Recorder
 from playsmith.errors import PlaysmithError
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps, StepsBuilder
+from playsmith.steps.batches import Taught
 
 if TYPE_CHECKING:
     from playsmith.academy.academy import Academy
@@ -23,6 +25,8 @@ class Roster:
         self.specs: dict[str, BehaviorSpec] = {}
         self.clock = 0
         self._next_id = 0
+        self.recorders: list[tuple[str, Recorder]] = []
+        self._gathered: dict[str, Steps] = {}
         self._rows: dict[str, StepsBuilder] = {}
         self._deciding: dict[str, list[Seat]] = {}
         self._leaving: list[Seat] = []
@@ -46,6 +50,8 @@ class Roster:
         self._rows.setdefault(agent.behavior, StepsBuilder(agent.behavior, spec))
         agent._seat = self.seats[seat.id] = seat
         self._next_id += 1
+        if agent._group:
+            agent._group._seats.append(seat)
         return seat
 
     def remove(self, agent: Agent) -> None:
@@ -58,6 +64,8 @@ class Roster:
 
     def restart(self) -> None:
         self.clock = 0
+        for _, recorder in self.recorders:
+            recorder._cut_open_episodes()
         self._release_leavers()
         for rows in self._rows.values():
             rows.build()
@@ -78,9 +86,13 @@ class Roster:
             if seat.begun and not seat.ending and seat.wants_decision(self.clock):
                 seat.report_decision(self._rows[seat.agent.behavior])
                 self._deciding.setdefault(seat.agent.behavior, []).append(seat)
-        return {behavior: rows.build() for behavior, rows in self._rows.items() if rows}
+        self._gathered = {behavior: rows.build() for behavior, rows in self._rows.items() if rows}
+        return dict(self._gathered)
 
     def assign(self, actions: Mapping[str, Actions]) -> None:
+        for behavior, recorder in self.recorders:
+            if behavior in actions and behavior in self._gathered and not recorder._file.closed:
+                recorder._write(self._gathered[behavior], actions[behavior])
         for behavior, batch in actions.items():
             # Copies, so that a game which changes its action cannot change what is learned.
             rows = batch.continuous.astype(np.float32), batch.discrete.astype(np.int64)
@@ -97,8 +109,16 @@ class Roster:
             seat.count_step()
 
     def ask_heuristics(self, behavior: str) -> Actions:
-        chosen = [seat.ask_heuristic() for seat in self._deciding.get(behavior, ())]
-        if not chosen:
+        return self._ask(behavior, self._deciding.get(behavior, []))
+
+    def ask_teachers(self, behavior: str) -> Taught | None:
+        seats = self._deciding.get(behavior, [])
+        if not (teachers := [seat for seat in seats if seat.agent.teaching]):
+            return None
+        return Taught(np.array([seat in teachers for seat in seats]), self._ask(behavior, teachers))
+
+    def _ask(self, behavior: str, seats: list[Seat]) -> Actions:
+        if not (chosen := [seat.ask_heuristic() for seat in seats]):
             return Actions.of(None, None, 0, self.specs[behavior].actions)
         continuous = np.array([action.continuous for action in chosen]).clip(-1, 1)
         return Actions(continuous, np.array([action.discrete for action in chosen]))
@@ -132,5 +152,7 @@ class Roster:
         leaving, self._leaving = self._leaving, []
         for seat in leaving:
             seat.report_ending(self._rows[seat.agent.behavior])
+            if (group := seat.agent._group) and seat in group._seats:
+                group._seats.remove(seat)
             if seat.agent._seat is seat:
                 seat.agent._seat = None

@@ -7,15 +7,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from playsmith.academy.agent import Action, Agent
+from playsmith.academy.sensors import read_frame, stacked
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Array
 from playsmith.steps import StepsBuilder
-from playsmith.steps.builder import read_observation
+from playsmith.steps.builder import ALONE, Ties
 
 if TYPE_CHECKING:
     from playsmith.academy.academy import Academy
 
-_SAVED = ("id", "begun", "decided", "requested", "ending", "steps", "reward", "episode_reward")
+_SAVED = (
+    "id",
+    "begun",
+    "decided",
+    "requested",
+    "ending",
+    "steps",
+    "reward",
+    "group_reward",
+    "episode_reward",
+)
 
 
 class Seat:
@@ -24,8 +35,8 @@ class Seat:
         self.agent = agent
         self.id = agent_id
         sensors = agent._frame_spec.observations
-        stacked = tuple(replace(each, shape=(each.shape[0] * agent._stack,)) for each in sensors)
-        self.spec = replace(agent._frame_spec, observations=stacked)
+        whole = tuple(stacked(each, agent._stack) for each in sensors)
+        self.spec = replace(agent._frame_spec, observations=whole)
         self.requested = False
         self.clear()
 
@@ -35,21 +46,25 @@ class Seat:
         self.decided = False  # at least once in this episode
         self.ending: str | None = None
         self.steps = 0
-        self.reward = 0.0  # since the last decision
+        self.reward = self.group_reward = 0.0  # since the last decision
         self.episode_reward = 0.0
         self.action: Action | None = None
         self.history: list[Array] = []
 
-    def add_reward(self, reward: float) -> None:
+    def as_reward(self, reward: float) -> float:
         try:
-            reward = float(reward)
+            return float(reward)
         except (TypeError, ValueError):
             raise PlaysmithError(
                 f"Agent {self.id} of behavior {self.agent.behavior!r} was given the reward "
                 f"{reward!r}. Make the reward a single number."
             ) from None
-        self.reward += reward
-        self.episode_reward += reward
+
+    def ties(self) -> Ties:
+        agent = self.agent
+        if agent._group or agent._team:
+            return Ties(agent._team, agent._group._number if agent._group else 0, self.group_reward)
+        return ALONE
 
     def end(self, truncated: bool) -> None:
         # A true ending stands, even if the step limit falls on the same step.
@@ -68,15 +83,15 @@ class Seat:
     def report_decision(self, rows: StepsBuilder) -> None:
         self.requested = False
         observations, mask = self._observe(), self.agent.mask()
-        rows.decision(self.id, observations, self.reward, mask)
-        self.decided, self.reward = True, 0.0
+        rows.decision(self.id, observations, self.reward, mask, self.ties())
+        self.decided, self.reward, self.group_reward = True, 0.0, 0.0
 
     def report_ending(self, rows: StepsBuilder) -> None:
         if self.decided:
             truncated = self.ending == "truncated"
             # Only a truncated episode's last observation is used, and a dead agent may have none.
             last = self._observe() if truncated else self.history
-            rows.terminal(self.id, last, self.reward, truncated)
+            rows.terminal(self.id, last, self.reward, truncated, self.ties())
         self.clear()
 
     def perform(self) -> None:
@@ -97,7 +112,7 @@ class Seat:
         names = [sensor.name for sensor in self.spec.observations]
         seen = [each.copy() for each in self.history]
         action = self.agent.heuristic(
-            seen[0] if names == ["vector"] else dict(zip(names, seen, strict=True))
+            seen[0] if self.agent._has_one_sensor else dict(zip(names, seen, strict=True))
         )
         wanted = self.spec.actions
         if not (
@@ -134,11 +149,10 @@ class Seat:
                 f"observe() with exactly its declared sensors: {[each.name for each in sensors]}."
             )
         frames = [
-            read_observation(by_name[sensor.name], sensor, agent.behavior, self.id)
-            for sensor in sensors
+            read_frame(by_name[sensor.name], sensor, agent.behavior, self.id) for sensor in sensors
         ]
         if agent._stack > 1:
-            past = self.history or [np.zeros(s.shape, np.float32) for s in self.spec.observations]
+            past = self.history or [np.zeros(s.shape, s.dtype) for s in self.spec.observations]
             frames = [
                 np.concatenate([old[len(new) :], new])
                 for old, new in zip(past, frames, strict=True)

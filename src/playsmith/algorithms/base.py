@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from playsmith.networks.actions import GameAction
-from playsmith.settings import TrainerSettings
+from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import BehaviorSpec
 from playsmith.trainers.protocols import Layouts
 
@@ -20,22 +20,35 @@ NoiseSource: TypeAlias = Callable[[Array], Array]
 """Gives noise in the shape of its argument."""
 
 
-class Algorithm(Protocol):
+class Functions(Protocol):
     """Pure functions of a named state and named inputs. XLA compiles them; `export` lowers them.
 
     Noise, normaliser statistics and scheduled values all arrive among the inputs.
     """
 
     @property
+    def layouts(self) -> Layouts: ...
+
+    @property
+    def template(self) -> Any:
+        """A tree with the structure of its state."""
+
+    def init(self, rng: np.random.Generator) -> dict[str, Array]: ...
+
+    def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]: ...
+
+    def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
+        """One gradient step: the new state, and scalar metrics."""
+
+
+class Algorithm(Functions, Protocol):
+    """Functions that also act."""
+
+    @property
     def spec(self) -> BehaviorSpec: ...
 
     @property
     def settings(self) -> TrainerSettings[Any]: ...
-
-    @property
-    def layouts(self) -> Layouts: ...
-
-    def init(self, rng: np.random.Generator) -> dict[str, Array]: ...
 
     def act(self, state: Named, inputs: Named) -> dict[str, Array]:
         """`continuous`, `discrete`, `next_memory`, and whatever else is to be stored."""
@@ -45,13 +58,8 @@ class Algorithm(Protocol):
     ) -> tuple[GameAction, GameAction, Array]:
         """For an exported policy: its usual action, its greedy action and its next memory."""
 
-    def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]: ...
 
-    def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
-        """One gradient step: the new state, and scalar metrics."""
-
-
-def valid_mean(values: Float[Array, " row"], valid: Bool[Array, " row"]) -> Float[Array, ""]:
+def valid_mean(values: Float[Array, "*rows"], valid: Bool[Array, "*rows"]) -> Float[Array, ""]:
     count = valid.astype(values.dtype).sum()
     return jnp.where(valid, values, 0.0).sum() / jnp.maximum(count, 1.0)
 

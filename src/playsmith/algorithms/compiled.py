@@ -1,50 +1,62 @@
 """The desktop's learner: an algorithm's functions compiled by XLA, many minibatches to a call."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from playsmith.algorithms.base import Algorithm, Named
+from playsmith.algorithms.base import Functions, Named, name_leaves
+from playsmith.experience.columns import row_bytes
 from playsmith.spec import Arrays
 from playsmith.trainers.protocols import State
 
 # Enough that the cost of a call vanishes, and little enough to stay in the processor's cache.
-_ROWS_PER_CALL = 4096
+_ROWS_PER_CALL, _BYTES_PER_CALL = 4096, 16 * 2**20
 
 
 class CompiledLearner:
-    """Batches are padded to the largest size met so far, so a changing size does not recompile."""
+    """Batches are padded to the largest size met so far, so a changing size does not recompile.
 
-    def __init__(self, algorithm: Algorithm) -> None:
-        self.rows_per_call = _ROWS_PER_CALL
-        self._algorithm = algorithm
-        self._evaluate = jax.jit(algorithm.evaluate)
+    It works on its functions' own part of a state, and passes the rest through.
+    """
+
+    def __init__(self, functions: Functions, device: Any = None) -> None:
+        layouts = functions.layouts
+        fitting = max(1, _BYTES_PER_CALL // row_bytes(layouts.learned_from))
+        self.rows_per_call = min(_ROWS_PER_CALL, fitting)
+        self._functions = functions
+        self._device = device or jax.devices("cpu")[0]
+        self._names = tuple(name_leaves(functions.template))
+        self._evaluate = jax.jit(functions.evaluate)
         self._update = jax.jit(self._update_many)
-        length = algorithm.settings.network_settings.sequence_length
+        length = layouts.sequence_rows
         self._evaluation_size = _PaddedSize(unit=length, most=self.rows_per_call // length)
-        self._update_size = _PaddedSize(
-            unit=1, most=algorithm.layouts.minibatches_in(self.rows_per_call)
-        )
+        self._update_size = _PaddedSize(unit=1, most=layouts.minibatches_in(self.rows_per_call))
 
     def evaluate(self, state: State, rows: Arrays, shared: Arrays) -> Arrays:
         count, padded = self._evaluation_size.pad(rows)
-        results = self._evaluate(state, padded | shared)
+        with jax.default_device(self._device):
+            results = self._evaluate(self._own(state), padded | shared)
         return {name: np.asarray(column)[:count] for name, column in results.items()}
 
     def update(
         self, state: State, minibatches: Arrays, shared: Arrays
     ) -> tuple[State, dict[str, float]]:
         count, padded = self._update_size.pad(minibatches)
-        state, sums = self._update(state, padded, shared, np.int32(count))
-        return state, {name: float(total) for name, total in sums.items()}
+        with jax.default_device(self._device):
+            new, sums = self._update(self._own(state), padded, shared, np.int32(count))
+        return {**state, **new}, {name: float(total) for name, total in sums.items()}
+
+    def _own(self, state: State) -> State:
+        return {name: state[name] for name in self._names}
 
     def _update_many(
         self, state: Named, minibatches: Named, shared: Named, count: Array
     ) -> tuple[Named, Named]:
-        step = jax.jit(self._algorithm.update)  # so that both uses below share one trace
+        step = jax.jit(self._functions.update)  # so that both uses below share one trace
 
         def inputs(index: Array | int) -> Named:
             return {name: column[index] for name, column in minibatches.items()} | dict(shared)

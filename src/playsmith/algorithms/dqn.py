@@ -20,7 +20,8 @@ from playsmith.algorithms.transitions import Transitions
 from playsmith.networks.actions import GameAction, apply_mask, best_choices, branch_sums, one_hots
 from playsmith.networks.body import Body
 from playsmith.networks.layers import Dense
-from playsmith.settings import DQNSettings, TrainerSettings
+from playsmith.settings.behavior import TrainerSettings
+from playsmith.settings.hyperparameters import DQNSettings
 from playsmith.spec import ActionSpec, BehaviorSpec
 from playsmith.trainers.off_policy import off_policy_layouts
 
@@ -61,7 +62,7 @@ class DQN:
         self.spec = spec
         self.settings = settings
         self.layouts = off_policy_layouts(spec, settings)
-        self._template = self._create(np.random.default_rng(0))
+        self.template = self._create(np.random.default_rng(0))
 
     def init(self, rng: np.random.Generator) -> dict[str, Array]:
         return name_leaves(self._create(rng))
@@ -82,12 +83,12 @@ class DQN:
         return greedy, greedy, memory
 
     def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
-        q = fill_leaves(self._template, state).model(inputs, 1)
+        q = fill_leaves(self.template, state).model(inputs, 1)
         return {"q": q, "value": best_value(self.spec.actions, q, q, inputs["action_masks"])}
 
     def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
         hyper = self.settings.hyperparameters
-        model, target, adam = fill_leaves(self._template, state)
+        model, target, adam = fill_leaves(self.template, state)
         gradient, metrics = jax.grad(self.loss, has_aux=True)(model, target, inputs)
         model, adam, norm = adam_step(
             model,
@@ -107,15 +108,15 @@ class DQN:
         judge = transitions.later(target)
         chooser = transitions.later(model) if self.settings.hyperparameters.double_q else judge
         later = best_value(actions, chooser, judge, inputs["next_action_masks"])
-        aim = inputs["reward"] + inputs["discount"] * later
+        aim = inputs["reward"].squeeze(1) + inputs["discount"].squeeze(1) * later
         taken = branch_sums(actions, one_hots(actions, inputs["discrete"]) * transitions.now(model))
         error = jnp.where(valid[:, None], taken - aim[:, None], 0.0)
         loss = valid_mean(huber(error).mean(axis=1), valid)
-        return loss, {"value_loss": loss, "value": valid_mean(taken.mean(axis=1), valid)}
+        return loss, {"value_loss": loss, "extrinsic_value": valid_mean(taken.mean(axis=1), valid)}
 
     def _decide(self, state: Named, inputs: Named) -> tuple[GameAction, Array]:
-        model = fill_leaves(self._template, state).model
-        features, memory = model.body(inputs, inputs["memory"], 1)
+        model = fill_leaves(self.template, state).model
+        features, memory = model.body(inputs, inputs["memory"], acting=True)
         q = apply_mask(model.head(features), inputs["action_masks"])
         return GameAction(q[:, :0], best_choices(self.spec.actions, q)), memory
 

@@ -14,10 +14,12 @@ from jaxtyping import Array, Bool, Float
 
 from playsmith.algorithms.base import Named, NoiseSource, fill_leaves, name_leaves, valid_mean
 from playsmith.algorithms.optimizer import adam_init, adam_step
-from playsmith.networks.actions import ActionDistribution, ActionHead, GameAction, RawAction
+from playsmith.networks.actions import ActionDistribution, GameAction, RawAction
+from playsmith.networks.actor import Actor
 from playsmith.networks.body import Body
 from playsmith.networks.layers import Dense
-from playsmith.settings import PPOSettings, TrainerSettings
+from playsmith.settings.behavior import TrainerSettings
+from playsmith.settings.hyperparameters import PPOSettings
 from playsmith.spec import BehaviorSpec
 from playsmith.trainers.on_policy import on_policy_layouts
 
@@ -25,10 +27,9 @@ VALUE_WEIGHT = 0.5
 
 
 class Model(eqx.Module):
-    actor_body: Body
-    action_head: ActionHead
-    critic_body: Body | None  # None when the value head reads the actor's features
-    value_head: Dense
+    actor: Actor
+    critic_body: Body | None  # None when the value heads read the actor's features
+    value_heads: dict[str, Dense]  # by reward signal; POCA has none, but a critic of its own
 
 
 class PPOState(NamedTuple):
@@ -67,10 +68,12 @@ def clipped_policy_loss(
 
 
 def value_loss(
-    value: Float[Array, " row"], target: Float[Array, " row"], valid: Bool[Array, " row"]
+    value: Float[Array, "row signal"],
+    target: Float[Array, "row signal"],
+    valid: Bool[Array, " row"],
 ) -> Float[Array, ""]:
-    error = jnp.where(valid, value - target, 0.0)
-    return valid_mean(error * error, valid)
+    error = jnp.where(valid[:, None], value - target, 0.0)
+    return valid_mean((error * error).mean(axis=1), valid)
 
 
 class PPO:
@@ -79,7 +82,7 @@ class PPO:
         self.settings = settings
         self.layouts = on_policy_layouts(spec, settings)
         self._length = settings.network_settings.sequence_length
-        self._template = self._create(np.random.default_rng(0))
+        self.template = self._create(np.random.default_rng(0))
 
     def init(self, rng: np.random.Generator) -> dict[str, Array]:
         return name_leaves(self._create(rng))
@@ -90,7 +93,7 @@ class PPO:
             inputs["normal_noise"], inputs["uniform_noise"], inputs["exploration"]
         )
         return {
-            **action.in_game_scale()._asdict(),
+            **policy.in_game_scale(action)._asdict(),
             "next_memory": memory,
             "raw_continuous": action.continuous,
             "log_prob": policy.log_prob(action),
@@ -100,17 +103,16 @@ class PPO:
         self, state: Named, inputs: Named, normal: NoiseSource, uniform: NoiseSource
     ) -> tuple[GameAction, GameAction, Array]:
         policy, memory = self._decide(state, inputs)
-        usual = policy.sample(normal(policy.mean), uniform(policy.logits))
-        return usual.in_game_scale(), policy.greedy().in_game_scale(), memory
+        return *policy.usual_and_greedy(normal(policy.mean), uniform(policy.logits)), memory
 
     def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
-        model = fill_leaves(self._template, state).model
-        features, _ = model.actor_body(inputs, inputs["memory"], self._length)
+        model = fill_leaves(self.template, state).model
+        features, _ = model.actor.body(inputs, inputs["memory"], self._length)
         value, memory = self._criticise(model, features, inputs)
         return {"value": value, "next_critic_memory": memory}
 
     def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
-        model, adam = fill_leaves(self._template, state)
+        model, adam = fill_leaves(self.template, state)
         gradient, metrics = jax.grad(self.loss, has_aux=True)(model, inputs)
         model, adam, norm = adam_step(
             model,
@@ -123,9 +125,8 @@ class PPO:
 
     def loss(self, model: Model, inputs: Named) -> tuple[Float[Array, ""], dict[str, Array]]:
         valid = inputs["valid"] > 0
-        features, _ = model.actor_body(inputs, inputs["memory"], self._length)
-        policy = model.action_head(features, inputs["action_masks"])
-        value, _ = self._criticise(model, features, inputs)
+        features, _ = model.actor.body(inputs, inputs["memory"], self._length)
+        policy = model.actor.head(features, inputs["action_masks"])
         policy_loss, metrics = clipped_policy_loss(
             policy.log_prob(RawAction(inputs["raw_continuous"], inputs["discrete"])),
             inputs["log_prob"],
@@ -134,30 +135,34 @@ class PPO:
             epsilon=inputs["epsilon"],
             joint=self.settings.hyperparameters.joint_ratio,
         )
-        critic_loss = value_loss(value, inputs["return"], valid)
         entropy = valid_mean(policy.entropy(), valid)
-        metrics |= {"policy_loss": policy_loss, "value_loss": critic_loss, "entropy": entropy}
-        return policy_loss + VALUE_WEIGHT * critic_loss - inputs["beta"] * entropy, metrics
+        metrics |= {"policy_loss": policy_loss, "entropy": entropy}
+        loss = policy_loss - inputs["beta"] * entropy
+        if model.value_heads:
+            value, _ = self._criticise(model, features, inputs)
+            metrics["value_loss"] = value_loss(value, inputs["return"], valid)
+            loss += VALUE_WEIGHT * metrics["value_loss"]
+        return loss, metrics
 
     def _decide(self, state: Named, inputs: Named) -> tuple[ActionDistribution, Array]:
-        model = fill_leaves(self._template, state).model
-        features, memory = model.actor_body(inputs, inputs["memory"], 1)
-        return model.action_head(features, inputs["action_masks"]), memory
+        actor = fill_leaves(self.template, state).model.actor
+        return actor(inputs, inputs["memory"], acting=True)
 
     def _criticise(self, model: Model, features: Array, inputs: Named) -> tuple[Array, Array]:
         """Values and the critic's next memory. A shared critic reads the actor's `features`."""
         memory = inputs["critic_memory"]
         if model.critic_body is not None:
             features, memory = model.critic_body(inputs, memory, self._length)
-        return model.value_head(features).squeeze(1), memory
+        values = [model.value_heads[name](features) for name in self.settings.reward_signals.active]
+        return jnp.concatenate(values, axis=1), memory
 
     def _create(self, rng: np.random.Generator) -> PPOState:
-        hyper, network = self.settings.hyperparameters, self.settings.network_settings
-        body = Body.create(rng, self.spec, network)
+        settings, judges = self.settings, self.settings.trainer_type != "poca"
+        actor = Actor.create(rng, self.spec, settings)
+        separate = judges and not settings.hyperparameters.shared_critic
+        critic_body = Body.create(rng, self.spec, settings.network_settings) if separate else None
+        signals = settings.reward_signals.active if judges else {}
         model = Model(
-            actor_body=body,
-            action_head=ActionHead.create(rng, body.width, self.spec.actions, hyper.init_sigma),
-            critic_body=None if hyper.shared_critic else Body.create(rng, self.spec, network),
-            value_head=Dense.xavier(rng, body.width, 1),
+            actor, critic_body, {n: Dense.xavier(rng, actor.body.width, 1) for n in signals}
         )
         return PPOState(model, adam_init(model))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from playsmith import __version__
-from playsmith.cli import bundle, check, evaluate, live, train, watch
+from playsmith.cli import bundle, check, clone, evaluate, inspect, live, record, train, watch
 from playsmith.cli.common import Parser
 from playsmith.errors import PlaysmithError
 
@@ -13,7 +13,10 @@ _COMMANDS = {
     "train": train,
     "eval": evaluate,
     "check": check,
+    "inspect": inspect,
     "watch": watch,
+    "record": record,
+    "clone": clone,
     "bundle": bundle,
     "live": live,
 }
@@ -33,21 +36,22 @@ def build_parser() -> Parser:
     for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        command.add_argument("--debug", action="store_true", help="show a traceback for mistakes")
+        command.add_argument(
+            "--debug", action="store_true", help="show tracebacks, and a build's output"
+        )
         command.set_defaults(run=module.run)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    logger, notices, debug = logging.getLogger("playsmith"), _Notices(), False
+    logger, notices, arguments = logging.getLogger("playsmith"), _Notices(), None
     logger.setLevel(logging.INFO)
     logger.addHandler(notices)
     try:
         arguments = build_parser().parse_args(argv)
-        debug = arguments.debug
         arguments.run(arguments)
     except PlaysmithError as error:
-        if debug:
+        if arguments and arguments.debug:
             raise
         print(f"Error: {error}", file=sys.stderr)
         return 2

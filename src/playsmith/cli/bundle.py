@@ -3,14 +3,21 @@
 import argparse
 from pathlib import Path
 
-from playsmith.cli.common import CONFIG_HELP, ENV_HELP, add_json_argument, reporting, whole_number
+from playsmith.cli.common import (
+    CONFIG_HELP,
+    add_game_arguments,
+    add_json_argument,
+    game_flags,
+    reporting,
+    whole_number,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "config", metavar="CONFIG", nargs="?", help=f"{CONFIG_HELP} (default: the run's own)"
     )
-    parser.add_argument("--env", help=ENV_HELP)
+    add_game_arguments(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
     parser.add_argument(
         "--from", dest="source", type=Path, metavar="RUN", help="start from this run's weights"
@@ -27,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     source = RunFolder.find(arguments.source) if arguments.source else None
     config = arguments.config or (source.configuration if source else None)
-    settings = load_config(config, env_path=arguments.env, seed=arguments.seed)
+    settings = load_config(config, seed=arguments.seed, **game_flags(arguments))
     from playsmith.training.bundling import make_bundle
 
     with reporting(arguments.json) as report:
@@ -36,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.out,
             run=source,
             behavior=arguments.behavior,
-            ask_game=bool(arguments.env or not source),
+            ask_game=bool(arguments.env_path or not source),
             force=arguments.force,
         )
         size = sum(path.stat().st_size for path in bundle.path.iterdir())

@@ -3,27 +3,33 @@
 import argparse
 from typing import Any
 
-from playsmith.cli.common import CONFIG_HELP, ENV_HELP, add_json_argument, reporting
+from playsmith.cli.common import (
+    CONFIG_HELP,
+    add_game_arguments,
+    add_json_argument,
+    game_flags,
+    reporting,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", nargs="?", help=CONFIG_HELP)
-    parser.add_argument("--env", help=f"{ENV_HELP} (default: a preset's own)")
+    add_game_arguments(parser)
     add_json_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import PRESETS, load_config
-    from playsmith.envs.opening import open_environment
+    from playsmith.training.models import open_game
     from playsmith.training.survey import survey_game
 
     with reporting(arguments.json) as report:
-        settings = load_config(arguments.config, env_path=arguments.env)
+        settings = load_config(arguments.config, **game_flags(arguments))
         report |= settings.to_json()
         print(f"{arguments.config or 'The default config'} is valid.")
         # Checking a file from elsewhere must not run whatever program it names.
-        if arguments.env or arguments.config in PRESETS:
-            with open_environment(settings.env_settings.env_path) as game:
+        if arguments.env_path or arguments.config in PRESETS:
+            with open_game(settings) as game:
                 report["game"] = survey_game(game, settings)
             for name, found in report["game"].items():
                 _describe(name, found)

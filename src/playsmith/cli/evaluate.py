@@ -1,25 +1,48 @@
-"""Score a model over whole episodes."""
+"""Score a model over whole episodes, alone or against another."""
 
 import argparse
+from typing import Any
 
-from playsmith.cli.common import add_json_argument, add_playing_arguments, reporting, whole_number
+from playsmith.cli.common import (
+    add_json_argument,
+    add_playing_arguments,
+    game_flags,
+    reporting,
+    whole_number,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_playing_arguments(parser)
     parser.add_argument("--episodes", type=whole_number(1), default=100, help="(default: 100)")
+    parser.add_argument("--against", metavar="MODEL", help="the other team's; they swap sides")
     add_json_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.envs.opening import open_environment
-    from playsmith.training.players import Model, play
+    from playsmith.training.matches import play_match
+    from playsmith.training.models import Model, open_game
+    from playsmith.training.players import play
     from playsmith.training.scoring import episode_rewards
 
-    model = Model.find(arguments.model)
-    with reporting(arguments.json) as report, open_environment(arguments.env or model.game) as game:
-        cast = model.cast(game, arguments.seed, arguments.deterministic)
-        steps = play(game, cast, arguments.seed, model.parameters)
+    model, seed = Model(arguments.model, **game_flags(arguments)), arguments.seed
+    rival = Model(arguments.against) if arguments.against else None
+    with reporting(arguments.json) as report, open_game(model.settings) as game:
+        if rival:
+
+            def casts(seed: int) -> Any:
+                players = enumerate([model, rival])
+                return [m.cast(game, 2 * seed + n, arguments.deterministic) for n, m in players]
+
+            report |= play_match(game, casts, arguments.episodes, seed, model.parameters)
+            print(
+                "{0} against {1}: {wins} wins, {draws} draws, {losses} losses. It scores "
+                "{score:.1%} (95% confidence: {interval[0]:.1%} to {interval[1]:.1%}).".format(
+                    model.name, rival.name, **report
+                )
+            )
+            return
+        steps = play(game, model.cast(game, seed, arguments.deterministic), seed, model.parameters)
         for name, rewards in episode_rewards(steps, arguments.episodes).items():
             mean, std = float(rewards.mean()), float(rewards.std())
             report[name] = {"episodes": len(rewards), "mean_reward": mean, "std_reward": std}

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from playsmith.cli.common import ENV_HELP, add_json_argument, reporting, whole_number
+from playsmith.cli.common import add_json_argument, reporting, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     count = whole_number(1)
     parser.add_argument("bundle", metavar="BUNDLE", type=Path, help="from `playsmith bundle`")
-    parser.add_argument("--env", help=f"{ENV_HELP} (default: the bundle's own)")
+    parser.add_argument("--env", help="any game but Unity's (default: the bundle's own)")
     parser.add_argument("--steps", type=count, default=100_000, help="(default: 100,000)")
     parser.add_argument("--seed", type=whole_number(0), default=0, help="(default: 0)")
     parser.add_argument(
@@ -22,12 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.envs.opening import open_environment
+    from playsmith.envs.opening import is_unity, open_environment
+    from playsmith.errors import PlaysmithError
     from playsmith.runtime.bundle import Bundle
     from playsmith.training.rehearsal import rehearse
 
     bundle = Bundle(arguments.bundle)
     source, evaluations = arguments.env or bundle.game, []
+    if is_unity(source):
+        raise PlaysmithError(
+            "`playsmith live` plays two copies of a Python game, one to learn in and one to be "
+            "scored in. Name it with --env, as in game:ball or python:module:factory."
+        )
     with (
         reporting(arguments.json) as report,
         open_environment(source) as game,

@@ -1,39 +1,70 @@
 """Train a game's agents and export their policies."""
 
 import argparse
+import logging
 import sys
 
-from playsmith.cli.common import CONFIG_HELP, ENV_HELP, add_json_argument, reporting, whole_number
+from playsmith.cli.common import (
+    CONFIG_HELP,
+    add_flags,
+    add_game_arguments,
+    add_json_argument,
+    game_flags,
+    reporting,
+)
 
-_FLAGS = ("env_path", "run_id", "results_dir", "max_steps", "num_envs", "seed", "resume", "force")
+_FLAGS = {
+    "run_id": "the name of the run's folder",
+    "results_dir": "where run folders go (default: results)",
+    "max_steps": "for every behavior",
+    "num_envs": "copies of the game",
+    "seed": "(default: a random one)",
+    "initialize_from": "start from the weights of this run, which may be one of ML-Agents",
+}
+_SWITCHES = {
+    "resume": "go on with the run",
+    "force": "start again; the old run is moved aside",
+    "inference": "only play the run's models",
+    "deterministic": "always take the best action",
+}
+_RESTART_FLAGS = {
+    "max_lifetime_restarts": "of each build that crashes or hangs; -1 for any number",
+    "restarts_rate_limit_n": "the most in one period; -1 for any number",
+    "restarts_rate_limit_period_s": "that period",
+}
+_RETIRED = "train", "torch", "tensorflow"  # mlagents-learn takes these, and does nothing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", nargs="?", help=CONFIG_HELP)
-    parser.add_argument("--env", dest="env_path", metavar="ENV", help=ENV_HELP)
-    parser.add_argument("--run-id", help="the name of the run's folder")
-    parser.add_argument("--results-dir", help="where run folders go (default: results)")
-    parser.add_argument("--max-steps", type=whole_number(1), help="for every behavior")
-    parser.add_argument("--num-envs", type=whole_number(1), help="copies of the game")
-    parser.add_argument("--seed", type=whole_number(-1), help="(default: a random one)")
-    parser.add_argument("--resume", action="store_true", default=None, help="go on with the run")
-    parser.add_argument(
-        "--force", action="store_true", default=None, help="start again; the old run is moved aside"
-    )
+    add_flags(add_game_arguments(parser), _RESTART_FLAGS, {})
+    add_flags(parser, _FLAGS, _SWITCHES)
+    parser.add_argument("--device", "--torch-device", help="cpu or cuda (default: whichever suits)")
+    add_flags(parser, {}, dict.fromkeys(("load", *_RETIRED), argparse.SUPPRESS))
     add_json_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import load_config
 
-    settings = load_config(arguments.config, **{key: getattr(arguments, key) for key in _FLAGS})
+    flags = {
+        key: getattr(arguments, key) for key in (*_FLAGS, *_SWITCHES, *_RESTART_FLAGS, "device")
+    }
+    settings = load_config(
+        arguments.config, load_model=arguments.load, **flags, **game_flags(arguments)
+    )
+    arguments.debug = settings.debug
+    for flag in _RETIRED:
+        if getattr(arguments, flag):
+            logging.getLogger(__name__).warning(f"--{flag} has no effect, and can be left out.")
 
     from playsmith.training.api import run_training
 
     with reporting(arguments.json) as report:
         result, interrupted = run_training(settings, None, sys.stdout)
         for name, model in result.models.items():
-            print(f"Exported {model}")
+            if not settings.checkpoint_settings.inference:
+                print(f"Exported {model}")
             steps, reward = result.steps[name], result.rewards[name]
             report[name] = {"model": model, "steps": steps, "mean_reward": reward}
         if interrupted:

@@ -1,13 +1,11 @@
 """Show a model playing, in a window or as a GIF."""
 
 import argparse
-from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from playsmith.cli.common import add_playing_arguments, whole_number
-from playsmith.errors import PlaysmithError
-from playsmith.spec import Array
+from playsmith.cli.common import add_playing_arguments, game_flags, whole_number
 
 _GIF_STEPS = 200
 
@@ -23,31 +21,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.envs.opening import open_environment
-    from playsmith.training.players import Model, play
-    from playsmith.training.viewing import show_window, write_gif
+    from playsmith.envs.base import GameClosedError
+    from playsmith.training.models import Model, open_game
+    from playsmith.training.players import play
+    from playsmith.training.viewing import pictures, show_window, write_gif
 
-    model = Model.find(arguments.model)
-    with open_environment(arguments.env or model.game, draw=True) as game:
-
-        def frames() -> Iterator[Array]:
-            cast = model.cast(game, arguments.seed, arguments.deterministic)
-            for _ in play(game, cast, arguments.seed, model.parameters):
-                frame = game.render()
-                if (
-                    getattr(frame, "dtype", None) != "uint8"
-                    or frame is None
-                    or frame.shape[2:] != (3,)
-                ):
-                    raise PlaysmithError(
-                        "The game gave no picture. Make its render() return RGB bytes: a uint8 "
-                        "array of shape [height, width, 3]."
-                    )
-                yield frame
-
+    model = Model(arguments.model, **game_flags(arguments))
+    with open_game(model.settings, watched=True) as game, suppress(GameClosedError):
+        cast = model.cast(game, arguments.seed, arguments.deterministic)
+        most = arguments.steps or (_GIF_STEPS if arguments.gif else None)
+        steps = islice(play(game, cast, arguments.seed, model.parameters), most)
         if arguments.gif:
-            shown = islice(frames(), arguments.steps or _GIF_STEPS)
-            write_gif(shown, arguments.gif, game.frames_per_second)
+            write_gif(pictures(game, steps), arguments.gif, game.frames_per_second)
             print(f"Wrote {arguments.gif}")
+        elif game.shows_itself:
+            for _ in steps:
+                pass
         else:
-            show_window(islice(frames(), arguments.steps), arguments.model, game.frames_per_second)
+            show_window(pictures(game, steps), arguments.model, game.frames_per_second)

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from playsmith.config.document import Document, read_document
+from playsmith.config.legacy import modernize
 from playsmith.config.resolve import resolve
 from playsmith.config.schema import RunSettings
 from playsmith.errors import PlaysmithError, nearest
+from playsmith.storage import user_path
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
@@ -21,11 +23,12 @@ def load_config(source: ConfigSource, **flags: Any) -> RunSettings:
         document = Document("the config", dict(source or {}), {})
     else:
         document = read_document(_find(os.fspath(source)))
-    return resolve(document, {key: value for key, value in flags.items() if value is not None})
+    given = {key: value for key, value in flags.items() if value is not None}
+    return resolve(modernize(document), given)
 
 
 def _find(name: str) -> Path:
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.is_file():
         return path
     if name in PRESETS:

@@ -1,90 +1,103 @@
 """Layers flags over a behavior's settings over `default_settings`, and checks the result."""
 
+import logging
 from collections.abc import Mapping
-from dataclasses import fields, replace
-from typing import Any, Literal
+from dataclasses import fields
+from typing import Any
 
+from playsmith.config.behaviors import inherit, read_behavior
 from playsmith.config.document import Document, KeyPath
-from playsmith.config.schema import CheckpointSettings, EnvSettings, RunSettings
+from playsmith.config.lessons import read_parameters
+from playsmith.config.schema import CheckpointSettings, DeviceSettings, RunSettings
 from playsmith.config.validate import Validator, homes
-from playsmith.settings import HYPERPARAMETERS, PPOSettings, TrainerSettings
+from playsmith.settings.behavior import (
+    CloningSettings,
+    MemorySettings,
+    NetworkSettings,
+    SelfPlaySettings,
+    TrainerSettings,
+)
+from playsmith.settings.game import EngineSettings, EnvSettings
+from playsmith.settings.hyperparameters import HYPERPARAMETERS
+from playsmith.settings.parameters import Criteria
 
-_SECTIONS = {"env_settings": EnvSettings, "checkpoint_settings": CheckpointSettings}
+_log = logging.getLogger(__name__)
+_SECTIONS = {
+    "env_settings": EnvSettings,
+    "engine_settings": EngineSettings,
+    "checkpoint_settings": CheckpointSettings,
+    "torch_settings": DeviceSettings,
+}
 _HOMES = {
     **dict(homes(RunSettings, "the top level")),
-    **dict(homes(TrainerSettings, "a behavior's name")),
+    **dict(reversed(list(homes(TrainerSettings, "a behavior's name")))),
     **{
         key: home
         for cls in HYPERPARAMETERS.values()
         for key, home in homes(cls, "`hyperparameters`")
     },
 }
-_TRAINER_TYPE: Any = Literal[tuple(HYPERPARAMETERS)]
+# ML-Agents passes over unknown keys in these blocks, so files that work there may hold some.
+_LENIENT = (
+    NetworkSettings,
+    MemorySettings,
+    SelfPlaySettings,
+    CloningSettings,
+    Criteria,
+    DeviceSettings,
+)
 
 
 def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
     def locate(path: KeyPath) -> str:
-        if path and path[-1] in flags:
+        if path and path[-1] in flags and (path[0] in _SECTIONS or path[-1] == "max_steps"):
             return f"--{str(path[-1]).replace('_', '-')}"
         if path[:1] == ("behaviors",) and path not in document.lines:
             inherited = ("default_settings", *path[2:])
             return document.where(inherited if inherited in document.lines else path)
         return document.where(path)
 
-    check = Validator(locate, _HOMES)
+    check = Validator(locate, _HOMES, _LENIENT)
     data = check.block(document.data, ())
     for section, cls in _SECTIONS.items():
         data[section] = check.block(data.get(section), (section,)) | _flags_for(cls, flags)
+    data["checkpoint_settings"] = _settle_start(check, data["checkpoint_settings"], flags)
+    data |= _flags_for(RunSettings, flags)
 
-    def trainer(block: Any, path: KeyPath, base: dict[str, Any]) -> TrainerSettings[Any]:
-        merged = _merge(base, check.block(block, path)) | _flags_for(TrainerSettings, flags)
-        return _trainer(check, merged, path)
-
-    defaults = check.block(data.get("default_settings"), ("default_settings",))
+    overrides = _flags_for(TrainerSettings, flags)
+    if flags.get("deterministic"):
+        overrides["network_settings"] = {"deterministic": True}
     named = check.block(data.get("behaviors"), ("behaviors",))
-    has_defaults = data.get("default_settings") is not None or not named
-    parameters = check.block(data.get("environment_parameters"), ("environment_parameters",))
-    return check.build(
-        RunSettings,
-        data,
-        (),
-        default_settings=trainer(defaults, ("default_settings",), {}) if has_defaults else None,
-        behaviors={
-            name: trainer(own, ("behaviors", name), defaults) for name, own in named.items()
-        },
-        environment_parameters={
-            name: check.value(float, value, ("environment_parameters", name))
-            for name, value in parameters.items()
-        },
+    base = check.block(data.get("default_settings"), ("default_settings",))
+    defaults = None
+    if data.get("default_settings") is not None or not named:
+        defaults = read_behavior(check, base, overrides, ("default_settings",))
+    behaviors = {}
+    for name, block in named.items():
+        own = check.block(block, ("behaviors", name))
+        merged = inherit(base, defaults, own) if defaults else own
+        behaviors[name] = read_behavior(check, merged, overrides, ("behaviors", name))
+    parameters = read_parameters(
+        check, data.get("environment_parameters"), None if defaults else behaviors
     )
+    ready = {"behaviors": behaviors, "environment_parameters": parameters}
+    settings = check.build(RunSettings, data, (), default_settings=defaults, **ready)
+    for warning in check.warnings:
+        _log.warning(warning)
+    return settings
 
 
 def _flags_for(cls: Any, flags: Mapping[str, Any]) -> dict[str, Any]:
     return {field.name: flags[field.name] for field in fields(cls) if field.name in flags}
 
 
-def _merge(base: Any, over: Any) -> Any:
-    if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
-        return over
-    return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
-
-
-def _trainer(check: Validator, data: dict[str, Any], path: KeyPath) -> TrainerSettings[Any]:
-    kind = check.value(_TRAINER_TYPE, data.get("trainer_type") or "ppo", (*path, "trainer_type"))
-    hyper_path = (*path, "hyperparameters")
-    given = check.block(data.get("hyperparameters"), hyper_path)
-    hyper: Any = check.build(HYPERPARAMETERS[kind], given, hyper_path)
-    if isinstance(hyper, PPOSettings):
-        unset = [key for key in ("beta_schedule", "epsilon_schedule") if given.get(key) is None]
-        followers: dict[str, Any] = dict.fromkeys(unset, hyper.learning_rate_schedule)
-        hyper = replace(hyper, **followers)
-    settings = check.build(TrainerSettings, data, path, trainer_type=kind, hyperparameters=hyper)
-
-    length = settings.network_settings.sequence_length
-    if length > hyper.batch_size:
-        raise check.error(
-            (*path, "network_settings", "memory", "sequence_length"),
-            f"sequence_length ({length}) is more than batch_size ({hyper.batch_size}), so no "
-            "sequence fits in a batch. Lower the one or raise the other.",
-        )
-    return settings
+def _settle_start(check: Validator, block: dict[str, Any], flags: Mapping[str, Any]) -> Any:
+    """Between resuming and initialising from a run, a flag beats the file. Resuming wins a tie."""
+    given = check.build(CheckpointSettings, block, ("checkpoint_settings",))
+    resume = given.resume or given.load_model
+    if resume and given.initialize_from:
+        if "initialize_from" in flags and not flags.keys() & {"resume", "load_model"}:
+            resume = False
+        else:
+            block = block | {"initialize_from": None}
+    return block | {"resume": resume, "load_model": False}

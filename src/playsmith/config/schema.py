@@ -4,31 +4,38 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from playsmith.errors import PlaysmithError, nearest
-from playsmith.settings import TrainerSettings, setting
-
-
-@dataclass(frozen=True)
-class EnvSettings:
-    env_path: str | None = None
-    num_envs: int = setting(1, ge=1)
-    seed: int = setting(-1, ge=-1, le=2**31 - 1)
+from playsmith.settings.behavior import TrainerSettings
+from playsmith.settings.game import EngineSettings, EnvSettings
+from playsmith.settings.parameters import SAMPLERS, Lesson, Values
 
 
 @dataclass(frozen=True)
 class CheckpointSettings:
     run_id: str = "ppo"
     results_dir: str = "results"
+    initialize_from: str | None = None
     resume: bool = False
     force: bool = False
+    inference: bool = False
+    load_model: bool = False  # the old name of resume
+    train_model: bool = False  # has no effect in ML-Agents either
+
+
+@dataclass(frozen=True)
+class DeviceSettings:
+    device: str | None = None
 
 
 @dataclass(frozen=True)
 class RunSettings:
     default_settings: TrainerSettings[Any] | None = None
     behaviors: dict[str, TrainerSettings[Any]] = field(default_factory=dict)
-    environment_parameters: dict[str, float] = field(default_factory=dict)
+    environment_parameters: dict[str, tuple[Lesson, ...]] = field(default_factory=dict)
     env_settings: EnvSettings = EnvSettings()
+    engine_settings: EngineSettings = EngineSettings()
     checkpoint_settings: CheckpointSettings = CheckpointSettings()
+    torch_settings: DeviceSettings = DeviceSettings()
+    debug: bool = False
 
     def for_behavior(self, behavior: str) -> TrainerSettings[Any]:
         settings = self.behaviors.get(behavior, self.default_settings)
@@ -41,6 +48,25 @@ class RunSettings:
             )
         return settings
 
+    def lesson_values(self, lesson: int) -> Values:
+        """Every parameter's value in its first lesson (0) or its last (-1)."""
+        return {name: each[lesson].for_game for name, each in self.environment_parameters.items()}
+
     def to_json(self) -> dict[str, Any]:
         """In the structure of the YAML, with every default filled in."""
-        return asdict(self)
+        data = asdict(self)
+        inherited = self.default_settings.reward_signals.active if self.default_settings else {}
+        for block in filter(None, [data["default_settings"], *data["behaviors"].values()]):
+            signals = block["reward_signals"].items()
+            block["reward_signals"] = {n: s or False for n, s in signals if s or n in inherited}
+        data["environment_parameters"] = {
+            name: {"curriculum": [_lesson_json(lesson) for lesson in lessons]}
+            for name, lessons in self.environment_parameters.items()
+        }
+        return data
+
+
+def _lesson_json(lesson: Lesson) -> dict[str, Any]:
+    (kind,) = (name for name, cls in SAMPLERS.items() if isinstance(lesson.value, cls))
+    value = {"sampler_type": kind, "sampler_parameters": asdict(lesson.value)}
+    return asdict(lesson) | {"value": value}

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -23,16 +23,30 @@ _EXPECTED = {
     "float": "a number",
     "bool": "true or false",
     "string": "text",
+    **dict.fromkeys(("tuple", "too", "missing"), "a list of pairs, such as [[1, 2], [5, 7]]"),
 }
+_WORDS: Any = tuple[str, ...]
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([, '])\d{3}(\1\d{3})*")
 
 
 class Validator:
     """`locate` turns a key's path into the place that set it, such as a file and a line."""
 
-    def __init__(self, locate: Callable[[KeyPath], str], known: Mapping[str, str]) -> None:
+    def __init__(
+        self, locate: Callable[[KeyPath], str], known: Mapping[str, str], lenient: Collection[type]
+    ) -> None:
+        self.warnings: dict[str, None] = {}  # each once, however many behaviors inherit it
         self._locate = locate
         self._known = known  # the block that each key belongs in
+        self._lenient = lenient  # the classes in whose blocks an unknown key is only a warning
+
+    def warn(self, path: KeyPath, problem: str) -> None:
+        self.warnings[f"{self._locate(path)}: {problem}"] = None
+
+    def require_keys(self, keys: Iterable[str], path: KeyPath, valid: list[str]) -> None:
+        for key in keys:
+            if key not in valid:
+                raise self.error((*path, key), self._unknown(key, valid))
 
     def error(self, path: KeyPath, problem: str) -> PlaysmithError:
         return PlaysmithError(f"{self._locate(path)}: {problem}")
@@ -54,8 +68,10 @@ class Validator:
         fields = {field.name: field for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
         values = dict(ready)
         for key, value in self.block(data, path).items():
-            if key not in fields:
-                raise self.error((*path, key), self._unknown(key, list(fields)))
+            if key not in fields and cls in self._lenient:
+                self.warn((*path, key), f"{self._unknown(key, list(fields))} It is ignored.")
+                continue
+            self.require_keys([key], path, list(fields))
             if key not in ready and value is not None:
                 field = fields[key]
                 values[key] = self.value(field.type, value, (*path, key), **field.metadata)
@@ -71,6 +87,16 @@ class Validator:
                 hint = suggest(str(value), get_args(kind))
                 raise self.error(path, f"{path[-1]} cannot be {_show(value)}. {hint}")
             return choice
+        if isinstance(value, str) and re.search(r"[\x00-\x1f\x85\u2028\u2029]", value.rstrip("\n")):
+            raise self.error(
+                path,
+                f"{path[-1]} holds a control character: {_show(value)}. Put a Windows path in "
+                "single quotes or in none: in double quotes \\ is an escape.",
+            )
+        if kind == _WORDS or (kind == str | _WORDS and isinstance(value, list | tuple)):
+            words = value if isinstance(value, list | tuple) else str(value).split()
+            return tuple(self.value(str, word, path) for word in words)
+        kind = str if kind == str | _WORDS else kind
         try:
             return _adapter(kind, tuple(limits.items())).validate_python(_tidy(kind, value))
         except ValidationError as error:

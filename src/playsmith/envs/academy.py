@@ -6,6 +6,7 @@ from typing import Any
 from playsmith.academy.academy import Academy
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
+from playsmith.settings.parameters import Values
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Summary
 from playsmith.steps import Actions, Steps
@@ -20,8 +21,8 @@ class AcademyEnvironment(Environment):
         specs = self._academy._roster.specs
         return {name: spec for name, spec in specs.items() if name not in self._academy._players}
 
-    def reset(self, seed: int, parameters: Mapping[str, float]) -> dict[str, Steps]:
-        self._academy.parameters.update(parameters)
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
+        self._academy.parameters._configure(parameters, seed)
         self._academy.reset(seed)
         if self._academy._players and not self.specs:
             raise PlaysmithError(
@@ -33,6 +34,9 @@ class AcademyEnvironment(Environment):
     def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
         self._academy._advance(actions)
         return self._academy._gather()
+
+    def set_parameters(self, parameters: Values) -> None:
+        self._academy.parameters._configure(parameters)
 
     def heuristic_actions(self, behavior: str) -> Actions:
         return self._academy._roster.ask_heuristics(behavior)
@@ -48,11 +52,13 @@ class AcademyEnvironment(Environment):
         if world is None:
             return None
         rng = self._academy.rng.bit_generator.state
-        return {"world": world, "rng": rng, "roster": self._academy._roster.save()}
+        roster, parameters = self._academy._roster.save(), self._academy.parameters._save()
+        return {"world": world, "rng": rng, "roster": roster, "parameters": parameters}
 
     def load(self, saved: dict[str, Any]) -> bool:
         if "roster" not in saved:
             return False
         self._academy.load_state(saved["world"])
         self._academy.rng.bit_generator.state = saved["rng"]
+        self._academy.parameters._load(saved["parameters"])
         return self._academy._roster.load(saved["roster"])

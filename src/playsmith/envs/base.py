@@ -1,13 +1,23 @@
 """The interface that every game is adapted to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self, TypeAlias
 
 from playsmith.errors import PlaysmithError
+from playsmith.settings.game import ImageOrder
+from playsmith.settings.parameters import Values
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Summary
 from playsmith.steps import Actions, Steps
+
+Pending: TypeAlias = Callable[[], dict[str, Steps]]
+"""Waits for the result of a step that has been started."""
+
+
+class GameClosedError(PlaysmithError):
+    """Someone has stopped the game on purpose. That ends a run, and is no failure of it."""
 
 
 class Environment(ABC):
@@ -18,6 +28,8 @@ class Environment(ABC):
     """
 
     frames_per_second = 30.0
+    shows_itself = False  # in a window of its own
+    image_order: ImageOrder = "auto"  # of its floats, and so of those in its recordings
 
     @property
     @abstractmethod
@@ -25,11 +37,26 @@ class Environment(ABC):
         """The behaviors met so far. More may appear at any step."""
 
     @abstractmethod
-    def reset(self, seed: int, parameters: Mapping[str, float]) -> dict[str, Steps]:
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
         """Start afresh. Open episodes get no terminals."""
 
     @abstractmethod
     def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]: ...
+
+    @abstractmethod
+    def set_parameters(self, parameters: Values) -> None:
+        """Change them in the middle of play."""
+
+    def start_reset(self, seed: int, parameters: Values) -> Pending:
+        """A game in another process begins at once, so that several can work side by side."""
+        return partial(self.reset, seed, parameters)
+
+    def start_step(self, actions: Mapping[str, Actions]) -> Pending:
+        return partial(self.step, actions)
+
+    def take_lost(self) -> dict[str, Array]:
+        """By behavior, the agents whose episodes vanished in a crash before the latest result."""
+        return {}
 
     def heuristic_actions(self, behavior: str) -> Actions:
         """The game's own answer to its latest decisions."""

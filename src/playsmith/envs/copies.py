@@ -3,30 +3,52 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
-from playsmith.envs.base import Environment
+import numpy as np
+
+from playsmith.envs.base import Environment, Pending
+from playsmith.settings.parameters import Values
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Stats, Summary
-from playsmith.steps import Actions, Steps
+from playsmith.steps import Actions, Decisions, Steps, Terminals
 from playsmith.steps.batches import concatenate, take
+
+Rows = TypeVar("Rows", Decisions, Terminals)
 
 
 class Copies(Environment):
     def __init__(self, copies: Sequence[Environment]) -> None:
         self._copies = copies
         self._asked: list[dict[str, int]] = []  # each copy's number of decisions, by behavior
+        self.frames_per_second = copies[0].frames_per_second
+        self.shows_itself = copies[0].shows_itself
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
         return {name: spec for copy in self._copies for name, spec in copy.specs.items()}
 
-    def reset(self, seed: int, parameters: Mapping[str, float]) -> dict[str, Steps]:
-        return self._merge(copy.reset(seed + i, parameters) for i, copy in enumerate(self._copies))
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
+        steps = self._merge(
+            [c.start_reset(seed + i, parameters) for i, c in enumerate(self._copies)]
+        )
+        self.image_order = self._copies[0].image_order
+        return steps
 
     def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
         pairs = zip(self._copies, self._share(actions), strict=True)
-        return self._merge(copy.step(share) for copy, share in pairs)
+        return self._merge([copy.start_step(share) for copy, share in pairs])
+
+    def set_parameters(self, parameters: Values) -> None:
+        for copy in self._copies:
+            copy.set_parameters(parameters)
+
+    def take_lost(self) -> dict[str, Array]:
+        parts: dict[str, list[Array]] = defaultdict(list)
+        for index, copy in enumerate(self._copies):
+            for behavior, agents in copy.take_lost().items():
+                parts[behavior].append(agents * len(self._copies) + index)
+        return {behavior: np.concatenate(each) for behavior, each in parts.items()}
 
     def heuristic_actions(self, behavior: str) -> Actions:
         pairs = zip(self._copies, self._asked, strict=True)
@@ -69,17 +91,15 @@ class Copies(Environment):
                     start += asked[behavior]
         return shares
 
-    def _merge(self, results: Iterable[dict[str, Steps]]) -> dict[str, Steps]:
+    def _merge(self, pending: Iterable[Pending]) -> dict[str, Steps]:
         parts: dict[str, list[Steps]] = defaultdict(list)
         count, self._asked = len(self._copies), []
-        for index, result in enumerate(results):
+        for index, wait in enumerate(pending):
+            result = wait()
             self._asked.append({name: len(steps.decisions.agent) for name, steps in result.items()})
             for behavior, (decisions, terminals) in result.items():
                 parts[behavior].append(
-                    Steps(
-                        decisions._replace(agent=decisions.agent * count + index),
-                        terminals._replace(agent=terminals.agent * count + index),
-                    )
+                    Steps(_renumber(decisions, index, count), _renumber(terminals, index, count))
                 )
         return {
             behavior: Steps(
@@ -88,3 +108,11 @@ class Copies(Environment):
             )
             for behavior, each in parts.items()
         }
+
+
+def _renumber(batch: Rows, index: int, count: int) -> Rows:
+    """Keep one copy's agents and groups apart from those of the others."""
+    if not len(batch.agent):
+        return batch
+    group = batch.group * count + index * (batch.group != 0)
+    return batch._replace(agent=batch.agent * count + index, group=group)

@@ -8,6 +8,7 @@ import gymnasium
 from playsmith.envs.base import Environment
 from playsmith.envs.spaces import SpaceCodec
 from playsmith.errors import PlaysmithError
+from playsmith.settings.parameters import Parameters, Values
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Steps, StepsBuilder
 
@@ -22,15 +23,15 @@ class GymnasiumEnvironment(Environment):
         self._codec = SpaceCodec(self._behavior, first.observation_space, first.action_space)
         self._rows = StepsBuilder(self._behavior, self._codec.spec)
         self._mask_methods = [_mask_method(game) for game in games]
-        self._options: dict[str, float] | None = None
+        self._parameters = Parameters()
         self.frames_per_second = first.metadata.get("render_fps") or self.frames_per_second
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
         return {self._behavior: self._codec.spec}
 
-    def reset(self, seed: int, parameters: Mapping[str, float]) -> dict[str, Steps]:
-        self._options = dict(parameters) or None
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
+        self._parameters._configure(parameters, seed)
         for agent in range(len(self._games)):
             self._restart(agent, seed + agent)
         return {self._behavior: self._rows.build()}
@@ -48,6 +49,9 @@ class GymnasiumEnvironment(Environment):
                 self._ask(agent, observation, reward, info)
         return {self._behavior: self._rows.build()}
 
+    def set_parameters(self, parameters: Values) -> None:
+        self._parameters._configure(parameters)
+
     def render(self) -> Array | None:
         game = self._games[0]
         frame: Any = game.render() if game.render_mode == "rgb_array" else None
@@ -58,7 +62,7 @@ class GymnasiumEnvironment(Environment):
             game.close()
 
     def _restart(self, agent: int, seed: int | None) -> None:
-        result = self._games[agent].reset(seed=seed, options=self._options)
+        result = self._games[agent].reset(seed=seed, options=dict(self._parameters) or None)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise self._old_api("reset", "observation, info")
         self._ask(agent, result[0], 0.0, result[1])

@@ -13,20 +13,35 @@ from playsmith.academy.academy import Academy
 from playsmith.envs.academy import AcademyEnvironment
 from playsmith.envs.base import Environment
 from playsmith.envs.copies import Copies
+from playsmith.envs.launch import Launch
 from playsmith.errors import PlaysmithError, nearest, suggest
 from playsmith.games import GAMES
 
 GameSource: TypeAlias = str | Callable[[], Any]
 
-FORMS = "game:ball, gym:CartPole-v1, pettingzoo:module or python:module:factory"
+FORMS = (
+    "game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory or a Unity build's path"
+)
+_KINDS = ("game", "gym", "pettingzoo", "python")
+
+
+def is_unity(source: GameSource | None) -> bool:
+    return source is None or (
+        isinstance(source, str) and not source.startswith(tuple(f"{kind}:" for kind in _KINDS))
+    )
 
 
 def open_environment(
-    source: GameSource | None, copies: int = 1, *, draw: bool = False
+    source: GameSource | None, copies: int = 1, *, draw: bool = False, launch: Launch | None = None
 ) -> Environment:
-    """With `draw`, a game that takes a `render_mode` is asked for pictures."""
-    factory = _factory(source, draw)
-    games = [factory() for _ in range(copies)]
+    """None is the Unity Editor. With `draw`, a game with a `render_mode` is asked for pictures."""
+    if is_unity(source):
+        factory = _unity_factory(source, copies, launch or Launch())
+    elif launch and launch.side_channels:
+        raise PlaysmithError("Only a Unity game has side channels. Leave side_channels out.")
+    else:
+        factory = _factory(source, draw)
+    games: list[Any] = [factory() for _ in range(copies)]
     if len({id(game) for game in games}) < copies:
         raise PlaysmithError("The factory returned the same game twice. Make it build a new one.")
     if _is_instance(games[0], "gymnasium", "Env"):
@@ -43,12 +58,16 @@ def _adapt(game: Any) -> Environment:
     if isinstance(game, Academy):
         return AcademyEnvironment(game)
     if _is_instance(game, "pettingzoo", "ParallelEnv"):
-        from playsmith.envs.pettingzoo import PettingZooEnvironment
+        from playsmith.envs.pettingzoo import ParallelEnvironment
 
-        return PettingZooEnvironment(game)
+        return ParallelEnvironment(game)
+    if _is_instance(game, "pettingzoo", "AECEnv"):
+        from playsmith.envs.turns import TurnsEnvironment
+
+        return TurnsEnvironment(game)
     raise PlaysmithError(
         f"The factory returned a {type(game).__name__}. It must return an Academy, one Gymnasium "
-        "environment or a PettingZoo parallel environment."
+        "environment or a PettingZoo environment."
     )
 
 
@@ -57,9 +76,26 @@ def _is_instance(game: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(game, getattr(sys.modules[module], name))
 
 
+def _unity_factory(source: Any, copies: int, launch: Launch) -> Callable[[], Environment]:
+    from playsmith.envs.unity.builds import find_build
+    from playsmith.envs.unity.game import UnityGame
+
+    build = None if source is None else find_build(source)
+    if source is None and copies > 1:
+        raise PlaysmithError("The Unity Editor is one game. For --num-envs, give a build as --env.")
+    if source is not None and build is None:
+        kind, colon, name = source.partition(":")
+        guess = nearest(kind, _KINDS) if colon else None
+        meant = f"game:{source}" if source in GAMES else guess and f"{guess}:{name}"
+        hint = (
+            f"Did you mean {meant}?" if meant else "There is no Unity build for this system there."
+        )
+        raise PlaysmithError(f"Unknown game {source!r}. {hint} The forms are {FORMS}.")
+    workers = iter(range(copies))
+    return lambda: UnityGame(build, next(workers), launch)
+
+
 def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:
-    if source is None:
-        raise PlaysmithError(f"No game was given. Add --env with one of: {FORMS}.")
     if callable(source):
         return source
     if not isinstance(source, str):
@@ -77,21 +113,14 @@ def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:
         return partial(_make_gymnasium, name, options)
     if kind == "pettingzoo":
         module = _import(name)
-        if not hasattr(module, "parallel_env"):
+        make = getattr(module, "parallel_env", None) or getattr(module, "env", None)
+        if not callable(make):
             raise PlaysmithError(
-                f"{name} has no parallel_env(). Name a module that has: only games in which the "
-                "agents act at the same time are supported."
+                f"{name} has no parallel_env() and no env(). Name the game's own module, such as "
+                "pettingzoo.classic.tictactoe_v3."
             )
-        return partial(module.parallel_env, **options)
-    if kind == "python":
-        return _python_factory(name, options)
-    guess = (
-        f"game:{source}"
-        if source in GAMES
-        else nearest(kind, ("game", "gym", "pettingzoo", "python"))
-    )
-    hint = f" Did you mean {guess}{'' if source in GAMES else ':' + name}?" if guess else ""
-    raise PlaysmithError(f"Unknown game {source!r}.{hint} The forms are {FORMS}.")
+        return partial(make, **options)
+    return _python_factory(name, options)
 
 
 def _python_factory(name: str, options: dict[str, str]) -> Callable[[], Any]:

@@ -16,6 +16,7 @@ from playsmith.steps import Actions
 _log = logging.getLogger(__name__)
 _MASK = "action_mask"
 _MOST_CHOICES = 100_000
+_SMALLEST_GREY = 20  # a smaller table of bytes is a board, and no picture
 
 Space = spaces.Space[Any]
 Decoder = Callable[[Actions], Sequence[Any]]
@@ -28,7 +29,7 @@ class _Leaf(NamedTuple):
 
 
 class SpaceCodec:
-    """Each simple observation space becomes a vector sensor; discrete values become one-hots."""
+    """Each simple observation space becomes a sensor: an image if it is bytes, or else a vector."""
 
     def __init__(self, behavior: str, observation_space: Space, action_space: Space) -> None:
         self._behavior = behavior
@@ -41,7 +42,7 @@ class SpaceCodec:
         self._mask_is_observed = bool(self._branches) and any(x.path == (_MASK,) for x in leaves)
         self._leaves = [x for x in leaves if not (self._mask_is_observed and x.path == (_MASK,))]
         self._encoders = [self._encoder(leaf) for leaf in self._leaves]
-        sensors = (ObservationSpec(x.name, (_encoded_size(x.space),)) for x in self._leaves)
+        sensors = (_sensor(leaf.name, leaf.space) for leaf in self._leaves)
         self.spec = BehaviorSpec(
             tuple(sensors), ActionSpec(self._continuous, tuple(self._branches))
         )
@@ -75,11 +76,8 @@ class SpaceCodec:
 
     def _encoder(self, leaf: _Leaf) -> Callable[[Any], Array]:
         space = leaf.space
-        if isinstance(space, spaces.Box) and len(space.shape) == 3 and space.dtype == np.uint8:
-            raise PlaysmithError(
-                f"Sensor {leaf.name!r} of behavior {self._behavior!r} is an image, and Playsmith "
-                "has no image encoder. Observe the game's state as numbers instead."
-            )
+        if _is_image(space):
+            return partial(_channels_first, space.shape)
         if isinstance(space, spaces.Box | spaces.MultiBinary):
             return partial(_flatten, space.shape)
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
@@ -169,10 +167,33 @@ def _choices(space: Any) -> tuple[Array, Array]:
     return starts.ravel().astype(np.int64), sizes.ravel().astype(np.int64)
 
 
-def _encoded_size(space: Any) -> int:
+def _is_image(space: Space) -> bool:
+    return (
+        isinstance(space, spaces.Box)
+        and space.dtype == np.uint8
+        and (
+            len(space.shape) == 3 or (len(space.shape) == 2 and min(space.shape) >= _SMALLEST_GREY)
+        )
+    )
+
+
+def _sensor(name: str, space: Any) -> ObservationSpec:
+    if _is_image(space):
+        shape = _channels_first(space.shape, np.zeros(space.shape)).shape
+        return ObservationSpec(name, shape, pixels=True)
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return int(_choices(space)[1].sum())
-    return math.prod(space.shape)
+        return ObservationSpec(name, (int(_choices(space)[1].sum()),))
+    return ObservationSpec(name, (math.prod(space.shape),))
+
+
+def _channels_first(shape: Any, value: Any) -> Array:
+    """Channels come last, unless the first axis is the shorter, as in a stack of grey frames."""
+    image = np.asarray(value, np.uint8)
+    if image.shape != shape:
+        raise ValueError(f"its shape is {list(image.shape)}")
+    if image.ndim == 2:
+        return image[None]
+    return image if shape[0] < min(shape[1:]) and shape[2] > 4 else image.transpose(2, 0, 1)
 
 
 def _flatten(shape: tuple[int, ...], value: Any) -> Array:

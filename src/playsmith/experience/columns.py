@@ -5,6 +5,7 @@ then did. An episode's last row has no action. A transition is two rows in succe
 observation is stored once.
 """
 
+import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,9 +24,17 @@ Layout: TypeAlias = dict[str, Column]
 def policy_inputs(spec: BehaviorSpec, memory_size: int) -> Layout:
     """What a policy decides from."""
     return {
-        **{key: Column(shape) for key, shape in spec.observation_shapes.items()},
+        **{key: Column(sensor.shape, sensor.dtype) for key, sensor in spec.sensors.items()},
         "action_masks": Column((spec.actions.choices,)),  # 1 where allowed, 0 where not
         "memory": Column((memory_size,)),
+    }
+
+
+def game_action(spec: BehaviorSpec) -> Layout:
+    """An action as the game got it."""
+    return {
+        "continuous": Column((spec.actions.continuous,)),
+        "discrete": Column((len(spec.actions.branches),), np.int32),
     }
 
 
@@ -54,6 +63,10 @@ BOOKKEEPING: Layout = {
     "reward": Column(()),  # earned by the action of the row before
     "terminated": Column((), np.bool_),  # nothing follows, so this row is worth zero
 }
+
+
+def row_bytes(layout: Layout) -> int:
+    return sum(math.prod(each.shape) * np.dtype(each.dtype).itemsize for each in layout.values())
 
 
 def allocate(layout: Layout, rows: int) -> Arrays:

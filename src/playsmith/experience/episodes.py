@@ -22,7 +22,9 @@ class Places(NamedTuple):
 class Endings(NamedTuple):
     known: Array  # bool: the terminals that closed an episode; the other fields cover only those
     places: Places
-    total_reward: Array
+    total_reward: Array  # the agent's own
+    group_reward: Array
+    group: Array  # 0 for none
 
 
 class Episodes:
@@ -35,6 +37,8 @@ class Episodes:
         self._episode = np.zeros(0, np.int64)  # by slot; -1 between episodes
         self._step = np.zeros(0, np.int64)
         self._reward = np.zeros(0, np.float64)
+        self._group = np.zeros(0, np.int64)
+        self._group_reward = np.zeros(0, np.float64)
         self._memory = np.zeros((0, memory_size), np.float32)
         self._recent: tuple[bytes, Array] | None = None
 
@@ -43,12 +47,20 @@ class Episodes:
         """The numbers of the episodes that are still going on."""
         return self._episode[self._episode >= 0]
 
+    @property
+    def open_groups(self) -> Array:
+        """The group of each episode that is still going on."""
+        return self._group[self._episode >= 0]
+
     def advance(self, decisions: Decisions) -> Places:
         """Count one decision for each agent, beginning an episode where none is open."""
         slots = self._slots_for(decisions.agent)
         episode, step = self._episode[slots], self._step[slots]
         self._reward[slots] += decisions.reward
         self._step[slots] = step + 1
+        if np.count_nonzero(decisions.group):
+            self._group[slots] = decisions.group
+            self._group_reward[slots] += decisions.group_reward * (step > 0)
         if fresh := len(step) - int(np.count_nonzero(step)):
             first = step == 0
             episode[first] = np.arange(self.begun, self.begun + fresh)
@@ -67,8 +79,10 @@ class Episodes:
         known, slots = self._open_slots(terminals.agent)
         places = Places(slots, self._episode[slots], self._step[slots], self._memory[slots])
         total_reward = self._reward[slots] + terminals.reward[known]
+        shared = self._group_reward[slots] + terminals.group_reward[known]
+        endings = Endings(known, places, total_reward, shared, self._group[slots])
         self._close(slots)
-        return Endings(known, places, total_reward)
+        return endings
 
     def abandon(self, agents: Array | None = None) -> Array:
         """Close some agents' episodes, or all, without an ending. Returns their numbers."""
@@ -85,6 +99,8 @@ class Episodes:
             "episode": self._episode,
             "step": self._step,
             "reward": self._reward,
+            "group": self._group,
+            "group_reward": self._group_reward,
             "memory": self._memory,
         }
 
@@ -92,11 +108,12 @@ class Episodes:
         self.begun, self._agents, self._slots = saved["begun"], saved["agents"], saved["slots"]
         self._episode, self._step = saved["episode"].copy(), saved["step"].copy()
         self._reward, self._memory = saved["reward"].copy(), saved["memory"].copy()
+        self._group, self._group_reward = saved["group"].copy(), saved["group_reward"].copy()
         self._recent = None
 
     def _close(self, slots: Array) -> None:
         self._episode[slots] = -1
-        self._step[slots] = 0
+        self._step[slots] = self._group[slots] = self._group_reward[slots] = 0
         self._memory[slots] = 0.0
 
     def _open_slots(self, agents: Array) -> tuple[Array, Array]:
@@ -132,4 +149,6 @@ class Episodes:
         self._episode = np.pad(self._episode, (0, extra), constant_values=-1)
         self._step = np.pad(self._step, (0, extra))
         self._reward = np.pad(self._reward, (0, extra))
+        self._group = np.pad(self._group, (0, extra))
+        self._group_reward = np.pad(self._group_reward, (0, extra))
         self._memory = np.pad(self._memory, ((0, extra), (0, 0)))

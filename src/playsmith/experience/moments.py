@@ -6,7 +6,7 @@ import numpy as np
 
 from playsmith.spec import Array, Arrays, BehaviorSpec
 
-_VARIANCE_FLOOR = 1e-8
+VARIANCE_FLOOR = 1e-8
 
 
 class Moments(NamedTuple):
@@ -32,9 +32,9 @@ class Moments(NamedTuple):
 
 
 def blank_normalizer(spec: BehaviorSpec, normalize: bool) -> dict[str, Moments]:
-    """Moments for each observation that is normalised."""
+    """Moments for each observation that is normalised. Only vectors are."""
     shapes = spec.observation_shapes if normalize else {}
-    return {key: Moments.blank(shape) for key, shape in shapes.items()}
+    return {key: Moments.blank(shape) for key, shape in shapes.items() if len(shape) == 1}
 
 
 def normalizer_inputs(normalizer: dict[str, Moments]) -> Arrays:
@@ -42,5 +42,5 @@ def normalizer_inputs(normalizer: dict[str, Moments]) -> Arrays:
     inputs: Arrays = {}
     for key, moments in normalizer.items():
         inputs[f"{key}.mean"] = moments.mean.astype(np.float32)
-        inputs[f"{key}.scale"] = ((moments.variance + _VARIANCE_FLOOR) ** -0.5).astype(np.float32)
+        inputs[f"{key}.scale"] = ((moments.variance + VARIANCE_FLOOR) ** -0.5).astype(np.float32)
     return inputs

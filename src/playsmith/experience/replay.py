@@ -18,7 +18,6 @@ class Lookahead(NamedTuple):
     reward: Array  # discounted and summed
     row: Array  # where the sum stopped
     steps: Array  # how far on that is
-    discount: Array  # of that row's value: gamma ** steps, or zero at a true terminal
 
 
 class ReplayBuffer:
@@ -110,8 +109,7 @@ class ReplayBuffer:
             rows, moved = self._step_on(rows)
             reward += gamma**step * np.where(moved, self.columns["reward"][rows], 0)
             taken += moved
-        discount = np.where(self.columns["terminated"][rows], 0, gamma**taken)
-        return Lookahead(reward, rows, taken, discount.astype(np.float32))
+        return Lookahead(reward, rows, taken)
 
     def windows(self, starts: Array, before: int, length: int, after: int) -> tuple[Array, Array]:
         """Rows `[window, time]` around sequences, and which of them are the sequences' transitions.

@@ -26,14 +26,21 @@ def earned_rewards(rollout: Rollout) -> Array:
 
 
 def generalized_advantages(
-    rollout: Rollout, reward: Array, value: Array, *, gamma: float, lambd: float, horizon: int
+    rollout: Rollout,
+    reward: Array,
+    value: Array,
+    *,
+    gamma: float,
+    lambd: float,
+    horizon: int,
+    ends: bool = True,
 ) -> Array:
     """GAE: Schulman et al. 2015, arXiv:1506.02438, eq. 16. Zero for rows with no outcome.
 
     The sum stops at the end of a trajectory and after every `horizon` rows of it. Wherever it
-    stops it bootstraps from the next row's value, unless that row is a true terminal.
+    stops it bootstraps from the next row's value, unless that is a true terminal and `ends` count.
     """
-    next_value = np.roll(np.where(rollout.columns["terminated"], 0.0, value), -1)
+    next_value = np.roll(np.where(rollout.columns["terminated"] & ends, 0.0, value), -1)
     error = np.where(rollout.has_next, reward + gamma * next_value - value, 0.0)
     goes_on = rollout.has_next & ((rollout.position + 1) % horizon != 0)
     return discounted_sums(error, gamma * lambd * goes_on)

@@ -18,9 +18,10 @@ _SCALAR = jax.ShapeDtypeStruct((), np.float32)
 
 
 def describe(layout: Layout, rows: Any) -> dict[str, jax.ShapeDtypeStruct]:
+    """Unity's runtimes have no bytes, so a graph takes an image as floats from 0 to 1."""
     return {
-        name: jax.ShapeDtypeStruct((rows, *column.shape), column.dtype)
-        for name, column in layout.items()
+        name: jax.ShapeDtypeStruct((rows, *shape), np.float32 if dtype is np.uint8 else dtype)
+        for name, (shape, dtype) in layout.items()
     }
 
 
@@ -53,5 +54,5 @@ def learning_graph(algorithm: Algorithm, state: State) -> onnx.ModelProto:
 
 
 def _weights(algorithm: Algorithm, state: State) -> dict[str, Any]:
-    normalizer = blank_normalizer(algorithm.spec, algorithm.settings.network_settings.normalize)
+    normalizer = blank_normalizer(algorithm.spec, algorithm.settings.normalizes)
     return {**normalizer_inputs(normalizer), **state}

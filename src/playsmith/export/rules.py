@@ -229,6 +229,44 @@ def _dot(g: Graph, x: Value, y: Value, *, out: Any, dimension_numbers: Any, **_:
     return g.reshape(g.node("MatMul", [left, right], (*batch, m, n), out.dtype), out.shape)
 
 
+@_rule(FULL_SIZE, "conv_general_dilated")
+def _convolve(
+    g: Graph,
+    x: Value,
+    weight: Value,
+    *,
+    out: Any,
+    window_strides: Shape,
+    padding: Shape,
+    **rest: Any,
+) -> Value:
+    plain = all(tuple(order) == (0, 1, 2, 3) for order in rest["dimension_numbers"])
+    ones = *rest["lhs_dilation"], *rest["rhs_dilation"], rest["feature_group_count"]
+    if not plain or set(ones) != {1}:
+        raise NotImplementedError("Only a plain channels-first convolution can be lowered.")
+    sizes = _window(weight.shape[2:], window_strides, padding)
+    return g.node("Conv", [x, weight], out.shape, out.dtype, **sizes)
+
+
+@_rule(FULL_SIZE, "reduce_window_max")
+def _pool(
+    g: Graph, x: Value, *, out: Any, window_dimensions: Shape, window_strides: Shape, **rest: Any
+) -> Value:
+    if {*window_dimensions[:2], *window_strides[:2], *rest["window_dilation"]} != {1}:
+        raise NotImplementedError("Only plain channels-first pooling can be lowered.")
+    sizes = _window(window_dimensions[2:], window_strides[2:], rest["padding"][2:])
+    return g.node("MaxPool", [x], out.shape, out.dtype, **sizes)
+
+
+def _window(kernel: Shape, strides: Shape, padding: Shape) -> dict[str, Any]:
+    pads = [int(edge[side]) for side in (0, 1) for edge in padding]
+    return {
+        "kernel_shape": list(map(int, kernel)),
+        "strides": list(map(int, strides)),
+        "pads": pads,
+    }
+
+
 @_rule(FULL_SIZE, "noise_like")
 def _noise(g: Graph, x: Value, *, operator: str, **_: Any) -> Value:
     return g.node(operator, [x], x.shape, x.dtype)

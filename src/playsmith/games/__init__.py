@@ -2,6 +2,10 @@
 
 GAMES = {
     "ball": "playsmith.games.ball:BallGame",
+    "escape": "playsmith.games.escape:EscapeGame",
     "food": "playsmith.games.food:FoodGame",
+    "gridworld": "playsmith.games.gridworld:GridworldGame",
     "hallway": "playsmith.games.hallway:HallwayGame",
+    "pong": "playsmith.games.pong:PongGame",
+    "sorter": "playsmith.games.sorter:SorterGame",
 }

@@ -22,17 +22,19 @@ class Plate(Agent):
     def __init__(self) -> None:
         super().__init__("Ball", observations=6, continuous_actions=2, max_steps=200)
         self.axes = [[0.0, 0.0, 0.0], [0.0, 0.0, 0.0]]
+        self.weather = [0.0, 0.0]
 
     def on_episode_begin(self) -> None:
+        parameters = self.academy.parameters
+        self.weather = [parameters.get("gravity", 9.81), parameters.get("gusts", 0.5)]
         self.axes = (self.academy.rng.uniform(-1, 1, (2, 3)) * [0.1, 0.5, 0.4]).tolist()
 
     def observe(self) -> list[float]:
         return self.axes[0] + self.axes[1]
 
     def act(self, action: Action) -> None:
-        parameters = self.academy.parameters
-        gravity = parameters.get("gravity", 9.81)
-        gusts = self.academy.rng.normal(0, parameters.get("gusts", 0.5), 2).tolist()
+        gravity, wind = self.weather
+        gusts = self.academy.rng.normal(0, wind, 2).tolist()
         for axis, push, gust in zip(self.axes, action.continuous.tolist(), gusts, strict=True):
             axis[0] = min(MOST_TILT, max(-MOST_TILT, axis[0] + TILT_PER_STEP * push))
             axis[2] += (5 / 7 * gravity * math.sin(axis[0]) + gust) * TICK  # a solid ball, rolling
@@ -66,8 +68,8 @@ class BallGame(Academy):
         return picture.pixels()
 
     def save_state(self) -> dict[str, Any]:
-        return {"plates": [plate.axes for plate in self.plates]}
+        return {"plates": [(plate.axes, plate.weather) for plate in self.plates]}
 
     def load_state(self, state: dict[str, Any]) -> None:
-        for plate, axes in zip(self.plates, state["plates"], strict=False):
-            plate.axes = axes
+        for plate, saved in zip(self.plates, state["plates"], strict=False):
+            plate.axes, plate.weather = saved

@@ -33,10 +33,6 @@ class RawAction(NamedTuple):
     continuous: Float[Array, "row continuous"]
     discrete: Int[Array, "row branch"]
 
-    def in_game_scale(self) -> GameAction:
-        scaled = jax.lax.clamp(-_RAW_LIMIT, self.continuous, _RAW_LIMIT) / _RAW_LIMIT
-        return GameAction(scaled, self.discrete)
-
 
 def split_branches(spec: ActionSpec, values: Float[Array, "row choice"]) -> list[Array]:
     # Not `values[:, a:b]`, which JAX traces as a gather when the number of rows is symbolic.
@@ -82,6 +78,20 @@ class ActionDistribution(eqx.Module):
     log_sigma: Float[Array, "#row continuous"]
     logits: Float[Array, "row choice"]  # masked
     spec: ActionSpec = eqx.field(static=True)
+    squashed: bool = eqx.field(static=True, default=False)
+
+    def in_game_scale(self, action: RawAction) -> GameAction:
+        if self.squashed:
+            return GameAction(jnp.tanh(action.continuous), action.discrete)
+        scaled = jax.lax.clamp(-_RAW_LIMIT, action.continuous, _RAW_LIMIT) / _RAW_LIMIT
+        return GameAction(scaled, action.discrete)
+
+    def centre(self) -> Float[Array, "row continuous"]:
+        """The mean in the game's scale, unclipped so that it keeps its gradient."""
+        return jnp.tanh(self.mean) if self.squashed else self.mean / _RAW_LIMIT
+
+    def usual_and_greedy(self, normal: Array, uniform: Array) -> tuple[GameAction, GameAction]:
+        return self.in_game_scale(self.sample(normal, uniform)), self.in_game_scale(self.greedy())
 
     def sample(
         self,
@@ -104,16 +114,16 @@ class ActionDistribution(eqx.Module):
         """Of each continuous value and then of each branch. Their sum is the whole action's."""
         distance = (action.continuous - self.mean) * jnp.exp(-self.log_sigma)
         gaussian = -0.5 * distance * distance - self.log_sigma - _HALF_LOG_2PI
-        chosen = one_hots(self.spec, action.discrete) * self._log_softmax()
+        chosen = one_hots(self.spec, action.discrete) * self.log_softmax()
         return jnp.concatenate([gaussian, branch_sums(self.spec, chosen)], axis=1)
 
     def entropy(self) -> Float[Array, " row"]:
         """The mean over continuous values plus the sum over branches, as in ML-Agents."""
         gaussian = (self.log_sigma + 0.5 + _HALF_LOG_2PI).sum(axis=1) / max(self.spec.continuous, 1)
-        log_p = self._log_softmax()
+        log_p = self.log_softmax()
         return gaussian - (jnp.exp(log_p) * log_p).sum(axis=1)
 
-    def _log_softmax(self) -> Float[Array, "row choice"]:
+    def log_softmax(self) -> Float[Array, "row choice"]:
         parts = [jax.nn.log_softmax(part) for part in split_branches(self.spec, self.logits)]
         return jnp.concatenate([self.logits[:, :0], *parts], axis=1)
 
@@ -122,15 +132,24 @@ class ActionHead(eqx.Module):
     mean: Dense
     log_sigma: Float[Array, " continuous"]
     logits: Dense
+    spread: Float[Array, "width continuous"] | None  # makes sigma depend on the state, for SAC
     spec: ActionSpec = eqx.field(static=True)
 
     @classmethod
-    def create(cls, rng: np.random.Generator, width: int, spec: ActionSpec, sigma: float) -> Self:
+    def create(
+        cls,
+        rng: np.random.Generator,
+        width: int,
+        spec: ActionSpec,
+        sigma: float,
+        squashed: bool = False,
+    ) -> Self:
         # Small first weights keep the untrained policy close to uniform.
         return cls(
             mean=Dense.normal(rng, width, spec.continuous, gain=0.2),
             log_sigma=constant(np.full(spec.continuous, math.log(sigma))),
             logits=Dense.normal(rng, width, spec.choices, gain=0.1),
+            spread=constant(np.zeros((width, spec.continuous))) if squashed else None,
             spec=spec,
         )
 
@@ -138,4 +157,7 @@ class ActionHead(eqx.Module):
         self, features: Float[Array, "row width"], mask: Float[Array, "row choice"]
     ) -> ActionDistribution:
         logits = apply_mask(self.logits(features), mask)
-        return ActionDistribution(self.mean(features), self.log_sigma[None], logits, self.spec)
+        log_sigma, squashed = self.log_sigma[None], self.spread is not None
+        if self.spread is not None:
+            log_sigma = jax.lax.clamp(-20.0, log_sigma + features @ self.spread, 2.0)
+        return ActionDistribution(self.mean(features), log_sigma, logits, self.spec, squashed)

@@ -1,5 +1,6 @@
 """From observations to the features that a head reads."""
 
+import math
 from collections.abc import Mapping
 from typing import Self
 
@@ -9,48 +10,88 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.networks.layers import LSTM, Dense
-from playsmith.settings import NetworkSettings
+from playsmith.networks.layers import LSTM, Dense, stack, through
+from playsmith.networks.senses import Senses
+from playsmith.settings.behavior import NetworkSettings
 from playsmith.spec import BehaviorSpec
 
-NORMALIZED_LIMIT = 5.0
+
+def conditioning_goals(spec: BehaviorSpec, settings: NetworkSettings) -> tuple[str, ...]:
+    hyper = settings.goal_conditioning_type == "hyper"
+    return tuple(k for k, s in spec.sensors.items() if hyper and s.goal and min(s.shape))
+
+
+class Hypernetwork(eqx.Module):
+    """Makes a layer's weights from a goal: Ha et al. 2016, arXiv:1609.09106."""
+
+    layers: tuple[Dense, ...]
+    weights: Dense
+    goals: tuple[str, ...] = eqx.field(static=True)
+
+    def __call__(
+        self, x: Float[Array, "row inputs"], goal: Float[Array, "row goal"]
+    ) -> Float[Array, "row outputs"]:
+        hidden = through(self.layers, goal)
+        # Undivided, one step of Adam would move the made weights far further than ordinary ones.
+        made = self.weights(hidden / math.sqrt(hidden.shape[1]))
+        return (x[:, None] @ made.reshape(-1, x.shape[1], hidden.shape[1])).squeeze(1)
 
 
 class Body(eqx.Module):
-    """Normalised vector observations, then dense layers with Swish, then the memory if any."""
+    """The senses, then dense layers with Swish, then the memory if any.
 
+    With a goal, the last dense layer's weights are its own plus those of a hypernetwork.
+    """
+
+    senses: Senses
     layers: tuple[Dense, ...]
+    hyper: Hypernetwork | None
     lstm: LSTM | None
-    keys: tuple[str, ...] = eqx.field(static=True)
-    normalize: bool = eqx.field(static=True)
     width: int = eqx.field(static=True)
 
     @classmethod
     def create(
-        cls, rng: np.random.Generator, spec: BehaviorSpec, settings: NetworkSettings
+        cls,
+        rng: np.random.Generator,
+        spec: BehaviorSpec,
+        settings: NetworkSettings,
+        *,
+        layers: int | None = None,
     ) -> Self:
+        """With no `layers` and no memory it gives the senses' features as they are."""
         units, memory_size = settings.hidden_units, settings.memory_size
-        observed = sum(size for (size,) in spec.observation_shapes.values())
-        sizes = [observed] + [units] * (settings.num_layers - 1)
+        senses, hyper = Senses.create(rng, spec, settings), None
+        dense = stack(
+            rng, senses.width, units, max(1, settings.num_layers) if layers is None else layers
+        )
+        if goals := conditioning_goals(spec, settings):
+            goal_width = sum(width for key, width in senses.widths if key in goals)
+            inputs = len(dense[-1].weight)
+            weights = Dense.normal(rng, units, inputs * units, gain=math.sqrt(units / inputs))
+            hyper = Hypernetwork(stack(rng, goal_width, units, 2), weights, goals)
+        lstm = LSTM.create(rng, units, memory_size) if memory_size else None
         return cls(
-            layers=tuple(Dense.normal(rng, size, units) for size in sizes),
-            lstm=LSTM.create(rng, units, memory_size) if memory_size else None,
-            keys=spec.observation_keys,
-            normalize=settings.normalize,
-            width=memory_size // 2 or units,
+            senses, dense, hyper, lstm, memory_size // 2 or (units if dense else senses.width)
         )
 
     def __call__(
-        self, inputs: Mapping[str, Array], memory: Float[Array, "row memory"], length: int
+        self,
+        inputs: Mapping[str, Array],
+        memory: Float[Array, "row memory"],
+        length: int = 1,
+        *,
+        acting: bool = False,
     ) -> tuple[Float[Array, "row width"], Float[Array, "row memory"]]:
         """Features and the next memory, for rows that form sequences of `length`."""
-        x = jnp.concatenate([self._sense(inputs, key) for key in self.keys], axis=1)
-        for layer in self.layers:
-            x = jax.nn.swish(layer(x))
+        x = self.perceive(inputs, acting)
         return (x, memory) if self.lstm is None else self.lstm(x, memory, length)
 
-    def _sense(self, inputs: Mapping[str, Array], key: str) -> Array:
-        if not self.normalize:
-            return inputs[key]
-        scaled = (inputs[key] - inputs[f"{key}.mean"][None]) * inputs[f"{key}.scale"][None]
-        return jax.lax.clamp(-NORMALIZED_LIMIT, scaled, NORMALIZED_LIMIT)
+    def perceive(self, inputs: Mapping[str, Array], acting: bool = False) -> Array:
+        """All that comes before the memory."""
+        parts = self.senses(inputs, acting)
+        x = jnp.concatenate(list(parts.values()), axis=1)
+        if self.hyper is None:
+            return through(self.layers, x)
+        x = through(self.layers[:-1], x)
+        goal = jnp.concatenate([parts[key] for key in self.hyper.goals], axis=1)
+        return jax.nn.swish(self.layers[-1](x) + self.hyper(x, goal))

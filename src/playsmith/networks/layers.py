@@ -1,7 +1,8 @@
 """Dense and LSTM layers. Weights are drawn with NumPy, which spares a compilation per shape."""
 
 import math
-from typing import Self
+from collections.abc import Sequence
+from typing import Self, cast
 
 import equinox as eqx
 import jax
@@ -11,8 +12,8 @@ from jaxtyping import Array, Float
 
 
 def constant(values: np.ndarray) -> Array:
-    array: Array = jax.device_put(values.astype(np.float32))
-    return array
+    """It stays a NumPy array until a learner takes it, so that it is tied to no device."""
+    return cast(Array, values.astype(np.float32))
 
 
 def _xavier(rng: np.random.Generator, inputs: int, outputs: int) -> np.ndarray:
@@ -33,8 +34,18 @@ class Dense(eqx.Module):
     def xavier(cls, rng: np.random.Generator, inputs: int, outputs: int) -> Self:
         return cls(constant(_xavier(rng, inputs, outputs)), constant(np.zeros(outputs)))
 
-    def __call__(self, x: Float[Array, "row inputs"]) -> Float[Array, "row outputs"]:
-        return x @ self.weight + self.bias[None]
+    def __call__(self, x: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
+        return jnp.matmul(x, self.weight) + self.bias[(None,) * (x.ndim - 1)]
+
+
+def stack(rng: np.random.Generator, inputs: int, units: int, count: int) -> tuple[Dense, ...]:
+    return tuple(Dense.normal(rng, units if index else inputs, units) for index in range(count))
+
+
+def through(layers: Sequence[Dense], x: Array) -> Array:
+    for layer in layers:
+        x = jax.nn.swish(layer(x))
+    return x
 
 
 class LSTM(eqx.Module):

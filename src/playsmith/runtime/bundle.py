@@ -8,7 +8,7 @@ from typing import Any
 from playsmith.errors import PlaysmithError
 from playsmith.experience.moments import Moments, normalizer_inputs
 from playsmith.runtime.graph import OnnxGraph
-from playsmith.settings import settings_from_json
+from playsmith.settings.behavior import settings_from_json
 from playsmith.spec import Arrays, BehaviorSpec
 from playsmith.storage import (
     DamagedFileError,

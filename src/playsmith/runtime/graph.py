@@ -20,6 +20,7 @@ class OnnxGraph:
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.inputs: tuple[str, ...] = tuple(each.name for each in self.session.get_inputs())
         self.outputs: list[str] = [each.name for each in self.session.get_outputs()]
+        self._images = [each.name for each in self.session.get_inputs() if len(each.shape) == 4]
 
     def blank_inputs(self) -> Arrays:
         """Zeros, with one row wherever the number is free."""
@@ -32,6 +33,10 @@ class OnnxGraph:
         }
 
     def __call__(self, arrays: Mapping[str, Array]) -> Arrays:
-        """Arrays that the graph does not take are ignored."""
-        results = self.session.run(self.outputs, {name: arrays[name] for name in self.inputs})
+        """Arrays that the graph does not take are ignored. Images may be bytes."""
+        feed = {name: arrays[name] for name in self.inputs}
+        for name in self._images:
+            if feed[name].dtype == np.uint8:
+                feed[name] = feed[name] * np.float32(1 / 255)
+        results = self.session.run(self.outputs, feed)
         return dict(zip(self.outputs, results, strict=True))

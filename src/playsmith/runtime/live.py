@@ -15,6 +15,7 @@ from playsmith.runtime.learner import GraphLearner
 from playsmith.runtime.pacing import Pacer
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
+from playsmith.steps.batches import Taught
 from playsmith.storage import Series, encode_tree, file_name, newest_tree, write_atomically
 from playsmith.trainers.guard import Guard
 from playsmith.trainers.trainer import Trainer
@@ -34,12 +35,13 @@ class LiveTrainer:
         budget: float = math.inf,
         background: bool = False,
     ) -> None:
-        """`budget` is the seconds that one call of `work` may take."""
+        """`budget` is the seconds that one step's `decide` and `work` may take."""
         self.behavior = behavior
         self.bundle = bundle
         self.guard = Guard()
         self._rng = rng
         self._budget = budget
+        self._spent = 0.0
         self._learner = GraphLearner(bundle.evaluate, bundle.learn, bundle.rows)
         self._passed_over: set[Path] = set()  # folders with saves that could not be loaded
         self.trainer = self._new_trainer()
@@ -51,16 +53,20 @@ class LiveTrainer:
     def require_fit(self, behavior: str, spec: BehaviorSpec) -> None:
         spec.require_fit(behavior, self.bundle.spec, f"The bundle {self.bundle.path}")
 
-    def decide(self, steps: Steps) -> Actions:
+    def decide(self, steps: Steps, taught: Taught | None = None) -> Actions:
+        started = time.perf_counter()
         self.guard.observe(self.trainer, steps)
-        return self.guard.act(self.trainer, greedy=not self.trainer.learning)
+        actions = self.guard.act(self.trainer, not self.trainer.learning, taught)
+        self._spent = time.perf_counter() - started
+        return actions
 
     def work(self) -> None:
         unhurried = self.pacer.background or self._budget == math.inf
         self._learner.rows_per_call = self.bundle.rows * (
             _UNHURRIED_MINIBATCHES if unhurried else 1
         )
-        self.pacer.work(self.trainer)
+        self.pacer.work(self.trainer, self._spent)
+        self._spent = 0.0
 
     def abandon_episodes(self) -> None:
         self.trainer.abandon_episodes()

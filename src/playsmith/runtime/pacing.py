@@ -29,14 +29,15 @@ class Pacer:
         self._update: Update | None = None
         self._running: Future[Outcome] | None = None
 
-    def work(self, trainer: Trainer) -> None:
+    def work(self, trainer: Trainer, spent: float) -> None:
+        """`spent` is the part of this step's budget that deciding has taken."""
         if not trainer.learning:
             return
         try:
             if self.background:
                 self._hand_over(trainer)
             else:
-                self._work_in_place(trainer)
+                self._work_in_place(trainer, spent)
         except Exception as error:  # whatever went wrong, the game goes on
             self.abandon()
             self._count_failure(trainer, f"failed ({type(error).__name__}: {error})")
@@ -45,9 +46,9 @@ class Pacer:
         """Let go of the update in progress."""
         self._update = self._running = None
 
-    def _work_in_place(self, trainer: Trainer) -> None:
+    def _work_in_place(self, trainer: Trainer, spent: float) -> None:
         now = perf_counter()
-        deadline = now + self._budget
+        deadline = now + self._budget - spent
         # The first unit always runs, so that a few slow frames cannot stop learning for good.
         while update := self._update or trainer.begin_update():
             self._update = update

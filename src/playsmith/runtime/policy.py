@@ -1,4 +1,4 @@
-"""Plays an exported `.onnx` policy, keeping each agent's memory."""
+"""Plays an exported `.onnx` policy, Playsmith's or ML-Agents', keeping each agent's memory."""
 
 import json
 from pathlib import Path
@@ -7,9 +7,11 @@ import numpy as np
 
 from playsmith.errors import PlaysmithError
 from playsmith.experience.episodes import Episodes
+from playsmith.runtime.contract import Contract
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
+from playsmith.steps.batches import best_allowed
 from playsmith.storage import Format
 
 METADATA_KEY = "playsmith"
@@ -27,61 +29,76 @@ class OnnxPolicy:
     ) -> None:
         """`model` is the file's content, where that is not to be read from `path`."""
         self.path = path
-        self._graph = _open(path, model, seed=int(rng.integers(2**31)))
+        self._graph = _open(path, model or read_model(path), seed=int(rng.integers(2**31)))
+        self._rng = None if deterministic else rng
+        self.behavior: str | None = None
+        """What Playsmith trained it for. ML-Agents' files do not say."""
         metadata = self._graph.session.get_modelmeta().custom_metadata_map
         try:
-            about = json.loads(metadata[METADATA_KEY])
-            POLICY_FORMAT.check(about, path)
-            self.behavior: str = about["behavior"]
-            self.spec = BehaviorSpec.from_json(about["spec"])
-        except (KeyError, TypeError, ValueError):
+            self.contract = Contract(self._graph)
+            self.spec = self.contract.spec
+            if METADATA_KEY in metadata:
+                about = json.loads(metadata[METADATA_KEY])
+                POLICY_FORMAT.check(about, path)
+                self.behavior, self.spec = about["behavior"], BehaviorSpec.from_json(about["spec"])
+        except (LookupError, TypeError, ValueError):
             raise PlaysmithError(
-                f"{path} is an ONNX model, but not a policy that Playsmith exported. "
+                f"{path} is an ONNX model, but not a policy that Playsmith or ML-Agents exported. "
                 "Use the .onnx file at the top of a run folder."
             ) from None
-        shapes = {each.name: each.shape for each in self._graph.session.get_inputs()}
-        self._episodes = Episodes(shapes["recurrent_in"][2] if "recurrent_in" in shapes else 0)
-        self._prefix = "deterministic_" if deterministic else ""
+        self._outputs = self.contract.action_outputs(deterministic)
+        self._episodes = Episodes(self.contract.memory_size)
+        self._game = self.spec
 
     def require_fit(self, behavior: str, spec: BehaviorSpec) -> None:
-        spec.require_fit(behavior, self.spec, str(self.path))
+        if not self.contract.serves(spec):
+            spec.refuse(behavior, self.spec, str(self.path))
+        self._game = spec
 
     def decide(self, steps: Steps) -> Actions:
         decisions, terminals = steps
         if len(terminals.agent):
             self._episodes.end(terminals)
-        outputs = {}
+        continuous = discrete = None
         if count := len(decisions.agent):
             places = self._episodes.advance(decisions)
-            feed = dict(zip(self.spec.observation_keys, decisions.observations, strict=True))
+            feed = self.contract.observation_inputs(decisions.observations)
             feed["action_masks"] = decisions.mask.astype(np.float32)
             feed["recurrent_in"] = places.memory[:, None]
             outputs = self._graph(feed)
             if "recurrent_out" in outputs:
-                self._episodes.remember(places, outputs["recurrent_out"][:, 0])
-        return Actions.of(
-            outputs.get(f"{self._prefix}continuous_actions"),
-            outputs.get(f"{self._prefix}discrete_actions"),
-            count,
-            self.spec.actions,
-        )
+                self._episodes.remember(places, outputs["recurrent_out"].reshape(count, -1))
+            continuous, discrete = (outputs.get(name) for name in self._outputs)
+            if discrete is not None and self.contract.version == 2:  # which gives log-probabilities
+                scores = discrete + (self._rng.gumbel(size=discrete.shape) if self._rng else 0)
+                discrete = best_allowed(self._game.actions, scores, decisions.mask)
+        return Actions.of(continuous, discrete, count, self._game.actions)
 
     def abandon_episodes(self) -> None:
         self._episodes.abandon()
 
 
-def _open(path: Path, model: bytes | None, seed: int) -> OnnxGraph:
+def read_model(path: Path) -> bytes:
     try:
-        model = model or path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise PlaysmithError(
             f"Cannot read the policy {path}: {error.strerror}. "
             "`playsmith train` leaves it in results/<run id>/<behavior>.onnx."
         ) from None
+
+
+def damaged_model(path: Path) -> PlaysmithError:
+    return PlaysmithError(
+        f"{path} is not an ONNX model, or is damaged. Copy it again from the run folder; "
+        "if it is kept in Git LFS, run `git lfs pull`."
+    )
+
+
+def _open(path: Path, model: bytes, seed: int) -> OnnxGraph:
     try:
-        return OnnxGraph(model, seed)
+        graph = OnnxGraph(model, seed)
+        graph(graph.blank_inputs())
     except Exception as error:  # ONNX Runtime's errors have no common base
-        raise PlaysmithError(
-            f"{path} is not an ONNX model, or is damaged. Copy it again from the run folder; "
-            "if it is kept in Git LFS, run `git lfs pull`."
-        ) from error
+        raise damaged_model(path) from error
+    return graph

@@ -4,16 +4,19 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from playsmith.spec import ActionSpec, Array
+from playsmith.spec import ActionSpec, Array, BehaviorSpec
 
 
 class Decisions(NamedTuple):
     """Agents that want an action. A reward belongs to the agent's previous action."""
 
     agent: Array  # int64 [n], each id at most once
-    observations: tuple[Array, ...]  # float32 [n, *shape] for each sensor
+    observations: tuple[Array, ...]  # [n, *shape] for each sensor
     reward: Array  # float32 [n]
     mask: Array  # bool [n, choices], true where allowed
+    team: Array  # int64 [n]
+    group: Array  # int64 [n]; 0 is no group
+    group_reward: Array  # float32 [n]: each member carries it in full
 
 
 class Terminals(NamedTuple):
@@ -23,6 +26,9 @@ class Terminals(NamedTuple):
     observations: tuple[Array, ...]
     reward: Array
     truncated: Array  # bool [n]: cut short from outside, so the future still has value
+    team: Array
+    group: Array
+    group_reward: Array
 
 
 class Steps(NamedTuple):
@@ -30,6 +36,16 @@ class Steps(NamedTuple):
 
     decisions: Decisions
     terminals: Terminals
+
+    @staticmethod
+    def empty(spec: BehaviorSpec) -> "Steps":
+        seen = tuple(np.zeros((0, *sensor.shape), sensor.dtype) for sensor in spec.observations)
+        whole, real = np.zeros(0, np.int64), np.zeros(0, np.float32)
+        mask = np.zeros((0, spec.actions.choices), bool)
+        return Steps(
+            Decisions(whole, seen, real, mask, whole, whole, real),
+            Terminals(whole, seen, real, np.zeros(0, bool), whole, whole, real),
+        )
 
 
 class Actions(NamedTuple):
@@ -47,12 +63,24 @@ class Actions(NamedTuple):
         )
 
 
-def random_actions(spec: ActionSpec, mask: Array, rng: np.random.Generator) -> Actions:
-    """Uniform over the continuous range and over the allowed choices."""
-    scores = rng.random(mask.shape) + mask
+class Taught(NamedTuple):
+    """The decisions that a player or a script makes in a policy's place."""
+
+    rows: Array  # bool, for each decision
+    actions: Actions  # for each of those that are true
+
+
+def best_allowed(spec: ActionSpec, scores: Array, mask: Array) -> Array:
+    scores = np.where(mask, scores, -np.inf)
     discrete = np.zeros((len(mask), len(spec.branches)), np.int32)
     for branch, choices in enumerate(spec.branch_slices):
         discrete[:, branch] = scores[:, choices].argmax(axis=1)
+    return discrete
+
+
+def random_actions(spec: ActionSpec, mask: Array, rng: np.random.Generator) -> Actions:
+    """Uniform over the continuous range and over the allowed choices."""
+    discrete = best_allowed(spec, rng.random(mask.shape), mask)
     return Actions(rng.uniform(-1, 1, (len(mask), spec.continuous)).astype(np.float32), discrete)
 
 

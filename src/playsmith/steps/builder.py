@@ -10,11 +10,23 @@ from playsmith.spec import Array, BehaviorSpec, ObservationSpec
 from playsmith.steps.batches import Decisions, Steps, Terminals
 
 
+class Ties(NamedTuple):
+    """An agent's place among the others."""
+
+    team: int = 0
+    group: int = 0
+    group_reward: float = 0.0
+
+
+ALONE = Ties()
+
+
 class _Row(NamedTuple):
     agent: int
     observations: list[Array]
     reward: float
-    last_column: Any  # a decision's mask, or whether a terminal is truncated
+    flags: Any  # a decision's mask, or whether a terminal is truncated
+    ties: Ties
 
 
 class StepsBuilder:
@@ -26,55 +38,44 @@ class StepsBuilder:
         self._decisions: list[_Row] = []
         self._terminals: list[_Row] = []
         self._all_allowed = np.ones(spec.actions.choices, bool)
-        self._no_decisions = Decisions(*self._stack([], (spec.actions.choices,)))
-        self._no_terminals = Terminals(*self._stack([], ()))
+        self._nobody = Steps.empty(spec)
 
-    def decision(self, agent: int, observations: Sequence[Any], reward: Any, mask: Any) -> None:
+    def decision(
+        self, agent: int, observations: Sequence[Any], reward: Any, mask: Any, ties: Ties = ALONE
+    ) -> None:
         """Add an agent that wants an action. A mask of None allows everything."""
         allowed = self._all_allowed if mask is None else self._read_mask(agent, mask)
-        self._decisions.append(self._row(agent, observations, reward, allowed))
+        self._decisions.append(self._row(agent, observations, reward, allowed, ties))
 
-    def terminal(self, agent: int, observations: Sequence[Any], reward: Any, cut: bool) -> None:
+    def terminal(
+        self, agent: int, observations: Sequence[Any], reward: Any, cut: bool, ties: Ties = ALONE
+    ) -> None:
         """Add an agent whose episode has ended; `cut` if it was truncated."""
-        self._terminals.append(self._row(agent, observations, reward, cut))
+        self._terminals.append(self._row(agent, observations, reward, cut, ties))
 
     def __bool__(self) -> bool:
         return bool(self._decisions or self._terminals)
 
     def build(self) -> Steps:
         """Hand over the rows added since the last call."""
-        decisions, terminals = self._no_decisions, self._no_terminals
+        decisions, terminals = self._nobody
         if self._decisions:
-            decisions = Decisions(*self._stack(self._decisions, (self.spec.actions.choices,)))
+            decisions = Decisions(*_stack(self._decisions))
         if self._terminals:
-            terminals = Terminals(*self._stack(self._terminals, ()))
+            terminals = Terminals(*_stack(self._terminals))
         self._decisions, self._terminals = [], []
         return Steps(decisions, terminals)
 
-    def _stack(
-        self, rows: list[_Row], last_shape: tuple[int, ...]
-    ) -> tuple[Array, tuple[Array, ...], Array, Array]:
-        count = len(rows)
-        agents, observed, rewards, last = zip(*rows, strict=True) if rows else ((), (), (), ())
-        observations = tuple(
-            np.array([each[index] for each in observed], np.float32).reshape(count, *sensor.shape)
-            for index, sensor in enumerate(self.spec.observations)
-        )
-        return (
-            np.array(agents, np.int64),
-            observations,
-            np.array(rewards, np.float32),
-            np.array(last, bool).reshape(count, *last_shape),
-        )
-
-    def _row(self, agent: int, observations: Sequence[Any], reward: Any, last_column: Any) -> _Row:
+    def _row(
+        self, agent: int, observations: Sequence[Any], reward: Any, flags: Any, ties: Ties
+    ) -> _Row:
         copies = [
             read_observation(value, sensor, self.behavior, agent)
             for value, sensor in zip(observations, self.spec.observations, strict=True)
         ]
         if type(reward) is not float:
             reward = self._read_reward(agent, reward)
-        return _Row(agent, copies, reward, last_column)
+        return _Row(agent, copies, reward, flags, ties)
 
     def _read_reward(self, agent: int, reward: Any) -> float:
         try:
@@ -107,13 +108,32 @@ class StepsBuilder:
         )
 
 
+def _stack(rows: list[_Row]) -> tuple[Any, ...]:
+    agents, observed, rewards, flags, ties = zip(*rows, strict=True)
+    teams, groups, group_rewards = zip(*ties, strict=True)
+    return (
+        np.array(agents, np.int64),
+        tuple(map(np.array, zip(*observed, strict=True))),
+        np.array(rewards, np.float32),
+        np.array(flags, bool),
+        np.array(teams, np.int64),
+        np.array(groups, np.int64),
+        np.array(group_rewards, np.float32),
+    )
+
+
 def read_observation(value: Any, sensor: ObservationSpec, behavior: str, agent: int) -> Array:
-    """A float32 copy of what one sensor reported, which must have the declared shape."""
+    """A copy of what one sensor reported, which must have the declared shape."""
     try:
-        array = np.array(value, np.float32, ndmin=1)
+        array = np.array(value, None if sensor.pixels else np.float32, ndmin=1)
     except (TypeError, ValueError):
         found = "something that is not an array of numbers"
     else:
+        if sensor.pixels and array.dtype != np.uint8:
+            raise PlaysmithError(
+                f"Agent {agent} of behavior {behavior!r} reported {array.dtype} values for the "
+                f"image {sensor.name!r}. Give it as uint8 bytes, from 0 to 255."
+            )
         if array.shape == sensor.shape and value is not None:
             return array
         found = "nothing" if value is None else f"the shape {list(array.shape)}"

@@ -32,8 +32,7 @@ def find_faults(behavior: str, spec: BehaviorSpec, batch: Decisions | Terminals)
         return f"Agent {batch.agent[row]} of behavior {behavior!r}"
 
     for sensor, values in zip(spec.observations, batch.observations, strict=True):
-        finite = np.isfinite(values)
-        if not _all(finite):
+        if not (sensor.pixels or _all(finite := np.isfinite(values))):
             row, *index = np.argwhere(~finite)[0].tolist()
             yield Fault(
                 np.asarray(~finite.reshape(len(finite), -1).all(axis=1)),
@@ -41,12 +40,13 @@ def find_faults(behavior: str, spec: BehaviorSpec, batch: Decisions | Terminals)
                 f"index {', '.join(map(str, index))}. Observations must be finite: look for a "
                 "division by zero, or a zero-length vector being normalised.",
             )
-    finite = np.isfinite(batch.reward)
+    reward = batch.reward + batch.group_reward
+    finite = np.isfinite(reward)
     if not _all(finite):
         row = int(finite.argmin())
         yield Fault(
             ~finite,
-            f"{who(row)} got a reward of {batch.reward[row]}. Rewards must be finite: look for a "
+            f"{who(row)} got a reward of {reward[row]}. Rewards must be finite: look for a "
             "division by zero or an overflow where the reward is computed.",
         )
     if isinstance(batch, Decisions) and not _all(batch.mask):

@@ -1,7 +1,21 @@
 """Files that are whole or absent."""
 
-from playsmith.storage.files import Series, file_name, is_used, move_aside, write_atomically
-from playsmith.storage.trees import DamagedFileError, Format, encode_tree, newest_tree, read_tree
+from playsmith.storage.files import (
+    Series,
+    file_name,
+    is_used,
+    move_aside,
+    user_path,
+    write_atomically,
+)
+from playsmith.storage.trees import (
+    DamagedFileError,
+    Format,
+    encode_tree,
+    newest_tree,
+    read_tree,
+    write_tree,
+)
 
 __all__ = [
     "DamagedFileError",
@@ -13,5 +27,7 @@ __all__ = [
     "move_aside",
     "newest_tree",
     "read_tree",
+    "user_path",
     "write_atomically",
+    "write_tree",
 ]

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import time
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -14,15 +15,17 @@ _log = logging.getLogger(__name__)
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash at any moment, `path` holds either its old content or all of the new."""
+def write_atomically(path: Path, data: bytes | Callable[[Path], None]) -> None:
+    """After a crash at any moment, `path` holds either its old content or all of the new.
+
+    `data` may be a function that writes the file that it is given.
+    """
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
+            partial.write_bytes(data) if isinstance(data, bytes) else data(partial)
+            with partial.open("r+b") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
@@ -38,6 +41,12 @@ def file_name(name: str) -> str:
     """A name from a game as every system accepts it, and that stays inside its folder."""
     safe = re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", name)
     return f"_{safe}" if _WINDOWS_DEVICES.fullmatch(safe) else safe
+
+
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """A path as it was typed, perhaps on Windows."""
+    path = Path(text).expanduser()
+    return path if os.path.lexists(path) else Path(str(path).replace("\\", "/"))
 
 
 def is_used(path: Path) -> bool:
@@ -66,10 +75,10 @@ class Series(NamedTuple):
     suffix: str = ".safetensors"
 
     def newest_first(self) -> list[Path]:
-        return [path for _, path in sorted(self._numbered().items(), reverse=True)]
+        return [path for _, path in sorted(self.numbered().items(), reverse=True)]
 
     def next_path(self) -> Path:
-        number = max(self._numbered(), default=0) + 1
+        number = max(self.numbered(), default=0) + 1
         return self.folder / f"{self.prefix}{number:06}{self.suffix}"
 
     def prune(self, keep: int) -> None:
@@ -77,7 +86,7 @@ class Series(NamedTuple):
         for path in self.newest_first()[keep:] if keep > 0 else ():
             path.unlink()
 
-    def _numbered(self) -> dict[int, Path]:
+    def numbered(self) -> dict[int, Path]:
         pattern = re.compile(rf"{re.escape(self.prefix)}(\d+){re.escape(self.suffix)}")
         matches = ((pattern.fullmatch(path.name), path) for path in self.folder.glob("*"))
         return {int(match[1]): path for match, path in matches if match}

@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Arrays
+from playsmith.storage.files import write_atomically
 
 _log = logging.getLogger(__name__)
 _ARRAY = "$array"
@@ -42,6 +43,23 @@ class Format(NamedTuple):
 
 def encode_tree(tree: Mapping[str, Any], file_format: Format) -> bytes:
     """Nested dicts and lists of arrays and JSON values, as one safetensors file."""
+    return safetensors.numpy.save(*_prepare(tree, file_format))
+
+
+def write_tree(path: Path, tree: Mapping[str, Any], file_format: Format) -> None:
+    """As `encode_tree`, but the file is never held in memory beside its arrays."""
+    arrays, metadata = _prepare(tree, file_format)
+
+    def write(partial: Path) -> None:
+        try:
+            safetensors.numpy.save_file(arrays, partial, metadata)
+        except SafetensorError as error:
+            raise OSError(0, str(error)) from error
+
+    write_atomically(path, write)
+
+
+def _prepare(tree: Mapping[str, Any], file_format: Format) -> tuple[Arrays, dict[str, str]]:
     arrays: Arrays = {}
     content = json.dumps(_split(tree, "", arrays))
     header = {
@@ -50,14 +68,14 @@ def encode_tree(tree: Mapping[str, Any], file_format: Format) -> bytes:
         "sha256": _checksum(content, arrays),
         "content": content,
     }
-    return safetensors.numpy.save(arrays, {"playsmith": json.dumps(header)})
+    return arrays, {"playsmith": json.dumps(header)}
 
 
 def read_tree(path: Path, file_format: Format) -> dict[str, Any]:
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads(file.metadata()["playsmith"])
-            arrays = {name: np.array(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+            arrays = {name: np.require(file.get_tensor(name), None, "W") for name in file.keys()}  # noqa: SIM118
         file_format.check(header, path)
         if _checksum(header["content"], arrays) != header["sha256"]:
             raise DamagedFileError(f"{path} is damaged: its checksum does not match.")

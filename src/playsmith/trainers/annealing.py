@@ -1,6 +1,6 @@
 """Values that change over a run."""
 
-from playsmith.settings import Schedule
+from playsmith.settings.hyperparameters import Schedule
 
 # Where ML-Agents' linear schedules end, whether that is below or above their start.
 LEARNING_RATE_FLOOR = 1e-10

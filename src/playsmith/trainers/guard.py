@@ -6,6 +6,7 @@ import numpy as np
 
 from playsmith.spec import Array
 from playsmith.steps import Actions, Decisions, Steps, Terminals
+from playsmith.steps.batches import Taught
 from playsmith.steps.checks import find_faults
 from playsmith.trainers.trainer import Trainer
 
@@ -35,8 +36,8 @@ class Guard:
             decisions = _repair(trainer, decisions)
         trainer.observe(Steps(decisions, terminals))
 
-    def act(self, trainer: Trainer, greedy: bool = False) -> Actions:
-        actions, bad = trainer.act(greedy), self._spoilt
+    def act(self, trainer: Trainer, greedy: bool = False, taught: Taught | None = None) -> Actions:
+        actions, bad = trainer.act(greedy, taught), self._spoilt
         if actions.continuous.size and np.isnan(actions.continuous.sum()):
             lost = np.isnan(actions.continuous.sum(axis=1))
             self._warn(f"An observation of behavior {trainer.behavior!r} overflowed the network.")
@@ -70,5 +71,9 @@ def _repair(trainer: Trainer, decisions: Decisions) -> Decisions:
     mask = decisions.mask.copy()
     for choices in trainer.spec.actions.branch_slices:
         mask[:, choices] |= ~mask[:, choices].any(axis=1, keepdims=True)
-    observations = tuple(map(finite, decisions.observations))
-    return decisions._replace(observations=observations, reward=finite(decisions.reward), mask=mask)
+    return decisions._replace(
+        observations=tuple(map(finite, decisions.observations)),
+        reward=finite(decisions.reward),
+        group_reward=finite(decisions.group_reward),
+        mask=mask,
+    )

@@ -1,37 +1,53 @@
-"""PPO's side of the host: fill a buffer, score it, then pass over it in shuffled minibatches."""
+"""The host's side of PPO and POCA: fill a buffer, score it, then pass over it in minibatches."""
 
 import math
-from collections import Counter
-from collections.abc import Generator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from playsmith.experience.columns import Column, policy_inputs
+from playsmith.experience.columns import Column, Layout, game_action, policy_inputs
 from playsmith.experience.moments import Moments, normalizer_inputs
-from playsmith.experience.returns import discounted_sums, earned_rewards, generalized_advantages
+from playsmith.experience.returns import discounted_sums
 from playsmith.experience.rollout import Rollout, RolloutStore
-from playsmith.settings import PPOSettings, TrainerSettings
+from playsmith.settings.behavior import TrainerSettings
+from playsmith.settings.hyperparameters import PPOSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
+from playsmith.trainers.aids import Aids
 from playsmith.trainers.annealing import BETA_FLOOR, EPSILON_FLOOR, LEARNING_RATE_FLOOR, anneal
-from playsmith.trainers.protocols import Layouts, Learned, Learner, Outcome, State, Update
+from playsmith.trainers.critics import AgentCritic, Assessment, Critic
+from playsmith.trainers.group_critic import GroupCriticHost
+from playsmith.trainers.passes import deal, fit, gather
+from playsmith.trainers.protocols import Layouts, Learned, Learner, Outcome, Update
+from playsmith.trainers.rewards import ENDLESS
+
+_GROUP_COLUMNS: Layout = {
+    "group": Column((), np.int64),
+    "tick": Column((), np.int64),
+    "own_reward": Column(()),
+}
 
 
 def on_policy_layouts(spec: BehaviorSpec, settings: TrainerSettings[PPOSettings]) -> Layouts:
     network, hyper, actions = settings.network_settings, settings.hyperparameters, spec.actions
     inputs = policy_inputs(spec, network.memory_size)
-    stored = inputs | {
+    played = inputs | {
         "raw_continuous": Column((actions.continuous,)),
         "discrete": Column((len(actions.branches),), np.int32),
         "log_prob": Column((actions.continuous + len(actions.branches),)),
     }
+    stored = played | game_action(spec) | {"overruled": Column((), np.bool_)}
     critic = {"critic_memory": Column((0 if hyper.shared_critic else network.memory_size,))}
-    targets = dict.fromkeys(("advantage", "return", "valid"), Column(()))
+    targets = dict.fromkeys(("advantage", "valid"), Column(()))
+    if settings.trainer_type == "poca":
+        stored |= _GROUP_COLUMNS
+    else:
+        targets |= critic | {"return": Column((len(settings.reward_signals.active),))}
     return Layouts(
         memory_size=network.memory_size,
-        stored=stored | {"overruled": Column((), np.bool_)},
+        stored=stored,
         evaluated=inputs | critic,
-        learned_from=stored | critic | targets,
+        learned_from=played | targets,
         scheduled=("learning_rate", "epsilon", "beta"),
         sequences=max(1, hyper.batch_size // network.sequence_length),
         sequence_rows=network.sequence_length,
@@ -44,18 +60,19 @@ class OnPolicySchedule:
         spec: BehaviorSpec,
         settings: TrainerSettings[PPOSettings],
         learner: Learner,
+        aids: Aids,
         rng: np.random.Generator,
     ) -> None:
         self._settings = settings
         self._hyper = settings.hyperparameters
-        self._length = settings.network_settings.sequence_length
         self.layouts = on_policy_layouts(spec, settings)
         self._learner = learner
         self._rng = rng
         self.store = RolloutStore(self.layouts.stored, self._hyper.buffer_size * 5 // 4)
-        # The previous rollout's episodes, and the critic's memory before each one's last row.
-        (size,) = self.layouts.evaluated["critic_memory"].shape
-        self._carried: tuple[Array, ...] = np.zeros(0, np.int64), np.zeros((0, size), np.float32)
+        self._rewards, self._cloner = aids.hosts(spec, settings, rng)
+        self._critic: Critic = AgentCritic(learner, self.layouts)
+        if aids.group_critic:
+            self._critic = GroupCriticHost(spec, settings, aids.group_critic, rng)
 
     @property
     def wants_rows(self) -> bool:
@@ -69,140 +86,104 @@ class OnPolicySchedule:
         return self.store.transitions >= self._hyper.buffer_size
 
     def begin(self, learned: Learned, step: int, open_episodes: Array) -> Update:
-        return self._update(self.store.drain(open_episodes), learned, step)
+        return self._update(self.store.drain(open_episodes), open_episodes, learned, step)
 
     def save(self, experience: bool) -> dict[str, Any]:
         saved: dict[str, Any] = {"rng": self._rng.bit_generator.state}
+        if self._cloner:
+            saved["cloner"] = self._cloner.save()
         if experience:
-            saved |= {"store": self.store.save(), "carried": self._carried}
+            saved |= {"store": self.store.save(), "critic": self._critic.save()}
         return saved
 
     def load(self, saved: dict[str, Any]) -> None:
         self._rng.bit_generator.state = saved["rng"]
+        if self._cloner and "cloner" in saved:
+            self._cloner.load(saved["cloner"])
         if "store" in saved:
             self.store.load(saved["store"])
-            self._carried = tuple(saved["carried"])
+            self._critic.load(saved["critic"])
 
-    def _update(self, rollout: Rollout, learned: Learned, step: int) -> Update:
-        columns, used = rollout.columns, rollout.has_next
+    def _update(
+        self, rollout: Rollout, open_episodes: Array, learned: Learned, step: int
+    ) -> Update:
+        columns, used, layouts = rollout.columns, rollout.has_next, self.layouts
         if not (used & ~columns["overruled"]).any():
             return Outcome(learned, {}, 0)
         normalizer = {
             key: old.including(columns[key][used]) for key, old in learned.normalizer.items()
         }
-        scheduled = self._scheduled(step)
+        metrics, state = self._scheduled(step), learned.state
         shared = normalizer_inputs(normalizer)
-        shared |= {name: np.array(value, np.float32) for name, value in scheduled.items()}
+        shared |= {name: np.array(value, np.float32) for name, value in metrics.items()}
         yield
 
-        value = yield from self._evaluate(rollout, learned.state, shared)
-        returns, unit = self._reward_unit(rollout, learned.returns)
-        metrics = self._add_targets(rollout, value, unit)
-        plan = self._plan(rollout.transition_sequences(self._length))
+        assessment = yield from self._critic.assess(rollout, open_episodes, state, shared)
+        rewards = {"extrinsic": assessment.earned}
+        if self._rewards:
+            rewards |= yield from self._rewards.pay_rollout(state, shared, rollout)
+        returns = dict(learned.returns)
+        metrics |= self._add_targets(rollout, assessment, rewards, returns)
+        sequences = rollout.transition_sequences(layouts.sequence_rows)
+        plan = deal(self._rng, sequences, layouts.sequences, self._hyper.num_epoch)
         yield
 
-        state = learned.state
-        totals: Counter[str] = Counter()
-        per_call = self.layouts.minibatches_in(self._learner.rows_per_call)
-        for start in range(0, len(plan), per_call):
-            rows = plan[start : start + per_call]
-            minibatches = {name: columns[name].take(rows, 0) for name in self.layouts.learned_from}
-            minibatches["valid"][rows < 0] = 0
-            state, sums = self._learner.update(state, minibatches, shared)
-            totals.update(sums)
-            yield
-        metrics |= scheduled | {name: total / len(plan) for name, total in totals.items()}
+        build = partial(gather, columns, layouts.learned_from)
+        stages: list[Any] = [lambda now: fit(self._learner, layouts, now, shared, plan, build)]
+        stages.append(assessment.fit)
+        if self._rewards:
+            stages.append(
+                partial(self._rewards.fit_rollout, shared=shared, rollout=rollout, plan=plan)
+            )
+        if cloner := self._cloner:
+            stages.append(lambda now: cloner.follow(now, shared, self._settings, step, 1))
+        for stage in filter(None, stages):
+            state, means = yield from stage(state)
+            metrics |= means
         return Outcome(Learned(state, normalizer, returns), metrics, len(plan))
 
     def _scheduled(self, step: int) -> dict[str, float]:
-        hyper = self._hyper
-        lines = {
-            "learning_rate": (
-                hyper.learning_rate_schedule,
-                hyper.learning_rate,
-                LEARNING_RATE_FLOOR,
-            ),
-            "epsilon": (hyper.epsilon_schedule, hyper.epsilon, EPSILON_FLOOR),
-            "beta": (hyper.beta_schedule, hyper.beta, BETA_FLOOR),
+        hyper, when = self._hyper, (step, self._settings.max_steps)
+        rate = anneal(hyper.learning_rate_schedule, hyper.learning_rate, LEARNING_RATE_FLOOR, *when)
+        return {
+            "learning_rate": rate,
+            "epsilon": anneal(hyper.epsilon_schedule, hyper.epsilon, EPSILON_FLOOR, *when),
+            "beta": anneal(hyper.beta_schedule, hyper.beta, BETA_FLOOR, *when),
         }
-        return {name: anneal(*line, step, self._settings.max_steps) for name, line in lines.items()}
 
-    def _evaluate(
-        self, rollout: Rollout, state: State, shared: Arrays
-    ) -> Generator[None, None, Array]:
-        """Every row's value. Also fills the column of the critic's memory before each row."""
-        columns = rollout.columns
-        value = np.zeros(len(rollout))
-        memory = columns["critic_memory"] = self._starting_memory(rollout)
-        sequences = rollout.sequences(self._length)
-        # A critic with memory must go through each agent's sequences in order.
-        turn = rollout.position[sequences[:, 0]] * bool(memory.size)
-        per_call = max(1, self._learner.rows_per_call // self._length)
-        for now in np.unique(turn):
-            ready = sequences[turn == now]
-            for start in range(0, len(ready), per_call):
-                rows = ready[start : start + per_call].ravel()
-                batch = {name: columns[name].take(rows, 0) for name in self.layouts.evaluated}
-                result = self._learner.evaluate(state, batch, shared)
-                real = rows >= 0
-                value[rows[real]] = result["value"][real]
-                if memory.size:
-                    goes_on = real & rollout.has_next[rows]
-                    memory[rows[goes_on] + 1] = result["next_critic_memory"][goes_on]
-                yield
-        last = ~rollout.has_next
-        self._carried = columns["episode"][last], memory[last]
-        return value
+    def _add_targets(
+        self, rollout: Rollout, seen: Assessment, rewards: Arrays, returns: dict[str, Moments]
+    ) -> dict[str, float]:
+        """Add the columns that the losses aim at, and report how good the critic was.
 
-    def _starting_memory(self, rollout: Rollout) -> Array:
-        """Zeros, but for the first row of an episode that goes on from the previous rollout."""
-        episode, (earlier, carried) = rollout.columns["episode"], self._carried
-        memory = np.zeros((len(rollout), carried.shape[1]), np.float32)
-        resumed = (rollout.position == 0) & np.isin(episode, earlier)
-        source = earlier.searchsorted(episode[resumed], side="right") - 1
-        memory[resumed] = np.nan_to_num(carried[source])
-        return memory
-
-    def _reward_unit(self, rollout: Rollout, returns: Moments) -> tuple[Moments, float]:
-        """What the critic counts in: 1, or the root mean square of all returns so far."""
-        if not self._hyper.scale_rewards:
-            return returns, 1.0
-        signal = self._settings.reward_signals.extrinsic
-        sums = discounted_sums(earned_rewards(rollout), signal.gamma * rollout.has_next)
-        returns = returns.including(signal.strength * sums[rollout.has_next])
-        return returns, math.sqrt(returns.variance + returns.mean**2) or 1.0
-
-    def _add_targets(self, rollout: Rollout, value: Array, unit: float) -> dict[str, float]:
-        """Add the columns that the losses aim at, and report how good the critic was."""
-        signal, used = self._settings.reward_signals.extrinsic, rollout.has_next
-        advantage = generalized_advantages(
-            rollout,
-            earned_rewards(rollout) * (signal.strength / unit),
-            value,
-            gamma=signal.gamma,
-            lambd=self._hyper.lambd,
-            horizon=self._settings.time_horizon,
-        )
-        target = advantage + value
+        With `scale_rewards` the critic counts each signal in a unit of its own: the root mean
+        square of all its returns so far, which `returns` is updated to hold.
+        """
+        used, metrics = rollout.has_next, {}
+        target, advantage = np.zeros_like(seen.value), np.zeros(len(rollout))
+        for index, (name, signal) in enumerate(self._settings.reward_signals.active.items()):
+            reward, unit = signal.strength * rewards[name], 1.0
+            if self._hyper.scale_rewards:
+                sums = discounted_sums(reward, signal.gamma * used)[used]
+                moments = returns[name] = returns.get(name, Moments.blank()).including(sums)
+                unit = math.sqrt(moments.variance + moments.mean**2) or 1.0
+            target[:, index] = seen.returns(
+                reward / unit,
+                seen.value[:, index],
+                gamma=signal.gamma,
+                lambd=self._hyper.lambd,
+                horizon=self._settings.time_horizon,
+                ends=name not in ENDLESS,
+            )
+            advantage += unit * (target[:, index] - seen.baseline[:, index])
+            metrics[f"{name}_value"] = unit * float(seen.value[used, index].mean())
+            if seen.baseline is not seen.value:
+                metrics[f"{name}_baseline"] = unit * float(seen.baseline[used, index].mean())
+            if name != "extrinsic":
+                metrics[f"{name}_step_reward"] = float(reward[used].mean())
         standardised = (advantage - advantage[used].mean()) / (advantage[used].std() + 1e-10)
         own = used & ~rollout.columns["overruled"]
         for name, column in ("advantage", standardised), ("return", target), ("valid", own):
             rollout.columns[name] = column.astype(np.float32)
-        spread = target[used].var()
-        return {
-            "value": float(value[used].mean()) * unit,
-            "explained_variance": float(1 - advantage[used].var() / spread) if spread else 0.0,
-        }
-
-    def _plan(self, sequences: Array) -> Array:
-        """Row numbers `[minibatch, row]` for all the epochs; -1 is padding.
-
-        Sequences are dealt out like cards, so none is dropped and no minibatch is nearly empty.
-        """
-        size = self.layouts.sequences
-        count = math.ceil(len(sequences) / size)
-        dealt = np.full((self._hyper.num_epoch, size * count, self._length), -1, np.int32)
-        for epoch in dealt:
-            epoch[: len(sequences)] = sequences[self._rng.permutation(len(sequences))]
-        by_minibatch = dealt.reshape(-1, size, count, self._length).swapaxes(1, 2)
-        return by_minibatch.reshape(-1, size * self._length)
+        spread, missed = target[used, 0].var(), (target - seen.value)[used, 0].var()
+        return metrics | {"explained_variance": float(1 - missed / spread) if spread else 0.0}

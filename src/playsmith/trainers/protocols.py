@@ -60,7 +60,7 @@ class Learned(NamedTuple):
 
     state: State
     normalizer: dict[str, Moments]
-    returns: Moments
+    returns: dict[str, Moments]  # by reward signal, where rewards are scaled
 
 
 class Outcome(NamedTuple):

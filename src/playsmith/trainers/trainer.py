@@ -2,18 +2,21 @@
 
 import math
 from collections import deque
-from typing import Any
+from collections.abc import Generator
+from typing import Any, TypeVar
 
 import numpy as np
 
 from playsmith.errors import PlaysmithError
-from playsmith.experience.columns import draw_noise, policy_noise
-from playsmith.experience.episodes import Episodes, Places
+from playsmith.experience.episodes import Endings, Places
 from playsmith.experience.moments import Moments, blank_normalizer, normalizer_inputs
-from playsmith.settings import TrainerSettings
+from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.stats import Stats
 from playsmith.steps import Actions, Decisions, Steps, Terminals, random_actions
+from playsmith.steps.batches import Taught, take
+from playsmith.trainers.acting import Acting
+from playsmith.trainers.aids import NO_AIDS, Aids
 from playsmith.trainers.protocols import (
     Graph,
     Learned,
@@ -25,6 +28,7 @@ from playsmith.trainers.protocols import (
 from playsmith.trainers.schedules import make_schedule
 
 RECENT_EPISODES = 100
+Result = TypeVar("Result")
 
 
 class Trainer:
@@ -40,6 +44,7 @@ class Trainer:
         learner: Learner,
         state: State,
         rng: np.random.Generator,
+        aids: Aids = NO_AIDS,
     ) -> None:
         self.behavior = behavior
         self.spec = spec
@@ -54,40 +59,54 @@ class Trainer:
         self.recent_rewards: deque[float] = deque(maxlen=RECENT_EPISODES)
         self.stats = Stats()
         self.latest_metrics: dict[str, float] = {}
-        self._actor = actor
-        self._noise, shuffling = rng.spawn(2)
-        self._noise_layout = {n: c for n, c in policy_noise(spec).items() if n in actor.inputs}
-        self.schedule = make_schedule(spec, settings, learner, shuffling)
-        self._episodes = Episodes(self.schedule.layouts.memory_size)
+        self.ended: tuple[Terminals, Endings] | None = None
+        """The episodes that the latest steps closed."""
+        noise, shuffling = rng.spawn(2)
+        self.schedule = make_schedule(spec, settings, learner, aids, shuffling)
+        self._acting = Acting(spec, actor, self.schedule.layouts.memory_size, noise)
+        self._tick = 0  # as `playsmith.experience.groups` counts
         self._waiting: tuple[Places, Arrays] | None = None
         self._recording = False
-        normalizer = blank_normalizer(spec, settings.network_settings.normalize)
-        self.adopt(Learned(state, normalizer, Moments.blank()))
+        normalizer = blank_normalizer(spec, settings.normalizes)
+        self.adopt(Learned(state, normalizer, {}))
+
+    @property
+    def exploration(self) -> float:
+        greedy = self.settings.network_settings.deterministic
+        return 0.0 if greedy else self.schedule.exploration(self.step)
+
+    @property
+    def update_due(self) -> bool:
+        return self.learning and self.schedule.due(self.step)
 
     def observe(self, steps: Steps) -> None:
         decisions, terminals = steps
         self._recording = self.learning and self.schedule.wants_rows
+        self._tick += 2
+        self.ended = None
         if len(terminals.agent):
             self._observe_terminals(terminals)
         self._waiting = None
         if len(decisions.agent):
             self._observe_decisions(decisions)
 
-    def act(self, greedy: bool = False) -> Actions:
-        """Answer the decisions that were observed last."""
+    def act(self, greedy: bool = False, taught: Taught | None = None) -> Actions:
+        """Answer the decisions that were observed last, but for those that a teacher has."""
         actions, outputs, count = self.spec.actions, {}, 0
         if self._waiting:
             places, inputs = self._waiting
-            count = len(places.slot)
-            feed = self._weights | inputs | draw_noise(self._noise, self._noise_layout, count)
-            exploration = 0 if greedy else self.schedule.exploration(self.step)
-            feed["exploration"] = np.array(exploration, np.float32)
-            outputs = self._actor(feed)
-            if "next_memory" in outputs:
-                self._episodes.remember(places, outputs["next_memory"])
+            count, rng = len(places.slot), self._acting.rng
+            outputs = self._acting.decide(
+                self._weights, inputs, places, 0 if greedy else self.exploration
+            )
             outputs["overruled"] = np.zeros(count, bool)
             if self.blunders:
-                self._blunder(outputs, inputs["action_masks"])
+                rows = rng.random(count) < self.blunders
+                drawn = random_actions(actions, inputs["action_masks"][rows], rng)
+                self._overrule(outputs, rows, drawn)
+            if taught:
+                self._overrule(outputs, *taught)
+                outputs["taught"] = taught.rows
             if self._recording:
                 self.schedule.store.amend(outputs)
         return Actions.of(outputs.get("continuous"), outputs.get("discrete"), count, actions)
@@ -95,18 +114,21 @@ class Trainer:
     def learn(self) -> None:
         """Run the updates that are due, to their end."""
         while update := self.begin_update():
-            if not self.finish_update(run_to_end(update)):
-                raise PlaysmithError(
-                    f"An update of behavior {self.behavior!r} at step {self.step} gave numbers "
-                    "that are not finite, and was discarded. Lower learning_rate, turn on "
-                    "normalize if observations are large, or make the rewards smaller."
-                )
+            self.insist_on(run_to_end(update))
+
+    def insist_on(self, outcome: Outcome) -> None:
+        if not self.finish_update(outcome):
+            raise PlaysmithError(
+                f"An update of behavior {self.behavior!r} at step {self.step} gave numbers "
+                "that are not finite, and was discarded. Lower learning_rate, turn on "
+                "normalize if observations are large, or make the rewards smaller."
+            )
 
     def begin_update(self) -> Update | None:
         """The next update if one is due. Agents keep their weights until `finish_update`."""
-        if not (self.learning and self.schedule.due(self.step)):
+        if not self.update_due:
             return None
-        return self.schedule.begin(self.learned, self.step, self._episodes.open)
+        return self.schedule.begin(self.learned, self.step, self._acting.episodes.open)
 
     def finish_update(self, outcome: Outcome) -> bool:
         """Adopt an update's result, unless it is not finite."""
@@ -125,7 +147,7 @@ class Trainer:
 
     def adopt(self, learned: Learned) -> None:
         self.learned = learned
-        names = (name for name in self._actor.inputs if name in learned.state)
+        names = (name for name in self._acting.graph.inputs if name in learned.state)
         self._weights = {name: np.asarray(learned.state[name]) for name in names}
         self._weights |= normalizer_inputs(learned.normalizer)
 
@@ -134,13 +156,21 @@ class Trainer:
         """All that the policy is made of: the actor's weights and the normaliser."""
         return self._weights
 
-    def abandon_episodes(self) -> None:
+    @property
+    def open_groups(self) -> Array:
+        return self._acting.episodes.open_groups
+
+    def make_double(self, rng: np.random.Generator) -> Acting:
+        """Something that acts as this does, with agents and weights of its own."""
+        return Acting(self.spec, self._acting.graph, self.schedule.layouts.memory_size, rng)
+
+    def abandon_episodes(self, agents: Array | None = None) -> None:
         """The game has restarted. What its open episodes did so far is still learned from."""
-        self._episodes.abandon()
+        self._acting.episodes.abandon(agents)
 
     def drop_episodes(self, agents: Array) -> None:
         """Forget these agents' open episodes, with all that is held of them."""
-        self.schedule.store.drop(self._episodes.abandon(agents))
+        self.schedule.store.drop(self._acting.episodes.abandon(agents))
 
     def save_learned(self) -> dict[str, Any]:
         """What has been learned, without the experience or the moment of play."""
@@ -150,21 +180,27 @@ class Trainer:
             "gradient_steps": self.gradient_steps,
             "state": {name: np.asarray(array) for name, array in state.items()},
             "normalizer": {key: moments._asdict() for key, moments in normalizer.items()},
-            "returns": returns._asdict(),
+            "returns": {name: moments._asdict() for name, moments in returns.items()},
         }
 
     def load_learned(self, saved: dict[str, Any]) -> None:
         self.step, self.gradient_steps = saved["step"], saved["gradient_steps"]
-        normalizer = {key: Moments(**fields) for key, fields in saved["normalizer"].items()}
-        self.adopt(Learned(saved["state"], normalizer, Moments(**saved["returns"])))
+        normalizer, returns = (
+            {key: Moments(**fields) for key, fields in saved[part].items()}
+            for part in ("normalizer", "returns")
+        )
+        # A reward signal or cloning may have been added since, or taken away.
+        state = {name: saved["state"].get(name, new) for name, new in self.learned.state.items()}
+        self.adopt(Learned(state, normalizer or self.learned.normalizer, returns))
 
     def save(self, experience: bool = True) -> dict[str, Any]:
         return self.save_learned() | {
             "episodes_ended": self.episodes_ended,
             "recent_rewards": np.array(self.recent_rewards, np.float64),
-            "noise": self._noise.bit_generator.state,
+            "noise": self._acting.rng.bit_generator.state,
+            "tick": self._tick,
             "stats": self.stats.save(),
-            "episodes": self._episodes.save(),
+            "episodes": self._acting.episodes.save(),
             "schedule": self.schedule.save(experience),
         }
 
@@ -172,53 +208,56 @@ class Trainer:
         self.load_learned(saved)
         self.episodes_ended = saved["episodes_ended"]
         self.recent_rewards.extend(saved["recent_rewards"].tolist())
-        self._noise.bit_generator.state = saved["noise"]
+        self._acting.rng.bit_generator.state, self._tick = saved["noise"], saved["tick"]
         self.stats.load(saved["stats"])
-        self._episodes.load(saved["episodes"])
+        self._acting.episodes.load(saved["episodes"])
         self.schedule.load(saved["schedule"])
 
-    def _blunder(self, outputs: Arrays, mask: Array) -> None:
+    def _overrule(self, outputs: Arrays, rows: Array, actions: Actions) -> None:
         """What the game gets is what is stored, and marked as not the policy's own choice."""
-        rows = outputs["overruled"] = self._noise.random(len(mask)) < self.blunders
-        drawn = random_actions(self.spec.actions, mask[rows], self._noise)
-        for name, values in drawn._asdict().items():
+        outputs["overruled"] |= rows
+        for name, values in actions._asdict().items():
             if name in outputs:
                 outputs[name][rows] = values
 
     def _observe_terminals(self, terminals: Terminals) -> None:
-        known, places, total_reward = self._episodes.end(terminals)
-        self.episodes_ended += len(total_reward)
-        self.recent_rewards.extend(total_reward.tolist())
-        self.stats.add_all("reward", total_reward)
-        self.stats.add_all("episode_length", places.step)
-        inputs = self._inputs(
-            tuple(sensor[known] for sensor in terminals.observations),
-            np.ones((len(total_reward), self.spec.actions.choices), np.float32),
-            places,
-        )
-        self._record(inputs, places, terminals.reward[known], ~terminals.truncated[known])
+        endings = self._acting.episodes.end(terminals)
+        if not endings.known.all():
+            terminals = take(terminals, endings.known)
+        self.ended = terminals, endings
+        self.episodes_ended += len(terminals.agent)
+        self.recent_rewards.extend((endings.total_reward + endings.group_reward).tolist())
+        self.stats.add_all("reward", endings.total_reward, "histogram")
+        self.stats.add_all("episode_length", endings.places.step)
+        if np.count_nonzero(endings.group):
+            self.stats.add_all("group_reward", endings.group_reward, "histogram")
+        mask = np.ones((len(terminals.agent), self.spec.actions.choices), bool)
+        inputs = self._acting.inputs(terminals.observations, mask, endings.places)
+        self._record(inputs, endings.places, terminals, ~terminals.truncated, self._tick)
 
     def _observe_decisions(self, decisions: Decisions) -> None:
-        places = self._episodes.advance(decisions)
-        inputs = self._inputs(decisions.observations, decisions.mask.astype(np.float32), places)
+        places = self._acting.episodes.advance(decisions)
+        inputs = self._acting.inputs(decisions.observations, decisions.mask, places)
         self._waiting = places, inputs
-        self._record(inputs, places, decisions.reward, np.zeros(len(places.slot), bool))
+        self._record(inputs, places, decisions, np.zeros(len(places.slot), bool), self._tick + 1)
 
-    def _inputs(self, observations: tuple[Array, ...], mask: Array, places: Places) -> Arrays:
-        inputs = dict(zip(self.spec.observation_keys, observations, strict=True))
-        return inputs | {"action_masks": mask, "memory": places.memory}
-
-    def _record(self, inputs: Arrays, places: Places, reward: Array, terminated: Array) -> None:
+    def _record(
+        self, inputs: Arrays, places: Places, batch: Decisions | Terminals, ended: Array, tick: int
+    ) -> None:
         if self._recording:
-            rows = inputs | places._asdict() | {"reward": reward, "terminated": terminated}
+            rows = inputs | places._asdict()
+            rows["reward"], rows["terminated"] = batch.reward + batch.group_reward, ended
+            if "group" in self.schedule.layouts.stored:
+                rows["group"], rows["own_reward"] = batch.group, batch.reward
+                rows["tick"] = np.full(len(ended), tick)
             self.schedule.store.append(rows)
             self.step += int(np.count_nonzero(places.step))
 
 
-def run_to_end(update: Update) -> Outcome:
+def run_to_end(update: Generator[None, None, Result]) -> Result:
     try:
         while True:
             next(update)
     except StopIteration as finished:
-        outcome: Outcome = finished.value
+        outcome: Result = finished.value
         return outcome

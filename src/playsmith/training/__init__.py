@@ -1,1 +1,1 @@
-"""The run loop and what surrounds it. Only `api`, `run` and `behavior` import JAX."""
+"""The run loop and what surrounds it. Playing, scoring and inspecting never import JAX."""

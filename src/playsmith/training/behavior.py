@@ -1,4 +1,4 @@
-"""One behavior on the desktop: a Trainer with a compiled learner, and its policy file."""
+"""One behavior on the desktop: a Trainer with compiled learners, and its policy file."""
 
 import zlib
 from dataclasses import asdict
@@ -7,44 +7,87 @@ from typing import Any
 import numpy as np
 
 from playsmith.algorithms import make_algorithm
+from playsmith.algorithms.base import Functions
+from playsmith.algorithms.cloning import Cloning
 from playsmith.algorithms.compiled import CompiledLearner
+from playsmith.algorithms.group_critic import GroupCritic
+from playsmith.algorithms.rewards import RewardModels
+from playsmith.demos.pairing import demonstrations, read_recordings
 from playsmith.errors import PlaysmithError
 from playsmith.experience.moments import normalizer_inputs
+from playsmith.experience.rollout import Rollout
 from playsmith.export.graphs import acting_graph
 from playsmith.export.policy import policy_model
 from playsmith.runtime.graph import OnnxGraph
-from playsmith.settings import TrainerSettings
+from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSettings
+from playsmith.settings.game import ImageOrder
+from playsmith.settings.hyperparameters import PPOSettings
 from playsmith.spec import BehaviorSpec
+from playsmith.trainers.aids import Aids
+from playsmith.trainers.cloner import recording_layouts
+from playsmith.trainers.rewards import reward_layouts
 from playsmith.trainers.trainer import Trainer
+from playsmith.training.devices import choose_device, require_room
 
 # The settings that give saved weights their shape or their meaning.
-_FIXED = (
-    "trainer_type",
-    "network_settings.hidden_units",
-    "network_settings.num_layers",
-    "network_settings.normalize",
-    "network_settings.memory.memory_size",
-    "hyperparameters.shared_critic",
-    "hyperparameters.scale_rewards",
+NETWORK_KEYS = tuple(
+    f"network_settings.{key}"
+    for key in ("hidden_units", "num_layers", "normalize", "memory.memory_size")
 )
+_ENCODER_KEYS = "network_settings.vis_encode_type", "network_settings.goal_conditioning_type"
+CRITIC_KEYS = "trainer_type", "hyperparameters.shared_critic", "hyperparameters.scale_rewards"
+_IMAGE_REUSE = 20  # about how much more work an image's rows are than their weights suggest
 
 
 class Behavior:
     def __init__(
-        self, name: str, spec: BehaviorSpec, settings: TrainerSettings[Any], seed: int
+        self,
+        name: str,
+        spec: BehaviorSpec,
+        settings: TrainerSettings[Any],
+        seed: int,
+        device: str | None = "cpu",
+        image_order: ImageOrder = "auto",
     ) -> None:
         weights, playing = np.random.default_rng([seed, zlib.crc32(name.encode())]).spawn(2)
         self.algorithm = make_algorithm(name, spec, settings)
+        hyper, layouts = settings.hyperparameters, self.algorithm.layouts
+        require_room(
+            name, layouts, hyper.buffer_size, 2.25 if isinstance(hyper, PPOSettings) else 1
+        )
         state = self.algorithm.init(weights)
+        work = layouts.minibatch_rows * sum(x.size for n, x in state.items() if n[:6] == "model.")
+        sees = any(sensor.rank == 3 for sensor in spec.observations)
+        self.device = choose_device(device, work * (_IMAGE_REUSE if sees else 1))
+
+        def recordings(user: GAILSignal | CloningSettings | None) -> Rollout | None:
+            if user is None:
+                return None
+            return demonstrations(read_recordings(user.demo_path, image_order), name, spec)
+
+        def learner(functions: Functions) -> CompiledLearner:
+            state.update(functions.init(weights) | state)
+            return CompiledLearner(functions, self.device)
+
+        aids = Aids(gail_recordings=recordings(settings.reward_signals.gail))
+        if settings.trainer_type == "poca":
+            aids = aids._replace(group_critic=learner(GroupCritic(spec, settings)))
+        if settings.reward_signals.learned:
+            models = RewardModels(spec, settings, reward_layouts(spec, settings))
+            aids = aids._replace(rewards=learner(models))
+        if shown := recordings(settings.behavioral_cloning):
+            cloning = Cloning(spec, settings, recording_layouts(spec, settings, shown))
+            aids = aids._replace(cloning=learner(cloning), cloning_recordings=shown)
         self.trainer = Trainer(
             name,
             spec,
             settings,
             # ONNX Runtime answers sooner than XLA, and never recompiles for a new agent count.
             actor=OnnxGraph(acting_graph(self.algorithm, state).SerializeToString()),
-            learner=CompiledLearner(self.algorithm),
+            learner=CompiledLearner(self.algorithm, self.device),
             state=state,
             rng=playing,
+            aids=aids,
         )
 
     def export(self) -> bytes:
@@ -67,19 +110,35 @@ class Behavior:
             ),
         }
 
-    def require_same_network(self, saved: dict[str, Any], source: str) -> None:
-        trainer = self.trainer
-        trainer.spec.require_fit(trainer.behavior, BehaviorSpec.from_json(saved["spec"]), source)
-        now = asdict(trainer.settings)
-        changes = [
-            f"\n  {key} was {_look_up(saved['settings'], key)}, and is now {_look_up(now, key)}"
-            for key in _FIXED
-            if _look_up(saved["settings"], key) != _look_up(now, key)
+    def changes(self, saved: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
+        now, then = asdict(self.trainer.settings), saved["settings"]
+        return [
+            f"{key} was {_look_up(then, key)}, and is now {_look_up(now, key)}"
+            for key in keys
+            if _look_up(then, key) != _look_up(now, key)
         ]
+
+    def require_same_network(self, saved: dict[str, Any], source: str, critic: bool = True) -> None:
+        trainer, sensors = self.trainer, self.trainer.spec.observations
+        trainer.spec.require_fit(trainer.behavior, BehaviorSpec.from_json(saved["spec"]), source)
+        matter = any(each.rank == 3 for each in sensors), any(each.goal for each in sensors)
+        keys = NETWORK_KEYS + tuple(
+            key for key, used in zip(_ENCODER_KEYS, matter, strict=True) if used
+        )
+        changes = self.changes(saved, keys + CRITIC_KEYS * critic)
+        if critic and not changes:  # a reward model's network, say
+            state = trainer.learned.state
+            changes = [
+                f"the weights {name} had the shape {list(old.shape)}, and now have "
+                f"{list(state[name].shape)}"
+                for name, old in saved["trainer"]["state"].items()
+                if name in state and state[name].shape != old.shape
+            ][:1]
         if changes:
+            listed = "".join(f"\n  {change}" for change in changes)
             raise PlaysmithError(
-                f"The settings of behavior {trainer.behavior!r} do not fit {source}:"
-                f"{''.join(changes)}\nPut them back, or start a new run. Nothing was changed."
+                f"The settings of behavior {trainer.behavior!r} do not fit {source}:{listed}\n"
+                "Put them back, or start a new run. Nothing was changed."
             )
 
 

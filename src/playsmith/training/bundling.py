@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from playsmith.config.schema import RunSettings
-from playsmith.envs.opening import open_environment
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.export.bundle import bundle_files
 from playsmith.runtime.bundle import Bundle, is_bundle, is_harmless
-from playsmith.settings import TrainerSettings
+from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import BehaviorSpec
 from playsmith.storage import is_used, move_aside, write_atomically
 from playsmith.training.behavior import Behavior
 from playsmith.training.folder import RunFolder
+from playsmith.training.models import open_game
+from playsmith.training.transfer import take_from_run
 
 _log = logging.getLogger(__name__)
 
@@ -36,15 +37,15 @@ def make_bundle(
     trained = run.read_checkpoint()["behaviors"] if run else {}
     specs = {name: BehaviorSpec.from_json(saved["spec"]) for name, saved in trained.items()}
     if ask_game:
-        with open_environment(game) as environment:
-            environment.reset(seed, settings.environment_parameters)
+        with open_game(settings) as environment:
+            environment.reset(seed, settings.lesson_values(0))
             specs = dict(environment.specs)
     name = _choose(behavior, specs)
-    made = Behavior(name, specs[name], _without_an_end(settings.for_behavior(name)), seed)
+    own = settings.for_behavior(name)
+    _require_shippable(name, specs[name], own)
+    made = Behavior(name, specs[name], _without_an_end(own), seed)
     if run:
-        saved = trained[_choose(name if len(trained) > 1 else None, trained)]
-        made.require_same_network(saved, f"the run in {run.path}")
-        made.trainer.load_learned(saved["trainer"])
+        take_from_run(made, run, go_on=True)
     named = game if is_harmless(game) else None
     _write_folder(out, bundle_files(made.algorithm, made.trainer, named))
     return Bundle(out)
@@ -58,6 +59,22 @@ def _choose(behavior: str | None, names: Collection[str]) -> str:
     if behavior is not None and behavior not in names:
         raise PlaysmithError(f"There is no behavior {behavior!r}. {suggest(behavior, names)}")
     return behavior or next(iter(names))
+
+
+def _require_shippable(behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]) -> None:
+    sees = any(sensor.rank == 3 for sensor in spec.observations)
+    desktop_only = {
+        "trainer_type poca": settings.trainer_type == "poca",
+        "vis_encode_type resnet": sees and settings.network_settings.vis_encode_type == "resnet",
+        "behavioral_cloning": settings.behavioral_cloning,
+        "self_play": settings.self_play,
+        **{f"the reward signal {name}": True for name in settings.reward_signals.learned},
+    }
+    if found := [name for name, used in desktop_only.items() if used]:
+        raise PlaysmithError(
+            f"Behavior {behavior!r} uses {' and '.join(found)}, which a bundle cannot. Give "
+            "`playsmith bundle` a config without that; --from still brings a run's weights along."
+        )
 
 
 def _without_an_end(settings: TrainerSettings[Any]) -> TrainerSettings[Any]:

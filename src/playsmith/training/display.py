@@ -1,6 +1,7 @@
 """Shows how training is going: live bars on a terminal, plain lines anywhere else."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self, TextIO
@@ -53,15 +54,19 @@ class Display:
         self._bars.refresh()
 
     def summary(
-        self, behavior: str, step: int, max_steps: int, rate: float, reward: Summary | None
+        self, behavior: str, step: int, max_steps: int, rate: float, found: Mapping[str, Summary]
     ) -> None:
         scores = "No episode was completed since last summary."
-        if reward:
-            scores = f"Mean Reward: {reward.value:.3f}. Std of Reward: {reward.std:.3f}."
-            shown = f"reward {reward.value:.3f}"
+        if reward := found.get("reward"):
+            shared = found.get("group_reward")
+            more = f"Mean Group Reward: {shared.value:.3f}. " if shared else ""
+            scores = f"Mean Reward: {reward.value:.3f}. {more}Std of Reward: {reward.std:.3f}."
+            shown = f"reward {reward.value + (shared.value if shared else 0):.3f}"
             self._bars.update(self._task(behavior), total=max_steps, reward=shown)
         elapsed = time.monotonic() - self._started
         line = f"{behavior}. Step: {step}. Time Elapsed: {elapsed:.3f} s. {scores} Training."
+        if elo := found.get("elo"):
+            line += f" ELO: {elo.value:.3f}."
         if self._bars.disable:
             line += f" {_pace(step, max_steps, rate)}."
         self._console.print(line, markup=False, emoji=False)

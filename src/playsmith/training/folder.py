@@ -1,29 +1,40 @@
 """Where a run keeps its files."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from playsmith.errors import PlaysmithError, nearest
 from playsmith.storage import (
     DamagedFileError,
     Format,
     Series,
-    encode_tree,
     file_name,
     is_used,
     move_aside,
     newest_tree,
+    read_tree,
     write_atomically,
+    write_tree,
 )
 
+if TYPE_CHECKING:
+    from playsmith.config.schema import RunSettings
+
+_log = logging.getLogger(__name__)
 CHECKPOINT_FORMAT = Format("playsmith-checkpoint", 1)
+REPLAY_FORMAT = Format("playsmith-replay", 1)
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.configuration = path / "configuration.yaml"
+        self.logs = path / "run_logs"
+        self.status = self.logs / "training_status.json"
         self._checkpoints = Series(path / "checkpoints")
+        self._replays = Series(path / "checkpoints", "replay-")
 
     @staticmethod
     def find(path: Path, alternatives: str = "") -> "RunFolder":
@@ -36,41 +47,82 @@ class RunFolder:
             )
         return folder
 
+    @property
+    def has_checkpoint(self) -> bool:
+        return bool(self._checkpoints.numbered())
+
+    @property
+    def is_used(self) -> bool:
+        """The log of a Unity build that never got as far as a step is not a run."""
+        only_logs = self.path.is_dir() and list(self.path.iterdir()) == [self.logs]
+        return is_used(self.path) and not only_logs
+
     def model(self, behavior: str) -> Path:
         return self.path / f"{file_name(behavior)}.onnx"
+
+    def find_model(self, behavior: str) -> Path:
+        """The final one, or the only one (the game may go by another name), or the newest copy."""
+        models = list(self.path.glob("*.onnx"))
+        stand_ins = [*models * (len(models) == 1), *self.model_copies(behavior).newest_first()]
+        return next(filter(Path.is_file, [self.model(behavior), *stand_ins]), self.model(behavior))
+
+    def model_copies(self, behavior: str) -> Series:
+        return Series(self.behavior_folder(behavior), f"{file_name(behavior)}-", ".onnx")
 
     def behavior_folder(self, behavior: str) -> Path:
         return self.path / file_name(behavior)
 
+    def guess_another(self) -> str:
+        others = [each.parent.name for each in self.path.parent.glob("*/configuration.yaml")]
+        guess = nearest(self.path.name, set(others) - {self.path.name})
+        return f"Did you mean the run {guess!r}?" if guess else "Check the run's id and folder."
+
     def require_unused(self) -> None:
-        if is_used(self.path):
+        if self.is_used:
             raise PlaysmithError(
                 f"{self.path} already holds a run. Add --resume to go on with it, --force to start "
                 "again (the old run is moved aside, not deleted), or choose another --run-id."
             )
 
     def move_aside(self) -> None:
-        if not is_used(self.path):
+        if not self.is_used:
             return
-        if not self.configuration.is_file():
+        if not (self.configuration.is_file() or self.logs.is_dir()):
             raise PlaysmithError(
                 f"{self.path} is not a run folder, so --force will not move it. "
                 "Choose another --run-id or --results-dir."
             )
         move_aside(self.path)
 
+    def write_configuration(self, settings: "RunSettings") -> None:
+        from playsmith.config.document import dump_yaml  # which a shipped game cannot import
+
+        # Without these two, the saved file is safe to use as a config.
+        flags = replace(settings.checkpoint_settings, resume=False, force=False)
+        plain = replace(settings, checkpoint_settings=flags)
+        write_atomically(self.configuration, dump_yaml(plain.to_json()).encode())
+
     def write_model(self, behavior: str, model: bytes, step: int, keep: int) -> None:
         """Write the latest model, and a copy that is named after its step."""
-        copies = Series(self.behavior_folder(behavior), f"{file_name(behavior)}-", ".onnx")
+        copies = self.model_copies(behavior)
         write_atomically(copies.folder / f"{copies.prefix}{step}.onnx", model)
         write_atomically(self.model(behavior), model)
         copies.prune(keep)
 
     def write_checkpoint(self, tree: dict[str, Any], keep: int) -> None:
-        write_atomically(self._checkpoints.next_path(), encode_tree(tree, CHECKPOINT_FORMAT))
+        """Replay buffers can be huge, so they have a file that only the newest checkpoint keeps."""
+        path = self._checkpoints.next_path()
+        schedules = {name: own["trainer"]["schedule"] for name, own in tree["behaviors"].items()}
+        buffers = {name: each.pop("replay") for name, each in schedules.items() if "replay" in each}
+        replay = path.with_name(self._replays.prefix + path.name)
+        if buffers:
+            write_tree(replay, buffers, REPLAY_FORMAT)
+        write_tree(path, tree | {"replay": bool(buffers) and replay.name}, CHECKPOINT_FORMAT)
         self._checkpoints.prune(keep)
+        for old in set(self._replays.newest_first()) - {replay}:
+            old.unlink()
 
-    def read_checkpoint(self) -> dict[str, Any]:
+    def read_checkpoint(self, *, buffers: bool = False) -> dict[str, Any]:
         """The newest checkpoint that is whole."""
         try:
             tree = newest_tree(self._checkpoints.newest_first(), CHECKPOINT_FORMAT)
@@ -79,11 +131,21 @@ class RunFolder:
                 f"{damage} No earlier checkpoint is whole either. Restore the folder from a "
                 "backup, or start a new run. Nothing was changed."
             ) from None
-        if tree is not None:
-            return tree
-        others = [each.parent.name for each in self.path.parent.glob("*/checkpoints")]
-        guess = nearest(self.path.name, others)
-        raise PlaysmithError(
-            f"{self.path} has no Playsmith checkpoint. "
-            + (f"Did you mean the run {guess!r}?" if guess else "Check the run's id and folder.")
-        )
+        if tree is None and any(self.path.glob("*/*.pt")):
+            raise PlaysmithError(
+                f"{self.path} is a run of ML-Agents, whose checkpoints Playsmith does not read. To "
+                f"go on from its policy, choose a new --run-id and add --initialize-from "
+                f"{self.path.name}."
+            )
+        if tree is None:
+            raise PlaysmithError(f"{self.path} has no Playsmith checkpoint. {self.guess_another()}")
+        if buffers and tree["replay"]:
+            self._add_buffers(tree, self._replays.folder / Path(tree["replay"]).name)
+        return tree
+
+    def _add_buffers(self, tree: dict[str, Any], path: Path) -> None:
+        try:
+            for name, saved in read_tree(path, REPLAY_FORMAT).items() if path.exists() else ():
+                tree["behaviors"][name]["trainer"]["schedule"]["replay"] = saved
+        except DamagedFileError as error:
+            _log.warning(error)

@@ -1,9 +1,11 @@
 """Sends a trainer's statistics to the curves and the display, at the right steps."""
 
 import time
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from playsmith.stats import Stats
+from playsmith.config.document import dump_yaml
+from playsmith.stats import Stats, Summary
 from playsmith.trainers.trainer import Trainer
 from playsmith.training.curves import Curves
 from playsmith.training.display import Display, Pace
@@ -14,7 +16,7 @@ class Reporter:
         self.game_stats = Stats()
         self.mean_reward: float | None = None  # in the latest summary that had an episode
         self._trainer = trainer
-        self._curves = Curves(folder, trainer.step)
+        self._curves = Curves(folder, trainer.step, dump_yaml(asdict(trainer.settings)))
         self._display = display
         self._pace = Pace(time.monotonic(), trainer.step)
         self._rate = 0.0
@@ -40,10 +42,22 @@ class Reporter:
         summaries = trainer.stats.take()
         reward = summaries.get("reward")
         self.mean_reward = reward.value if reward else self.mean_reward
+        self._add_episode_rewards(summaries)
         self._curves.write(step, summaries, self.game_stats.take())
         self._display.summary(
-            trainer.behavior, step, trainer.settings.max_steps, self._rate, reward
+            trainer.behavior, step, trainer.settings.max_steps, self._rate, summaries
         )
+
+    def _add_episode_rewards(self, summaries: dict[str, Summary]) -> None:
+        """What each signal pays over an episode. Learned ones are known only by the step."""
+        lengths = summaries.get("episode_length")
+        for name, signal in self._trainer.settings.reward_signals.active.items():
+            if name == "extrinsic" and lengths:
+                parts = [summaries[key] for key in ("reward", "group_reward") if key in summaries]
+                total = signal.strength * sum(part.total for part in parts)
+                summaries["extrinsic_reward"] = replace(lengths, total=total)
+            elif (step := summaries.pop(f"{name}_step_reward", None)) and lengths:
+                summaries[f"{name}_reward"] = replace(lengths, total=lengths.total * step.value)
 
     def close(self) -> None:
         self._curves.close()

@@ -14,7 +14,7 @@ PATIENCE = 200_000  # steps of the game in which some episode that counts must e
 
 
 def episode_rewards(game: Iterable[dict[str, Steps]], count: int) -> dict[str, Array]:
-    """By behavior, the rewards of the first `count` episodes to begin.
+    """By behavior, the rewards of the first `count` episodes to begin, with their group's.
 
     Taking the first to end would favour short episodes whenever several agents play at once.
     """
@@ -27,9 +27,9 @@ def episode_rewards(game: Iterable[dict[str, Steps]], count: int) -> dict[str, A
         for behavior, (decisions, terminals) in steps.items():
             missing.setdefault(behavior, count)
             if len(terminals.agent):
-                _, places, totals = episodes[behavior].end(terminals)
+                _, places, own, shared, _ = episodes[behavior].end(terminals)
                 if (counted := places.episode < count).any():
-                    rewards[behavior][places.episode[counted]] = totals[counted]
+                    rewards[behavior][places.episode[counted]] = (own + shared)[counted]
                     missing[behavior] -= int(counted.sum())
                     waited = 0
             episodes[behavior].advance(decisions)

@@ -11,7 +11,8 @@ from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Steps
-from playsmith.training.players import RANDOM, Model, play
+from playsmith.training.models import RANDOM, Model
+from playsmith.training.players import play
 
 STEPS = 1000
 LARGE = 20.0
@@ -48,8 +49,9 @@ class _Survey:
             self.sensors[index].include(values)
         self.playing = np.setdiff1d(self.playing, terminals.agent)
         # An episode's first decision comes with no reward of its own.
-        self.reward.include(decisions.reward[np.isin(decisions.agent, self.playing)])
-        self.reward.include(terminals.reward)
+        earned = decisions.reward + decisions.group_reward
+        self.reward.include(earned[np.isin(decisions.agent, self.playing)])
+        self.reward.include(terminals.reward + terminals.group_reward)
         self.playing = np.union1d(self.playing, decisions.agent)
         self.agents.update(decisions.agent.tolist())
         self.decisions += len(decisions.agent)
@@ -99,7 +101,7 @@ def survey_game(environment: Environment, settings: RunSettings) -> dict[str, di
     surveys: dict[str, _Survey] = defaultdict(_Survey)
     seed = max(0, settings.env_settings.seed)
     cast = Model(RANDOM).cast(environment, seed, deterministic=False)
-    for steps in islice(play(environment, cast, seed, settings.environment_parameters), STEPS):
+    for steps in islice(play(environment, cast, seed, settings.lesson_values(0)), STEPS):
         for behavior, each in steps.items():
             surveys[behavior].include(each)
     if not surveys:

@@ -1,15 +1,69 @@
-"""Shows a game's pictures in a window, or writes them as a GIF."""
+"""Shows a game's pictures in a window, whose keys can play it, or writes them as a GIF."""
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
+from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Array
+from playsmith.steps import Actions, Steps
+from playsmith.steps.batches import best_allowed
 from playsmith.storage import write_atomically
+from playsmith.training.players import Cast, Decide
+
+
+def pictures(game: Environment, steps: Iterable[object]) -> Iterator[Array]:
+    if game.shows_itself:
+        raise PlaysmithError(
+            "A Unity game draws in its own window, and Playsmith gets no pictures from it. Use "
+            "Unity's Recorder for a clip, or its Demonstration Recorder for your own play."
+        )
+    for _ in steps:
+        frame = game.render()
+        if frame is None or getattr(frame, "dtype", None) != "uint8" or frame.shape[2:] != (3,):
+            raise PlaysmithError(
+                "The game gave no picture. Make its render() return RGB bytes: a uint8 "
+                "array of shape [height, width, 3]."
+            )
+        yield frame
+
+
+def keyboard(game: Environment) -> Cast:
+    """For an open window. Arrows and then WASD give continuous values; rows of keys, branches.
+
+    A branch takes choice 0 unless a key is held: 1 to 9, then Z to M, then space for a third.
+    """
+
+    def find_player(behavior: str) -> Decide:
+        import pygame
+
+        spec = game.specs[behavior].actions
+        axes = [(pygame.K_LEFT, pygame.K_RIGHT), (pygame.K_DOWN, pygame.K_UP), b"ad", b"sw"]
+        rows = dict(enumerate([b"123456789", b"zxcvbnm", b" "]))
+
+        def decide(steps: Steps) -> Actions:
+            held, mask = pygame.key.get_pressed(), steps.decisions.mask
+            continuous, wishes = (
+                np.zeros((len(mask), spec.continuous), np.float32),
+                np.zeros(mask.shape),
+            )
+            for column, (less, more) in zip(continuous.T, axes, strict=False):
+                column[:] = held[more] - held[less]
+            for index, branch in enumerate(spec.branch_slices):
+                for choice, key in zip(
+                    range(branch.start + 1, branch.stop), rows.get(index, b""), strict=False
+                ):
+                    wishes[:, choice] = held[key]
+            return Actions(continuous, best_allowed(spec, wishes, mask))
+
+        return decide
+
+    return find_player
 
 
 def write_gif(frames: Iterable[Array], path: Path, frames_per_second: float) -> None:

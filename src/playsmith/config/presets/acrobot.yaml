@@ -10,7 +10,6 @@ default_settings:
     scale_rewards: true
   network_settings:
     hidden_units: 64
-    normalize: true
   time_horizon: 500
   max_steps: 300000
   summary_freq: 20000

@@ -1,0 +1,33 @@
+"""Describe a recording, a model, a bundle or a run."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from playsmith.cli.common import add_json_argument, reporting
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", type=Path, help="a .demo or .onnx file, or a folder"
+    )
+    add_json_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from playsmith.training.inspection import describe
+
+    with reporting(arguments.json) as report:
+        report |= describe(arguments.file)
+        _show(report, "")
+
+
+def _show(facts: dict[str, Any], indent: str) -> None:
+    for key, value in facts.items():
+        if key == "observations":
+            value = ", ".join(f"{each['name']} {list(each['shape'])}" for each in value)
+        if isinstance(value, dict):
+            print(f"{indent}{key}:")
+            _show(value, indent + "  ")
+        elif value is not None:
+            print(f"{indent}{key}: {format(value, 'g') if isinstance(value, float) else value}")

@@ -1,0 +1,66 @@
+"""Record a model, the game's heuristic or your own play as a .demo file."""
+
+import argparse
+from contextlib import closing, suppress
+from pathlib import Path
+
+from playsmith.cli.common import (
+    MODEL_HELP,
+    add_game_arguments,
+    add_json_argument,
+    game_flags,
+    reporting,
+    whole_number,
+)
+
+_KEYBOARD = "keyboard"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        nargs="?",
+        default="heuristic",
+        help=f"{MODEL_HELP}, or `{_KEYBOARD}` (default: heuristic)",
+    )
+    parser.add_argument("--out", type=Path, metavar="FILE", required=True, help="never overwritten")
+    parser.add_argument("--episodes", type=whole_number(1), default=20, help="(default: 20)")
+    parser.add_argument("--behavior", help="which one, if the game has several")
+    parser.add_argument("--seed", type=whole_number(0), default=0, help="(default: 0)")
+    parser.add_argument("--deterministic", action="store_true", help="always take the best action")
+    parser.add_argument(
+        "--show", action="store_true", help="in a window, for a heuristic with keys"
+    )
+    add_game_arguments(parser)
+    add_json_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from playsmith.envs.base import GameClosedError
+    from playsmith.errors import PlaysmithError
+    from playsmith.training.models import RANDOM, Model, open_game
+    from playsmith.training.recording import Session
+    from playsmith.training.viewing import keyboard, pictures, show_window
+
+    typing = arguments.model == _KEYBOARD
+    model = Model(RANDOM if typing else arguments.model, **game_flags(arguments))
+    shown = typing or arguments.show
+    with reporting(arguments.json) as report, open_game(model.settings, watched=shown) as game:
+        session = Session(game, arguments.out, arguments.behavior, arguments.episodes)
+        cast = model.cast(game, arguments.seed, arguments.deterministic)
+        steps = session.steps(
+            cast, arguments.seed, model.parameters, keyboard(game) if typing else None
+        )
+        with closing(steps), suppress(KeyboardInterrupt, GameClosedError):
+            if shown and (typing or not game.shows_itself):
+                show_window(pictures(game, steps), "Recording", game.frames_per_second)
+            else:
+                for _ in steps:
+                    pass
+        if not session.recorder:
+            raise PlaysmithError(
+                "The game stopped before its first decision, so nothing was recorded."
+            )
+        report |= {"file": session.recorder.path, "episodes": session.recorder.episodes}
+        print(f"Wrote {report['episodes']} episodes to {report['file']}")

@@ -1,0 +1,132 @@
+"""Reads one behavior's block, with the defaults that depend on other keys."""
+
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any, Literal
+
+from playsmith.config.document import KeyPath
+from playsmith.config.validate import Validator
+from playsmith.settings.behavior import (
+    RewardSignals,
+    SelfPlaySettings,
+    TrainerSettings,
+)
+from playsmith.settings.hyperparameters import HYPERPARAMETERS, PPOSettings, SACSettings
+
+_TRAINER_TYPE: Any = Literal[tuple(HYPERPARAMETERS)]
+_FOLLOWERS = ("beta_schedule", "epsilon_schedule")
+_KEYS = {kind: {field.name for field in fields(cls)} for kind, cls in HYPERPARAMETERS.items()}
+
+
+def inherit(base: dict[str, Any], defaults: TrainerSettings[Any], own: dict[str, Any]) -> Any:
+    """`own` over `base`, the block that `defaults` was read from."""
+    hyper = dict(base.get("hyperparameters") or {})
+    hyper |= {key: vars(defaults.hyperparameters).get(key) for key in _FOLLOWERS}
+    kind = str(own.get("trainer_type") or defaults.trainer_type).strip().lower()
+    usable = {key: value for key, value in hyper.items() if key in _KEYS.get(kind, ())}
+    signals = base.get("reward_signals") or {"extrinsic": {}}
+    return _merge(base | {"hyperparameters": usable, "reward_signals": signals}, own)
+
+
+def read_behavior(
+    check: Validator, data: dict[str, Any], flags: dict[str, Any], path: KeyPath
+) -> TrainerSettings[Any]:
+    data = _merge(data, flags)
+    if data.pop("framework", None) is not None:
+        check.warn((*path, "framework"), "framework has no effect, and can be deleted.")
+    kind = check.value(_TRAINER_TYPE, data.get("trainer_type") or "ppo", (*path, "trainer_type"))
+    ready = {
+        "trainer_type": kind,
+        "hyperparameters": _hyperparameters(check, kind, data, (*path, "hyperparameters")),
+        "reward_signals": _reward_signals(check, data, (*path, "reward_signals")),
+    }
+    if data.get("self_play") is not None:
+        ready["self_play"] = _self_play(check, data["self_play"], (*path, "self_play"))
+    settings: TrainerSettings[Any] = check.build(TrainerSettings, data, path, **ready)
+    _require_consistent(check, settings, path)
+    if settings.even_checkpoints and settings.keep_checkpoints > 0:
+        interval = max(1, settings.max_steps // settings.keep_checkpoints)
+        return replace(settings, checkpoint_interval=interval)
+    return settings
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
+        return over
+    return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
+
+
+def _hyperparameters(check: Validator, kind: str, data: dict[str, Any], path: KeyPath) -> Any:
+    given = check.block(data.get("hyperparameters"), path)
+    for key in given.keys() - _KEYS[kind]:
+        if owners := [other for other, keys in _KEYS.items() if key in keys]:
+            raise check.error(
+                (*path, key),
+                f"{key} is a setting of {' and '.join(owners)}, and trainer_type is {kind}. "
+                "Delete it, or change trainer_type.",
+            )
+    hyper: Any = check.build(HYPERPARAMETERS[kind], given, path)
+    if isinstance(hyper, PPOSettings):
+        unset = [key for key in _FOLLOWERS if given.get(key) is None]
+        followers: dict[str, Any] = dict.fromkeys(unset, hyper.learning_rate_schedule)
+        return replace(hyper, **followers)
+    if isinstance(hyper, SACSettings) and hyper.reward_signal_steps_per_update is None:
+        return replace(hyper, reward_signal_steps_per_update=hyper.steps_per_update)
+    return hyper
+
+
+def _reward_signals(check: Validator, data: dict[str, Any], path: KeyPath) -> RewardSignals:
+    """Only the signals that are listed count. `false` takes an inherited one away."""
+    listed = check.block(data.get("reward_signals"), path) or {"extrinsic": {}}
+    blocks = {}
+    for name, block in listed.items():
+        if block is not False and (block is not None or name != "gail"):
+            own = blocks[name] = check.block(block, (*path, name))
+            if own.get("encoding_size") and own.get("network_settings") is None:
+                units = check.value(int, own["encoding_size"], (*path, name, "encoding_size"), ge=1)
+                own["network_settings"] = {"hidden_units": units}
+    if not blocks:
+        raise check.error(path, "no reward signal is left. List at least one, such as extrinsic.")
+    return check.build(RewardSignals, blocks, path)
+
+
+def _self_play(check: Validator, data: Any, path: KeyPath) -> SelfPlaySettings:
+    given = check.block(data, path)
+    if given.pop(old := "play_against_current_self_ratio", None) is not None:
+        check.warn((*path, old), f"{old} is ignored. It is now play_against_latest_model_ratio.")
+    settings = check.build(SelfPlaySettings, given, path)
+    if given.get("team_change") is None:
+        return replace(settings, team_change=5 * settings.save_steps)
+    return settings
+
+
+def _require_consistent(check: Validator, settings: TrainerSettings[Any], path: KeyPath) -> None:
+    length, hyper = settings.network_settings.sequence_length, settings.hyperparameters
+    if length > hyper.batch_size:
+        raise check.error(
+            (*path, "network_settings", "memory", "sequence_length"),
+            f"sequence_length ({length}) is more than batch_size ({hyper.batch_size}), so no "
+            "sequence fits in a batch. Lower the one or raise the other.",
+        )
+    users = {
+        ("behavioral_cloning",): settings.behavioral_cloning,
+        ("reward_signals", "gail"): settings.reward_signals.gail,
+    }
+    for place, block in users.items():
+        if block and not block.demo_path:
+            raise check.error(
+                (*path, *place), f"{place[-1]} needs a demo_path: a .demo file, a folder or a list."
+            )
+    extras = [*settings.reward_signals.learned]
+    extras += ["behavioral_cloning"] if settings.behavioral_cloning else []
+    if extras and settings.trainer_type in ("dqn", "cloning"):
+        raise check.error(
+            (*path, "trainer_type"),
+            f"{extras[0]} does not work with trainer_type {settings.trainer_type}. "
+            "Delete it, or use ppo or sac.",
+        )
+    if settings.trainer_type == "poca" and hyper.shared_critic:
+        raise check.error(
+            (*path, "hyperparameters", "shared_critic"),
+            "shared_critic does not work with poca, whose critic sees the whole group. Delete it.",
+        )

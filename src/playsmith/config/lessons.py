@@ -1,0 +1,90 @@
+"""Reads `environment_parameters`. A number or a sampler is a curriculum of one lesson."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
+
+from playsmith.config.document import KeyPath
+from playsmith.config.validate import Validator
+from playsmith.errors import suggest
+from playsmith.settings.parameters import (
+    SAMPLERS,
+    Constant,
+    Criteria,
+    Lesson,
+    MultiRange,
+    Sampler,
+    Uniform,
+)
+
+_SAMPLER_TYPE: Any = Literal[tuple(SAMPLERS)]
+
+
+def read_parameters(
+    check: Validator, data: Any, behaviors: Collection[str] | None
+) -> dict[str, tuple[Lesson, ...]]:
+    """`behaviors` are those that a lesson may name. None allows any."""
+    parameters = {}
+    for name, block in check.block(data, ("environment_parameters",)).items():
+        path: KeyPath = ("environment_parameters", name)
+        if isinstance(block, Mapping) and "sampler_type" not in block:
+            check.require_keys(block, path, ["curriculum"])
+            parameters[name] = _lessons(
+                check, block.get("curriculum"), (*path, "curriculum"), behaviors
+            )
+        else:
+            parameters[name] = (Lesson(name, _value(check, block, path)),)
+    return parameters
+
+
+def _lessons(
+    check: Validator, data: Any, path: KeyPath, behaviors: Collection[str] | None
+) -> tuple[Lesson, ...]:
+    if not (isinstance(data, list | tuple) and data):
+        raise check.error(path, "curriculum must list its lessons, each beginning with `- name:`.")
+    lessons = []
+    for index, item in enumerate(data):
+        at: KeyPath = (*path, index)
+        block, criteria = check.block(item, at), None
+        check.require_keys(block, at, ["name", "value", "completion_criteria"])
+        if index < len(data) - 1:
+            criteria = _criteria(check, block, (*at, "completion_criteria"), behaviors)
+        name = check.value(str, block.get("name") or f"Lesson{index}", (*at, "name"))
+        lessons.append(Lesson(name, _value(check, block.get("value"), (*at, "value")), criteria))
+    return tuple(lessons)
+
+
+def _criteria(
+    check: Validator, lesson: dict[str, Any], path: KeyPath, behaviors: Collection[str] | None
+) -> Criteria:
+    criteria = check.build(Criteria, lesson.get("completion_criteria"), path)
+    if not criteria.behavior:
+        raise check.error(
+            path, "every lesson but the last needs completion_criteria that name a behavior."
+        )
+    if behaviors is not None and criteria.behavior not in behaviors:
+        check.warn(  # and no more, because ML-Agents reads such a file
+            (*path, "behavior"),
+            f"completion_criteria names the behavior {criteria.behavior!r}, which is not under "
+            f"`behaviors`, so `train` will refuse it. {suggest(criteria.behavior, behaviors)}",
+        )
+    if criteria.measure == "progress" and not 0 <= criteria.threshold <= 1:
+        raise check.error(
+            (*path, "threshold"), "a threshold of progress is a share of max_steps, from 0 to 1."
+        )
+    return criteria
+
+
+def _value(check: Validator, data: Any, path: KeyPath) -> Constant | Sampler:
+    if not isinstance(data, Mapping):
+        return Constant(value=check.value(float, data, path))
+    check.require_keys(data, path, ["sampler_type", "sampler_parameters"])
+    kind = check.value(_SAMPLER_TYPE, data.get("sampler_type"), (*path, "sampler_type"))
+    path = (*path, "sampler_parameters")
+    sampler = check.build(SAMPLERS[kind], data.get("sampler_parameters"), path)
+    if isinstance(sampler, Uniform) and sampler.min_value > sampler.max_value:
+        raise check.error(path, "min_value is more than max_value. Swap them.")
+    if isinstance(sampler, MultiRange) and not (
+        sampler.intervals and all(-1e38 < low <= high < 1e38 for low, high in sampler.intervals)
+    ):
+        raise check.error(path, "intervals must list pairs of [least, most], such as [[1, 2]].")
+    return sampler

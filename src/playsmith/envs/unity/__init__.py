@@ -1,0 +1,1 @@
+"""Unity games that use the ML-Agents package, in the Editor or as builds."""

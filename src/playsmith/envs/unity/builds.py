@@ -1,0 +1,67 @@
+"""Finds a Unity build's program, and runs it so that it cannot outlive the trainer."""
+
+import os
+import re
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from playsmith.envs.unity import keeper
+from playsmith.errors import PlaysmithError
+from playsmith.storage import user_path
+
+
+def find_build(name: str, platform: str = sys.platform) -> Path | None:
+    """The name may have any platform's suffix or none, or be the build's folder."""
+    given = user_path(name).absolute()
+    stem = Path(re.sub(r"\.(app|exe|x86_64|x86)$", "", str(given)))
+    if platform == "darwin":
+        inside = Path(f"{stem}.app", "Contents", "MacOS")
+        candidates = [inside / stem.name, *sorted(inside.glob("*")), given]
+    elif platform == "win32":
+        candidates = [Path(f"{stem}.exe"), *sorted(stem.glob("*.exe")), given]
+    else:
+        candidates = [Path(f"{stem}.x86_64"), Path(f"{stem}.x86"), stem, given]
+        candidates += sorted(stem.glob("*.x86_64"))
+    programs = (each for each in candidates if not each.name.startswith("UnityCrashHandler"))
+    program = next((each for each in programs if each.is_file()), None)
+    if program and not os.access(program, os.X_OK):
+        raise PlaysmithError(f"{program} may not be run. Allow that with: chmod +x '{program}'")
+    return program
+
+
+class GameProcess:
+    def __init__(self, command: Sequence[str], on_exit: Callable[[str], None], shown: bool) -> None:
+        """`on_exit` is told how it ended, in another thread. `shown` lets its output through."""
+        output = sys.__stderr__ if shown else subprocess.DEVNULL
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-I", "-S", keeper.__file__, *command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            # Ctrl-C must reach only the trainer, which closes the game once it has saved.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        self._watcher = threading.Thread(target=self._watch, args=[on_exit], daemon=True)
+        self._watcher.start()
+
+    def stop(self, patience: float) -> None:
+        """Kill it, unless it ends by itself within `patience` seconds."""
+        try:
+            self._watcher.join(patience)
+        finally:
+            assert self._keeper.stdin
+            with suppress(OSError):
+                self._keeper.stdin.close()
+            self._keeper.wait()
+
+    def _watch(self, on_exit: Callable[[str], None]) -> None:
+        status = self._keeper.wait()
+        if status == keeper.CANNOT_START:
+            on_exit("could not be started, so it may be a build for another system")
+        else:
+            on_exit(f"ended with exit status {status}")

@@ -1,0 +1,284 @@
+"""One Unity process as an Environment: the Editor, or a build that is restarted when it fails."""
+
+import logging
+import math
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playsmith.envs.base import Environment, GameClosedError, Pending
+from playsmith.envs.launch import Launch
+from playsmith.envs.unity.builds import GameProcess
+from playsmith.envs.unity.channels import Channels
+from playsmith.envs.unity.conversation import Conversation
+from playsmith.envs.unity.listener import Call, Listener
+from playsmith.errors import PlaysmithError
+from playsmith.settings.game import EnvSettings
+from playsmith.settings.parameters import Values
+from playsmith.spec import Array, BehaviorSpec
+from playsmith.stats import Summary
+from playsmith.steps import Actions, Steps
+from playsmith.wire.messages import GO_ON, Envelope, MalformedError, parse
+
+_log = logging.getLogger(__name__)
+EDITOR_PORT = 5004
+MOST_MESSAGE_BYTES = 512 * 2**20
+_PORTS_TRIED = 1000
+_SECONDS_TO_QUIT = 5.0
+
+
+class _LostError(Exception):
+    """The process has gone or hangs. The message says which."""
+
+
+class UnityGame(Environment):
+    shows_itself = True
+
+    def __init__(self, build: Path | None, worker: int, launch: Launch) -> None:
+        """With no `build`, it waits for the Editor."""
+        self._build = build
+        self._worker = worker
+        self._launch = launch
+        self._name = "The Unity Editor" if build is None else f"The game {build.name}"
+        self._channels = Channels(launch.side_channels)
+        self._specs: dict[str, BehaviorSpec] = {}
+        self._parameters: dict[str, Any] = {}
+        self._seed = 0
+        self._restarts: list[float] = []
+        self._lost: dict[str, Array] = {}
+        self._listener: Listener | None = None
+        self._process: GameProcess | None = None
+        self._conversation: Conversation | None = None
+        self._call: Call | None = None  # which waits for its reply
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self._specs
+
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
+        return self.start_reset(seed, parameters)()
+
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
+        return self.start_step(actions)()
+
+    def start_reset(self, seed: int, parameters: Values) -> Pending:
+        """Only the first `seed` reaches the game: Unity takes one as it connects."""
+        if self._listener is None:
+            self._seed, self._parameters = seed, dict(parameters)
+            self._start()
+            return self._connect
+        self.set_parameters(parameters)
+        self._answer(None)
+        return self._receive
+
+    def start_step(self, actions: Mapping[str, Actions]) -> Pending:
+        self._answer(dict(actions))
+        return self._receive
+
+    def set_parameters(self, parameters: Values) -> None:
+        # Sending a sampler again would restart its sequence.
+        changed = {n: value for n, value in parameters.items() if self._parameters.get(n) != value}
+        self._parameters |= changed
+        self._channels.set_parameters(changed, self._seed)
+
+    def take_lost(self) -> dict[str, Array]:
+        lost, self._lost = self._lost, {}
+        return lost
+
+    def take_stats(self) -> dict[str, Summary]:
+        return self._channels.stats.take()
+
+    def close(self) -> None:
+        self._channels.close()
+        self._stop(_SECONDS_TO_QUIT if self._conversation else 0)
+
+    def _start(self) -> None:
+        settings, self._listener = self._launch.env, Listener(self._launch.env.listen_address)
+        if self._build is None:
+            ports = self._listen_for_editor(self._listener)
+            self._listener.start()
+            _log.info(f"Listening on port {ports}. Press Play in the Unity Editor.")
+            return
+        first = settings.base_port + self._worker
+        candidates = range(first, min(first + _PORTS_TRIED, 2**16))
+        port = next(filter(self._listener.bind, candidates), None)
+        if port is None:
+            raise PlaysmithError(f"No port from {first} on is free. Choose another --base-port.")
+        self._listener.start()
+        self._process = GameProcess(self._command(port), self._listener.notify, self._launch.debug)
+
+    def _listen_for_editor(self, listener: Listener) -> str:
+        """On its usual port, and on `base_port` too if that was chosen."""
+        base = self._launch.env.base_port
+        wanted = sorted({EDITOR_PORT, base} - {EnvSettings.base_port})
+        ports = list(filter(listener.bind, wanted))
+        if not ports or (base in wanted and base not in ports):
+            raise PlaysmithError(
+                f"Port {base if base in wanted else EDITOR_PORT} is in use, probably by another "
+                "trainer. Stop that one, or set another Editor port in Unity's Project Settings "
+                "under ML-Agents, and give the same as --base-port."
+            )
+        return " and ".join(map(str, ports))
+
+    def _command(self, port: int) -> list[str]:
+        engine, extra = self._launch.engine, self._launch.env.env_args or ()
+        command = [str(self._build)]
+        if engine.no_graphics or (engine.no_graphics_monitor and self._worker):
+            command += ["-nographics", "-batchmode"]
+        command += ["--mlagents-port", str(port)]
+        if log := self._log_file():
+            try:
+                log.parent.mkdir(parents=True, exist_ok=True)
+                if self._restarts and log.exists():  # it tells why the last process failed
+                    log.replace(log.with_name(f"{log.stem}-prev.log"))
+            except OSError as error:
+                raise PlaysmithError(
+                    f"Cannot write {log}: {error.strerror}. Choose another --results-dir."
+                ) from None
+            command += ["-logFile", str(log)]
+        return [*command, *extra]
+
+    def _log_file(self) -> Path | None:
+        own = any(each.lower() == "-logfile" for each in self._launch.env.env_args or ())
+        if own or self._launch.logs is None:
+            return None
+        return self._launch.logs.absolute() / f"Player-{self._worker}.log"
+
+    def _stop(self, patience: float) -> None:
+        listener, process = self._listener, self._process
+        self._listener = self._process = self._call = None
+        try:
+            if listener:
+                listener.dismiss()
+            if process:
+                process.stop(patience)
+        finally:
+            if listener:
+                listener.close()
+
+    def _connect(self) -> dict[str, Steps]:
+        try:
+            return self._greet(self._next_message(self._launch.env.timeout_wait))
+        except _LostError as lost:
+            problem = f"{self._name} {lost} before its first step."
+            if self._build is None:
+                raise PlaysmithError(
+                    f"{problem} Press Play after the trainer has started, in a scene with an agent "
+                    "whose Behavior Type is Default. --timeout-wait gives you longer. To train "
+                    "something else, name it with --env."
+                ) from None
+            raise PlaysmithError(
+                f"{problem} Check that it has an agent whose Behavior Type is Default, add "
+                "--no-graphics if there is no screen, or raise --timeout-wait if it loads slowly."
+                + self._see_log()
+            ) from None
+
+    def _greet(self, message: Any) -> dict[str, Steps]:
+        assert self._call
+        self._conversation = Conversation(message.hello, self._launch.env)
+        self.image_order = self._conversation.image_order
+        seed = self._seed + 100_003 * len(self._restarts)  # not the episodes that it crashed in
+        self._call.reply.put(self._conversation.greet(seed))
+        self._next_message()
+        self._channels.configure_engine(self._launch.engine)
+        self._channels.set_parameters(self._parameters, seed)
+        self._answer(None)
+        return self._read(self._next_message())
+
+    def _answer(self, actions: dict[str, Actions] | None) -> None:
+        assert self._conversation
+        assert self._call
+        self._call.reply.put(self._conversation.answer(actions, self._channels.take_outgoing()))
+
+    def _receive(self) -> dict[str, Steps]:
+        try:
+            message = self._next_message()
+        except _LostError as lost:
+            return self._restart(str(lost))
+        if message.HasField("report") or not message.hello.protocol_version:
+            return self._read(message)
+        self._lose_episodes()  # an Editor that had crashed has been started again
+        return self._greet(message)
+
+    def _next_message(self, seconds: float | None = None) -> Any:
+        assert self._listener
+        if seconds is None:  # a person may pause the Editor, or sit at a breakpoint
+            seconds = math.inf if self._build is None else self._launch.env.timeout_wait
+        event = self._listener.wait(seconds)
+        if not isinstance(event, Call):
+            raise _LostError(event or f"did not answer for {seconds:g} seconds")
+        self._call = event
+        if len(event.request) > MOST_MESSAGE_BYTES:
+            raise PlaysmithError(
+                f"{self._name} sent {len(event.request) >> 20} MiB in one step, and the limit is "
+                f"{MOST_MESSAGE_BYTES >> 20}. Spread the agents over more --num-envs, or compress "
+                "their images as PNG."
+            )
+        try:
+            envelope = parse(Envelope, event.request)
+        except MalformedError as error:
+            raise self._malformed(error) from None
+        if envelope.header.status == GO_ON:
+            return envelope.from_game
+        self._listener.dismiss()
+        if self._build is None:
+            raise GameClosedError("The Unity Editor has left Play mode.")
+        raise _LostError("quit")
+
+    def _read(self, message: Any) -> dict[str, Steps]:
+        assert self._conversation
+        try:
+            if data := message.report.side_channels:
+                self._channels.deliver(data)
+            steps = self._conversation.read(message)
+        except MalformedError as error:
+            raise self._malformed(error) from None
+        if message.HasField("hello") or steps.keys() - self._specs.keys():
+            for name, spec in self._conversation.specs.items():
+                spec.require_fit(name, self._specs.setdefault(name, spec), "The policy")
+        return steps
+
+    def _malformed(self, error: MalformedError) -> PlaysmithError:
+        return PlaysmithError(
+            f"{self._name} sent a message that cannot be read: {error}. Check that every agent of "
+            "a behavior has the same sensors, and that a custom sensor writes what it declares."
+        )
+
+    def _restart(self, problem: str) -> dict[str, Steps]:
+        self._lose_episodes()
+        while True:
+            self._stop(0)
+            self._require_restart_allowed(problem)
+            _log.warning(f"{self._name} {problem}, and is being restarted.")
+            self._restarts.append(time.monotonic())
+            self._start()
+            try:
+                return self._greet(self._next_message())
+            except _LostError as lost:
+                problem = str(lost)
+
+    def _require_restart_allowed(self, problem: str) -> None:
+        settings, now = self._launch.env, time.monotonic()
+        recent = [at for at in self._restarts if now - at < settings.restarts_rate_limit_period_s]
+        for key, used in (
+            ("max_lifetime_restarts", self._restarts),
+            ("restarts_rate_limit_n", recent),
+        ):
+            if 0 <= (most := getattr(settings, key)) <= len(used):
+                flag = key.replace("_", "-")
+                raise PlaysmithError(
+                    f"{self._name} {problem}, and --{flag} ({most}) allows no more restarts. "
+                    f"Mend the game, or raise that limit.{self._see_log()}"
+                )
+
+    def _lose_episodes(self) -> None:
+        assert self._conversation
+        playing = self._conversation.playing
+        self._lost = {name: np.array(sorted(ids), np.int64) for name, ids in playing.items()}
+
+    def _see_log(self) -> str:
+        log = self._log_file()
+        return f" Its log is {log}." if log and log.exists() else ""

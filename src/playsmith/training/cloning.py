@@ -1,0 +1,174 @@
+"""Behavioural cloning with no game running. It writes an ordinary run folder."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from playsmith.algorithms.cloning import Cloning
+from playsmith.algorithms.compiled import CompiledLearner
+from playsmith.config.schema import RunSettings
+from playsmith.demos.pairing import demonstrations
+from playsmith.demos.reading import Recording
+from playsmith.errors import PlaysmithError
+from playsmith.experience.moments import normalizer_inputs
+from playsmith.experience.rollout import Rollout
+from playsmith.networks.images import SMALLEST_SIDE
+from playsmith.settings.behavior import RewardSignal, RewardSignals
+from playsmith.spec import ActionSpec, Array, Arrays
+from playsmith.steps.batches import best_allowed
+from playsmith.trainers.cloner import Cloner, recording_layouts
+from playsmith.trainers.trainer import run_to_end
+from playsmith.training.behavior import Behavior
+from playsmith.training.curriculum import Curriculum
+from playsmith.training.folder import RunFolder
+from playsmith.training.self_play import League
+
+HELD_OUT = 0.2
+_SPREAD = 0.1  # of continuous actions in the game's scale: little, but enough to train on from
+_ROUND = 16  # minibatches between checks, at least
+_PATIENCE = 15  # checks without a gain
+_MOST_CHECKS = 400
+
+
+def default_config(recordings: list[Recording]) -> dict[str, Any]:
+    """Normalising would blow up flags that are seldom set, so it is only for large values."""
+    first = recordings[0]
+    vectors = [first.columns[key] for key, each in first.spec.sensors.items() if each.rank == 1]
+    large = any(np.abs(values).max(initial=0) > 5 for values in vectors)
+    sides = [min(each.shape[1:]) for each in first.spec.observations if each.rank == 3]
+    kind = next(
+        k
+        for k in ("simple", "match3", "fully_connected")
+        if SMALLEST_SIDE[k] <= max(1, min([99, *sides]))
+    )
+    hyper = {"batch_size": 128, "learning_rate": 2e-3}
+    network = {"normalize": large, "vis_encode_type": kind}
+    return {"default_settings": {"hyperparameters": hyper, "network_settings": network}}
+
+
+def hold_out(shown: Rollout, rng: np.random.Generator) -> Array:
+    """The rows of about a fifth of the episodes, or the last fifth if there is only one."""
+    episode = shown.columns["episode"]
+    sizes, wanted = np.bincount(episode, shown.has_next), HELD_OUT * shown.has_next.sum()
+    order = rng.permutation(np.flatnonzero((sizes > 0) & (sizes <= 2.5 * wanted)))
+    chosen = order[: np.searchsorted(sizes[order].cumsum(), wanted) + 1]
+    if sizes[chosen].sum() >= wanted / 2:
+        return np.isin(episode, chosen)
+    tail: Array = np.cumsum(shown.has_next[::-1])[::-1] <= math.ceil(wanted)
+    return tail
+
+
+def only(shown: Rollout, rows: Array) -> Rollout:
+    return Rollout({name: column[rows] for name, column in shown.columns.items()})
+
+
+def make_student(settings: RunSettings, recording: Recording, seed: int) -> Behavior:
+    """Its name is the recording's, unless the config has only another."""
+    names = [*settings.behaviors]
+    name = names[0] if len(names) == 1 else recording.behavior
+    own = settings.for_behavior(name)
+    if own.trainer_type in ("dqn", "cloning"):
+        raise PlaysmithError(
+            f"`playsmith clone` makes a run to train on from, which trainer_type {own.trainer_type} "
+            "cannot. Set it to ppo or sac; a teaching bundle can still start from the result."
+        )
+    extrinsic = RewardSignals(own.reward_signals.extrinsic or RewardSignal())
+    own = replace(own, reward_signals=extrinsic, behavioral_cloning=None)
+    return Behavior(name, recording.spec, own, seed, settings.torch_settings.device)
+
+
+def fit_student(
+    student: Behavior, shown: Rollout, held: Array, rng: np.random.Generator
+) -> Callable[[Rollout], Arrays]:
+    """Train until the `held` rows stop improving. Gives a function that judges any recordings."""
+    trainer, lessons = student.trainer, only(shown, ~held)
+    if not lessons.has_next.any():
+        raise PlaysmithError(
+            "The recordings have too few steps to hold any out. Record for longer."
+        )
+    spec, settings = trainer.spec, trainer.settings
+    layouts = recording_layouts(spec, settings, lessons)
+    functions = Cloning(spec, settings, layouts)
+    learner = CompiledLearner(functions, student.device)
+    normalizer = {
+        key: blank.including(lessons.columns[key])
+        for key, blank in trainer.learned.normalizer.items()
+    }
+    shared = normalizer_inputs(normalizer)
+    best = state = {**functions.init(rng), **trainer.learned.state}
+
+    def judge(recordings: Rollout, weights: Any = None) -> Arrays:
+        return run_to_end(
+            Cloner(learner, layouts, recordings, rng).evaluate(weights or best, shared)
+        )
+
+    # The held-out tail of an episode needs the memory of its beginning.
+    context = np.isin(shown.columns["episode"], shown.columns["episode"][held])
+    exam, marked = only(shown, context), (held & shown.has_next)[context]
+    cloner, least, stale = Cloner(learner, layouts, lessons, rng), math.inf, 0
+    passes = math.ceil(_ROUND * layouts.minibatch_rows / len(lessons))
+    for _ in range(_MOST_CHECKS):
+        rate = settings.hyperparameters.learning_rate
+        state = dict(run_to_end(cloner.fit(state, shared, rate, min(passes, _ROUND)))[0])
+        loss = float(judge(exam, state)["loss"][marked].mean())
+        best, least, stale = (state, loss, 0) if loss < least else (best, least, stale + 1)
+        if stale >= _PATIENCE:
+            break
+    if not math.isfinite(least):
+        raise PlaysmithError(
+            "Cloning gave numbers that are not finite. Lower learning_rate, or turn on normalize."
+        )
+    state = {name: best[name] for name in trainer.learned.state}
+    if spec.actions.continuous:
+        raw = _SPREAD if settings.trainer_type == "sac" else 3 * _SPREAD
+        state["model.actor.head.log_sigma"] = np.full(spec.actions.continuous, math.log(raw), "f4")
+    trainer.adopt(trainer.learned._replace(state=state, normalizer=normalizer))
+    return judge
+
+
+def compare(spec: ActionSpec, shown: Rollout, guesses: Arrays, held: Array) -> dict[str, Any]:
+    """On the `held` rows: the clone, beside the other rows' commonest choice and mean value."""
+    lessons, exam = shown.has_next & ~held, shown.has_next & held
+    continuous, discrete = shown.columns["continuous"], shown.columns["discrete"]
+    report: dict[str, Any] = {"trained_on": int(lessons.sum()), "held_out": int(exam.sum())}
+    counts = [np.bincount(discrete[lessons, b], minlength=n) for b, n in enumerate(spec.branches)]
+    commonest = best_allowed(
+        spec, np.concatenate([[], *counts])[None], shown.columns["action_masks"][exam]
+    )
+    right = (
+        np.mean(each == discrete[exam], axis=0)
+        for each in (guesses["best_discrete"][exam], commonest)
+    )
+    report["branches"] = [
+        {"accuracy": float(ours), "baseline": float(plain)}
+        for ours, plain in zip(*right, strict=True)
+    ]
+    if spec.continuous:
+        guessed = guesses["best_continuous"][exam], continuous[lessons].mean(axis=0)
+        ours, plain = (float(np.mean((each - continuous[exam]) ** 2)) for each in guessed)
+        report["continuous"] = {"squared_error": ours, "baseline": plain}
+    return report
+
+
+def clone(
+    settings: RunSettings, recordings: list[Recording], folder: RunFolder, seed: int
+) -> tuple[str, dict[str, Any]]:
+    """The behavior's name, and how it does on held-out steps."""
+    student, rng = make_student(settings, recordings[0], seed), np.random.default_rng(seed)
+    name, spec = student.trainer.behavior, student.trainer.spec
+    student.export()
+    shown = demonstrations(recordings, name, spec)
+    held = hold_out(shown, rng)
+    report = compare(spec.actions, shown, fit_student(student, shown, held, rng)(shown), held)
+
+    folder.move_aside()
+    folder.write_configuration(settings)
+    rest = {"league": League().save(), "curriculum": Curriculum({}).save(), "wants_reset": False}
+    folder.write_checkpoint(
+        {"behaviors": {name: student.save()}, "game": None, "seed": seed} | rest, 0
+    )
+    folder.write_model(name, student.export(), 0, 0)
+    return name, report | {"model": folder.model(name)}

@@ -1,0 +1,170 @@
+"""Answers a game's steps for all its behaviors, while they learn."""
+
+import logging
+import time
+import zlib
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from playsmith.config.schema import RunSettings
+from playsmith.envs.base import Environment
+from playsmith.errors import PlaysmithError
+from playsmith.spec import Array, BehaviorSpec
+from playsmith.steps import Actions, Steps, check_steps
+from playsmith.trainers.trainer import Trainer
+from playsmith.training.behavior import Behavior
+from playsmith.training.curriculum import Curriculum
+from playsmith.training.overlap import Overlap
+from playsmith.training.self_play import League, Rivalry
+from playsmith.training.transfer import initialize
+
+_log = logging.getLogger(__name__)
+_SETTLING_STEPS = 100  # of the game, in which all its teams and behaviors are expected to appear
+
+
+class Coach:
+    def __init__(self, settings: RunSettings, environment: Environment) -> None:
+        self.behaviors: dict[str, Behavior] = {}
+        self.league = League()
+        self.curriculum = Curriculum(settings.environment_parameters)
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._settings = settings
+        self._environment = environment
+        self._overlaps: dict[str, Overlap] = {}
+        self._uncredited: set[str] = set()  # behaviors that have yet to be seen with group rewards
+        self._game_steps = 0
+        self._settled = False
+        self.wants_reset = False
+        if not settings.default_settings:
+            self.curriculum.require_known(settings.behaviors)
+
+    @property
+    def trainers(self) -> list[Trainer]:
+        return [behavior.trainer for behavior in self.behaviors.values()]
+
+    def admit(self, name: str, spec: BehaviorSpec, *, fresh: bool = True) -> Behavior:
+        run, own = self._settings, self._settings.for_behavior(name)
+        if own.trainer_type == "cloning":
+            raise PlaysmithError(
+                f"Behavior {name!r} has trainer_type cloning, which is for `playsmith bundle`. To "
+                "learn from recordings use `playsmith clone`, or behavioral_cloning under ppo."
+            )
+        seed, order = run.env_settings.seed, self._environment.image_order
+        order = run.env_settings.image_order if order == "auto" else order
+        behavior = Behavior(name, spec, own, seed, run.torch_settings.device, order)
+        if fresh:
+            initialize(behavior, run.checkpoint_settings)
+        behavior.export()  # now, so that it cannot fail after a night's training
+        self.behaviors[name] = behavior
+        if own.self_play:
+            rng = np.random.default_rng([seed, zlib.crc32(name.encode()), 1])
+            self.league.rivalries[name] = Rivalry(behavior.trainer, own.self_play, rng)
+        if own.threaded:
+            self._overlaps[name] = Overlap(behavior.trainer)
+        if own.trainer_type != "poca":
+            self._uncredited.add(name)
+        return behavior
+
+    def answer(self, steps: dict[str, Steps]) -> dict[str, Actions]:
+        for name, agents in self._environment.take_lost().items():
+            if name in self.behaviors:
+                self._abandon(name, agents)
+        actions = {name: self._answer(name, each) for name, each in steps.items()}
+        if self.league.rivalries and self.league.change_team():
+            self.wants_reset = True
+        self._game_steps += 1
+        if not self._settled and self._game_steps >= _SETTLING_STEPS:
+            self._settled = any(trainer.episodes_ended for trainer in self.trainers)
+            if self._settled:
+                self.require_complete_cast()
+        return actions
+
+    def reset_game(self) -> dict[str, Steps]:
+        self.wants_reset = False
+        # A game that is reset in the middle of a run must not replay the run's first episodes.
+        seed = (self._settings.env_settings.seed + sum(t.step for t in self.trainers)) % 2**31
+        return self._environment.reset(seed, self.curriculum.values)
+
+    def abandon_episodes(self) -> None:
+        for name in self.behaviors:
+            self._abandon(name, None)
+
+    def require_complete_cast(self) -> None:
+        self.league.require_rivals()
+        self.curriculum.require_known({*self.behaviors, *self._settings.behaviors})
+
+    def settle(self) -> None:
+        """Finish the updates that run in threads."""
+        for overlap in self._overlaps.values():
+            overlap.settle()
+
+    def close(self) -> None:
+        for overlap in self._overlaps.values():
+            overlap.close()
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "behaviors": {name: behavior.save() for name, behavior in self.behaviors.items()},
+            "league": self.league.save(),
+            "curriculum": self.curriculum.save(),
+            "wants_reset": self.wants_reset,
+        }
+
+    def load(self, saved: dict[str, Any], source: str) -> None:
+        for name, own in saved["behaviors"].items():
+            behavior = self.admit(name, BehaviorSpec.from_json(own["spec"]), fresh=False)
+            behavior.require_same_network(own, source)
+            trainer = behavior.trainer
+            trainer.load(own["trainer"])
+            trainer.learning = trainer.step < trainer.settings.max_steps
+            hint = "" if trainer.learning else " That is its max_steps: raise it to train further."
+            if not own["trainer"]["schedule"].keys() & {"store", "replay"}:
+                hint += " Its replay buffer was not saved, and starts empty."
+            _log.info(f"{name} resumes from step {trainer.step:,}.{hint}")
+        self.league.load(saved["league"])
+        self.curriculum.load(saved["curriculum"])
+        self.wants_reset = saved["wants_reset"]
+
+    def _answer(self, name: str, steps: Steps) -> Actions:
+        if name not in self.behaviors:
+            self.admit(name, self._environment.specs[name])
+        trainer = self.behaviors[name].trainer
+        check_steps(name, trainer.spec, steps)
+        if not (rivalry := self.league.rivalries.get(name)):
+            return self._teach(trainer, steps)
+        rivalry.keep_snapshot()
+        learners, others = self.league.split(name, steps)
+        shares = self._teach(trainer, learners), rivalry.oppose(others)
+        self.league.rate(name)
+        ours = steps.decisions.team == self.league.team
+        actions = Actions.of(None, None, len(ours), trainer.spec.actions)
+        for whole, own, theirs in zip(actions, *shares, strict=True):
+            whole[ours], whole[~ours] = own, theirs
+        return actions
+
+    def _teach(self, trainer: Trainer, steps: Steps) -> Actions:
+        name = trainer.behavior
+        trainer.observe(steps)
+        started = time.perf_counter()
+        self._overlaps.get(name, trainer).learn()
+        self.seconds["learning"] += time.perf_counter() - started
+        actions = trainer.act()
+        trainer.learning = trainer.step < trainer.settings.max_steps
+        if criteria := self.curriculum.observe(trainer):
+            self._environment.set_parameters(self.curriculum.values)
+            self.wants_reset |= criteria.require_reset
+        if trainer.ended and name in self._uncredited and trainer.ended[1].group_reward.any():
+            self._uncredited.remove(name)
+            _log.warning(
+                f"Behavior {name!r} gets group rewards, and trainer_type "
+                f"{trainer.settings.trainer_type} only adds them to each living member's own. "
+                "Set trainer_type to poca, which credits members for what their group achieves."
+            )
+        return actions
+
+    def _abandon(self, name: str, agents: Array | None) -> None:
+        self.behaviors[name].trainer.abandon_episodes(agents)
+        if rivalry := self.league.rivalries.get(name):
+            rivalry.abandon_episodes(agents)

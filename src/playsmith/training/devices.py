@@ -1,0 +1,58 @@
+"""Where a behavior's updates run, and whether its experience fits in memory."""
+
+import logging
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jax
+import psutil
+
+from playsmith.errors import PlaysmithError
+from playsmith.experience.columns import BOOKKEEPING, row_bytes
+from playsmith.trainers.protocols import Layouts
+
+_log = logging.getLogger(__name__)
+# Weights times rows, for one minibatch. Below this a GPU spends its time launching kernels.
+_WORTH_A_GPU = 1e7
+_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+
+# The game probably needs the same card, and JAX would take three quarters of its memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def choose_device(name: str | None, work: float) -> Any:
+    """Acting always runs on the CPU, so a GPU cannot slow it down."""
+    wanted = (name or "auto").lower()
+    match = re.fullmatch(r"(auto|cpu|gpu|cuda)(?::(\d+))?", wanted)
+    if not match:
+        raise PlaysmithError(f"There is no device {name!r}. Give --device cpu, cuda or cuda:1.")
+    if match[1] == "cpu" or (match[1] == "auto" and work < _WORTH_A_GPU):
+        return jax.devices("cpu")[0]
+    with suppress(RuntimeError, IndexError):
+        device = jax.devices("gpu")[int(match[2] or 0)]
+        _log.info(f"Learning on the GPU ({device.device_kind}).")
+        return device
+    if match[1] == "auto":
+        return jax.devices("cpu")[0]
+    raise PlaysmithError(
+        f"The device {name} was asked for, and JAX finds no such GPU. Add --device cpu, or run "
+        "`pip install 'playsmith[cuda]'` (on Windows, inside WSL2)."
+    )
+
+
+def require_room(behavior: str, layouts: Layouts, rows: int, copies: float) -> None:
+    """A buffer takes its memory only as it fills, so it would otherwise fail hours into a run."""
+    limits = [psutil.virtual_memory().total]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    each, room = copies * (row_bytes(BOOKKEEPING | layouts.stored) + 8), min(limits)
+    if rows * each > 0.9 * room:
+        raise PlaysmithError(
+            f"The buffer of behavior {behavior!r} needs {rows * each / 1e9:,.1f} GB, and this "
+            f"machine has {room / 1e9:,.1f}. Lower buffer_size from {rows:,} to about "
+            f"{float(f'{0.5 * room / each:.1g}'):,.0f}, or make the observations smaller."
+        )

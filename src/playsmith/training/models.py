@@ -1,0 +1,74 @@
+"""What the MODEL argument of a command stands for, and the game that goes with it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playsmith.config import load_config
+from playsmith.config.schema import RunSettings
+from playsmith.envs.base import Environment
+from playsmith.envs.launch import Launch
+from playsmith.envs.opening import open_environment
+from playsmith.runtime.bundle import Bundle, is_bundle
+from playsmith.runtime.policy import OnnxPolicy
+from playsmith.settings.game import EngineSettings
+from playsmith.steps import random_actions
+from playsmith.training.folder import RunFolder
+from playsmith.training.players import Cast, Decide, cast_for_one
+from playsmith.training.run_logs import read_status
+
+HEURISTIC, RANDOM = "heuristic", "random"
+_FOR_PEOPLE = EngineSettings(1280, 720, time_scale=1, target_frame_rate=60, capture_frame_rate=0)
+
+
+def open_game(settings: RunSettings, *, watched: bool = False) -> Environment:
+    """One copy, which is not restarted if it fails."""
+    env = replace(settings.env_settings, max_lifetime_restarts=0)
+    launch = Launch(env, _FOR_PEOPLE if watched else settings.engine_settings, debug=settings.debug)
+    return open_environment(env.env_path, draw=watched, launch=launch)
+
+
+class Model:
+    def __init__(self, name: str, **flags: Any) -> None:
+        """`flags` replace the settings of its game."""
+        self.name = name
+        self._bundle = Bundle(Path(name)) if is_bundle(Path(name)) else None
+        config, status = None, {}
+        if self._bundle:
+            flags["env_path"] = flags.get("env_path") or self._bundle.game
+        elif not (name in (HEURISTIC, RANDOM) or Path(name).is_file()):
+            others = f", a bundle, an .onnx file, `{HEURISTIC}` or `{RANDOM}`"
+            folder = RunFolder.find(Path(name), others)
+            config, status = folder.configuration, read_status(folder)
+        self.settings = load_config(config, **flags)
+        self.parameters = {
+            key: lessons[min(status.get(key, {}).get("lesson_num", 0), len(lessons) - 1)].for_game
+            for key, lessons in self.settings.environment_parameters.items()
+        }
+        """Those of the lessons that its run has reached."""
+
+    def cast(self, environment: Environment, seed: int, deterministic: bool) -> Cast:
+        rng = np.random.default_rng([seed, 1])  # apart from the game's own stream
+        if bundle := self._bundle:
+            frozen = OnnxPolicy(bundle.path, bundle.freeze(), deterministic=deterministic, rng=rng)
+            return cast_for_one(environment, bundle.behavior, frozen)
+
+        def find_player(behavior: str) -> Decide:
+            spec = environment.specs[behavior]
+            if self.name == RANDOM:
+                return lambda steps: random_actions(spec.actions, steps.decisions.mask, rng)
+            if self.name == HEURISTIC:
+                return lambda steps: environment.heuristic_actions(behavior)
+            path = Path(self.name)
+            path = path if path.is_file() else RunFolder(path).find_model(behavior)
+            policy = OnnxPolicy(path, deterministic=deterministic, rng=rng)
+            if deterministic and not policy.contract.can_be_deterministic:
+                from playsmith.export.importing import without_noise
+
+                policy = OnnxPolicy(path, without_noise(path), deterministic=True, rng=rng)
+            policy.require_fit(behavior, spec)
+            return policy.decide
+
+        return find_player

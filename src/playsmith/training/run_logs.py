@@ -1,0 +1,65 @@
+"""The two JSON files that ML-Agents leaves in run_logs, for the tools that read them."""
+
+import json
+import statistics
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from playsmith import __version__
+from playsmith.storage import write_atomically
+from playsmith.training.folder import RunFolder
+
+if TYPE_CHECKING:
+    from playsmith.training.coach import Coach
+
+
+def read_status(folder: RunFolder) -> dict[str, Any]:
+    """Nothing depends on it, so a missing or damaged file is an empty one."""
+    with suppress(OSError, ValueError, AttributeError):
+        status = json.loads(folder.status.read_bytes())
+        return {name: block for name, block in status.items() if isinstance(block, dict)}
+    return {}
+
+
+def write_status(folder: RunFolder, coach: "Coach") -> None:
+    before, status = read_status(folder), dict[str, Any]()
+    for trainer in coach.trainers:
+        name, rewards = trainer.behavior, trainer.recent_rewards
+        known = {
+            each["steps"]: each["reward"] for each in before.get(name, {}).get("checkpoints", ())
+        }
+        known[trainer.step] = statistics.fmean(rewards) if rewards else None
+        entries: dict[int, dict[str, Any]] = {
+            step: {
+                "steps": step,
+                "file_path": str(path),
+                "reward": known.get(step),
+                "creation_time": path.stat().st_mtime,
+                "auxillary_file_paths": [],  # sic
+            }
+            for step, path in sorted(folder.model_copies(name).numbered().items())
+        }
+        final = entries.get(trainer.step, {}) | {"file_path": str(folder.model(name))}
+        status[name] = {"checkpoints": list(entries.values()), "final_checkpoint": final}
+        if rivalry := coach.league.rivalries.get(name):
+            status[name]["elo"] = rivalry.elo
+    for name, lesson in coach.curriculum.lessons.items():
+        status.setdefault(name, {})["lesson_num"] = lesson
+    status["metadata"] = {"stats_format_version": "0.3.0", "playsmith_version": __version__}
+    write_atomically(folder.status, json.dumps(status, indent=4).encode())
+
+
+def write_timers(folder: RunFolder, seconds: Mapping[str, float]) -> None:
+    """Where this process's time has gone."""
+    parts = {name: seconds[name] for name in ("game", "learning", "saving")}
+    parts["acting"] = seconds["answering"] - seconds["learning"]
+    children = {name: {"total": total, "self": total, "count": 1} for name, total in parts.items()}
+    root = {
+        "name": "root",
+        "total": sum(parts.values()),
+        "self": 0,
+        "count": 1,
+        "children": children,
+    }
+    write_atomically(folder.logs / "timers.json", json.dumps(root, indent=4).encode())

@@ -1,0 +1,1 @@
+"""Unity ML-Agents' messages, which its games send and its recordings hold."""

@@ -1,0 +1,44 @@
+"""The message classes of unity.proto.
+
+They are built from its descriptor, not from generated code, which only the protobuf release that
+made it will load. They stay out of the default pool, so they clash with no other package's.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf.message import DecodeError
+
+from playsmith.errors import PlaysmithError
+
+GO_ON, CLOSE = 200, 400
+STEP, RESET = 0, 1
+
+_FILES = descriptor_pb2.FileDescriptorSet.FromString(
+    Path(__file__).with_name("unity.desc").read_bytes()
+)
+_CLASSES = message_factory.GetMessages(list(_FILES.file))
+
+
+def _class(name: str) -> Any:
+    return _CLASSES[f"playsmith.wire.{name}"]
+
+
+Envelope = _class("Envelope")
+Answers = _class("Answers")
+Brain = _class("Brain")
+DemoHeader = _class("DemoHeader")
+DemoRecord = _class("DemoRecord")
+OldestDemoRecord = _class("OldestDemoRecord")
+
+
+class MalformedError(PlaysmithError):
+    """Says only what is wrong. Whoever knows where the bytes came from adds that, and the fix."""
+
+
+def parse(kind: Any, data: bytes | memoryview) -> Any:
+    try:
+        return kind.FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        raise MalformedError("it is not a valid ML-Agents message") from None

@@ -1,0 +1,152 @@
+"""Writes the messages of unity.proto without protobuf, so that a shipped game can record itself."""
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec
+from playsmith.steps import Actions, Decisions, Terminals
+
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+PLAIN, SPATIAL, VARIABLE = 1, 2, 4  # the kinds of an observation's axes
+_AXES = {1: [PLAIN], 2: [VARIABLE, PLAIN], 3: [PLAIN, SPATIAL, SPATIAL]}
+
+
+def varint(number: int) -> bytes:
+    if 0 <= number < 0x80:
+        return bytes([number])
+    return bytes([number & 0x7F | 0x80]) + varint(number % 2**64 >> 7)
+
+
+def whole(field: int, number: int) -> bytes:
+    return bytes([field << 3]) + varint(number) if number else b""
+
+
+def real(field: int, number: float) -> bytes:
+    return struct.pack("<Bf", field << 3 | 5, number) if number else b""
+
+
+def nested(field: int, data: bytes) -> bytes:
+    return _prefix(field, len(data)) + data
+
+
+def packed(field: int, numbers: Iterable[int]) -> bytes:
+    return nested(field, data) if (data := b"".join(map(varint, numbers))) else b""
+
+
+def encode_brain(key: str, actions: ActionSpec) -> bytes:
+    shape = whole(1, actions.continuous) + whole(2, len(actions.branches))
+    return nested(7, key.encode()) + whole(8, 1) + nested(9, shape + packed(3, actions.branches))
+
+
+def answer_table(actions: Actions, old_form: bool = False) -> Array:
+    """A serialised `Answer` in each row. All have one length, so they are written at once."""
+    continuous, discrete = actions
+    if old_form:
+        fields = {1: np.hstack([continuous, discrete]).astype("<f4").view(np.uint8)}
+    else:
+        fields = {6: np.ascontiguousarray(continuous, "<f4").view(np.uint8), 7: _varints(discrete)}
+    return _table([(_prefix(number, x.shape[1]), x) for number, x in fields.items() if x.shape[1]])
+
+
+def encode_answers(actions: Actions, old_form: bool) -> bytes:
+    table = answer_table(actions, old_form)
+    return _table([(_prefix(1, table.shape[1]), table)]).tobytes()
+
+
+class RecordWriter:
+    """As package 3.0.0: images are declared channels first, and floats sent channels last."""
+
+    def __init__(self, spec: BehaviorSpec) -> None:
+        self._sensors = [(sensor, _describe(sensor)) for sensor in spec.observations]
+
+    def records(self, batch: Decisions | Terminals) -> list[bytes]:
+        """A serialised `Record` for each row."""
+        if not len(batch.agent):
+            return []
+        if isinstance(batch, Terminals):
+            flags = [ending(cut) for cut in batch.truncated.tolist()]
+        elif batch.mask.all():
+            flags = [b""] * len(batch.agent)
+        else:
+            flags = [nested(11, row.tobytes()) for row in ~batch.mask]
+        seen = [
+            _observations(*sensor, values)
+            for sensor, values in zip(self._sensors, batch.observations, strict=True)
+        ]
+        columns = batch.reward, batch.agent, batch.group, batch.group_reward
+        return [
+            b"".join((real(7, reward), whole(10, agent), *rest, whole(14, group), real(15, shared)))
+            for reward, agent, group, shared, *rest in zip(
+                *(column.tolist() for column in columns), flags, *seen, strict=True
+            )
+        ]
+
+
+def ending(truncated: bool) -> bytes:
+    """The fields that make a record a terminal. They may follow its others."""
+    return whole(8, 1) + whole(9, truncated)
+
+
+def _describe(sensor: ObservationSpec) -> bytes:
+    about = packed(1, sensor.shape) + whole(2, sensor.pixels) + packed(6, _AXES[sensor.rank])
+    mapping = packed(5, _channel_mapping(sensor.shape[0])) if sensor.pixels else b""
+    return about + mapping + whole(7, sensor.goal) + nested(8, sensor.name.encode())
+
+
+def _observations(sensor: ObservationSpec, about: bytes, values: Array) -> Iterator[bytes]:
+    if sensor.pixels:
+        mapping = _channel_mapping(sensor.shape[0])
+        for image in values:
+            triples = (image[mapping[at : at + 3]] for at in range(0, len(mapping), 3))
+            yield nested(13, about + nested(3, b"".join(map(_png, triples))))
+        return
+    rows = (values.transpose(0, 2, 3, 1) if sensor.rank == 3 else values).astype("<f4")
+    data, size = rows.tobytes(), rows[0].nbytes
+    blank = nested(13, about + nested(4, nested(1, bytes(size))))
+    head = blank[: len(blank) - size]
+    for row in range(len(rows)):
+        yield head + data[row * size : (row + 1) * size]
+
+
+def _channel_mapping(channels: int) -> list[int]:
+    return [0, 0, 0] if channels == 1 else [*range(channels), *[-1] * (-channels % 3)]
+
+
+def _png(planes: Array) -> bytes:
+    def chunk(data: bytes) -> bytes:
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    _, height, width = planes.shape
+    lines = np.zeros((height, 1 + 3 * width), np.uint8)  # each begins with its filter: none
+    for channel, plane in enumerate(planes):
+        lines[:, 1 + channel :: 3] = plane
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    body = b"IDAT" + zlib.compress(lines.tobytes(), 1)
+    return PNG_SIGNATURE + chunk(header) + chunk(body) + chunk(b"IEND")
+
+
+def _table(parts: list[tuple[bytes, Array]]) -> Array:
+    """Rows of bytes: each part's prefix, and then its own row."""
+    row, starts = bytearray(), []
+    for prefix, values in parts:
+        starts.append(len(row) + len(prefix))
+        row += prefix + bytes(values.shape[1])
+    table = np.frombuffer(row * len(parts[0][1]), np.uint8).reshape(-1, len(row))
+    for start, (_, values) in zip(starts, parts, strict=True):
+        table[:, start : start + values.shape[1]] = values
+    return table
+
+
+def _varints(values: Array) -> Array:
+    """One byte each where all fit, and otherwise three: a parser accepts leading zero digits."""
+    if not values.size or values.max() < 0x80:
+        return values.astype(np.uint8)
+    digits = np.stack([values & 0x7F | 0x80, values >> 7 & 0x7F | 0x80, values >> 14], axis=2)
+    return digits.astype(np.uint8).reshape(len(values), -1)
+
+
+def _prefix(field: int, length: int) -> bytes:
+    return bytes([field << 3 | 2]) + varint(length)

@@ -1,0 +1,187 @@
+"""Serves any Playsmith game over Unity's wire, as a build would.
+
+    stand_in.py GAME --mlagents-port PORT [options]
+
+`make_build` wraps it in a program that `--env` takes, for Playsmith and for mlagents-learn.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import struct
+import sys
+import time
+from pathlib import Path
+
+import grpc
+import numpy as np
+
+from playsmith.envs.opening import open_environment
+from playsmith.envs.unity.channels import AGGREGATIONS, PARAMETERS, STATS, frame, unframe
+from playsmith.envs.unity.listener import METHOD, SERVICE
+from playsmith.settings.parameters import Gaussian, MultiRange, Uniform
+from playsmith.steps import Actions
+from playsmith.steps.batches import take
+from playsmith.wire.messages import CLOSE, GO_ON, RESET, Answers, Envelope
+from playsmith.wire.writing import RecordWriter, encode_brain, nested, whole
+
+ECHO = "0a1b2c3d-0000-4000-8000-00000000ec40"  # a side channel that sends back what it gets
+
+
+def make_build(path, game, *options):
+    path = Path(path).absolute().with_suffix(".x86_64")
+    command = shlex.join([sys.executable, __file__, game, *map(str, options)])
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    path.chmod(0o755)
+    return str(path)
+
+
+class QuitError(Exception):
+    pass
+
+
+class StandIn:
+    def __init__(self, options):
+        self.options = options
+        self.game = open_environment(options.game)
+        channel = grpc.insecure_channel(f"127.0.0.1:{options.mlagents_port}")
+        self.call = channel.unary_unary(f"/{SERVICE}/{METHOD}")
+        self.writers, self.announced, self.outbox = {}, set(), b""
+        self.old = tuple(map(int, options.protocol.split("."))) < (1, 3)
+
+    def exchange(self, from_game=b"", status=GO_ON):
+        request = nested(1, whole(1, status)) + (nested(2, from_game) if from_game else b"")
+        reply = Envelope.FromString(self.call(request))
+        if reply.header.status != GO_ON:
+            raise QuitError
+        return reply.to_game
+
+    def run(self):
+        options = self.options
+        flags = b"".join(whole(field, 1) for field in range(1, 8))
+        versions = nested(2, options.protocol.encode()) + nested(7, options.package.encode())
+        hello = self.exchange(nested(2, nested(1, b"StandIn") + versions + nested(8, flags))).hello
+        self.note(seed=hello.seed, areas=hello.areas, pid=os.getpid(), arguments=sys.argv[2:])
+        steps = self.game.reset(hello.seed, self.listen(self.exchange().orders.side_channels))
+        for count in range(1, sys.maxsize):
+            while not steps:
+                steps = self.game.step({})
+            self.misbehave(count)
+            message, asked = self.report(steps, count)
+            orders = self.exchange(message).orders
+            if orders.side_channels:
+                self.game.set_parameters(self.listen(orders.side_channels))
+            if orders.command == RESET:
+                self.note(reset=count)
+                steps = self.game.reset(hello.seed + count, {})
+            else:
+                steps = self.game.step(self.actions(steps, asked, orders))
+
+    def report(self, steps, count):
+        brains, entries, asked = [], [], {}
+        for behavior, (decisions, terminals) in steps.items():
+            spec = self.game.specs[behavior]
+            writer = self.writers.get(behavior) or self.writers.setdefault(
+                behavior, RecordWriter(spec)
+            )
+            teams = {*decisions.team.tolist(), *terminals.team.tolist()}
+            for team in sorted(teams):
+                key, batches, rows = f"{behavior}?team={team}", (terminals, decisions), slice(None)
+                if len(teams) > 1:
+                    batches = [take(batch, batch.team == team) for batch in batches]
+                    rows = decisions.team == team
+                records = [nested(1, each) for batch in batches for each in writer.records(batch)]
+                entries.append(nested(2, nested(1, key.encode()) + nested(2, b"".join(records))))
+                asked[key] = behavior, rows
+                if key not in self.announced:
+                    self.announced.add(key)
+                    brains.append(nested(5, self.brain(key, spec.actions)))
+        for name, summary in self.game.take_stats().items():
+            how = AGGREGATIONS.index(summary.how)
+            payload = struct.pack(f"<i{len(name)}sfi", len(name), name.encode(), summary.value, how)
+            self.outbox += frame(STATS, payload)
+        report, self.outbox = b"".join(entries) + nested(3, self.outbox), b""
+        return nested(1, report) + (nested(2, b"".join(brains)) if brains else b""), asked
+
+    def brain(self, key, actions):
+        if not self.old:
+            return encode_brain(key, actions)
+        sizes = bytes(actions.branches or [actions.continuous])
+        return nested(3, sizes) + whole(6, bool(actions.continuous)) + nested(7, key.encode())
+
+    def actions(self, steps, asked, orders):
+        batches = {
+            name: Actions.of(None, None, len(each.decisions.agent), self.game.specs[name].actions)
+            for name, each in steps.items()
+        }
+        for entry in orders.behaviors:
+            if answers := Answers.FromString(entry.value).answers[:]:
+                behavior, rows = asked[entry.key]
+                continuous, discrete = batches[behavior]
+                floats = [each.old_values if self.old else each.continuous for each in answers]
+                values = np.frombuffer(b"".join(floats), "<f4").reshape(len(answers), -1)
+                continuous[rows] = values[:, : continuous.shape[1]]
+                if discrete.size:
+                    discrete[rows] = values if self.old else [each.discrete[:] for each in answers]
+        return batches
+
+    def listen(self, data):
+        parameters = {}
+        for channel, payload in unframe(data):
+            if str(channel) == ECHO:
+                self.outbox += frame(channel, payload)
+            elif channel == PARAMETERS:
+                at = 4 + int.from_bytes(payload[:4], "little")
+                parameters[payload[4:at].decode()] = read_parameter(payload[at:])
+        self.note(parameters={name: str(value) for name, value in parameters.items()})
+        return parameters
+
+    def misbehave(self, count):
+        options = self.options
+        if options.sleep:
+            time.sleep(options.sleep)
+        if count != options.at or (options.once and options.once.exists()):
+            return
+        if options.once:
+            options.once.touch()
+        self.note(fault=options.fault)
+        if options.fault == "crash":
+            os._exit(3)
+        elif options.fault == "quit":
+            self.exchange(status=CLOSE)
+        elif options.fault == "garbage":
+            self.call(b"\xff" * 9)
+        time.sleep(options.pause)
+
+    def note(self, **facts):
+        if self.options.logFile:
+            with self.options.logFile.open("a") as file:
+                print(json.dumps(facts), file=file)
+
+
+def read_parameter(data):
+    if not data[0]:
+        return struct.unpack_from("<f", data, 4)[0]
+    seed, kind = struct.unpack_from("<ii", data, 4)
+    if kind < 2:
+        return (Uniform, Gaussian)[kind](seed, *struct.unpack_from("<ff", data, 12))
+    return MultiRange(seed, tuple(struct.iter_unpack("<ff", data[16:])))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("game")
+    parser.add_argument("--mlagents-port", type=int, required=True)
+    parser.add_argument("-logFile", type=Path)
+    parser.add_argument("--protocol", default="1.5.0")
+    parser.add_argument("--package", default="3.0.0")
+    parser.add_argument("--sleep", type=float, help="seconds in every step")
+    parser.add_argument("--fault", choices=["crash", "quit", "garbage", "pause"])
+    parser.add_argument("--at", type=int, help="the step of the fault")
+    parser.add_argument("--pause", type=float, default=3600)
+    parser.add_argument("--once", type=Path, help="a file that says the fault has happened")
+    try:
+        StandIn(parser.parse_known_args()[0]).run()
+    except (QuitError, grpc.RpcError):
+        sys.exit(0)
