@@ -22,6 +22,11 @@ from playsmith.training.players import play
 from playsmith.training.scoring import episode_rewards
 
 RUN = Path("results/ppo")  # where a run with no id goes
+SENSES = (
+    ObservationSpec("eye", (3, 21, 26), pixels=True),
+    ObservationSpec("things", (3, 4)),
+    ObservationSpec("goal", (2,), goal=True),
+)
 
 
 def make_spec(sensors=(3,), continuous=2, branches=(3, 2)):
@@ -128,3 +133,41 @@ def read_curves(folder):
                 curves.setdefault(value.tag, {})[event.step] = value.simple_value
             at += size + 16
     return curves
+
+
+def mutations(data, count):
+    """Seeded damage: bytes changed, cut out, put in or repeated, and the end cut off."""
+    rng = np.random.default_rng(len(data))
+    for _ in range(count):
+        damaged = bytearray(data)
+        for _ in range(rng.integers(1, 4)):
+            at, span = int(rng.integers(len(damaged) + 1)), int(rng.integers(1, 9))
+            match rng.integers(7):
+                case 0:
+                    del damaged[at : at + span]
+                case 1:
+                    damaged[at:at] = rng.bytes(span)
+                case 2:
+                    del damaged[at:]
+                case 3:
+                    damaged[at : at + span] = b"\xff" * span
+                case _:
+                    damaged[at : at + 1] = bytes([rng.choice([0, 1, 127, 128, rng.integers(256)])])
+        yield bytes(damaged)
+
+
+def signature(model):
+    def describe(value):
+        tensor = value.type.tensor_type
+        return tensor.elem_type, [size.dim_param or size.dim_value for size in tensor.shape.dim]
+
+    return {value.name: describe(value) for value in [*model.graph.input, *model.graph.output]}
+
+
+def most_seeds_solve(config, game, seeds=3):
+    """A hybrid game has a trap that catches some seeds: the two markers run to opposite ends."""
+    solved = []
+    while max(solved.count(True), solved.count(False)) <= seeds // 2:
+        folder = train(config, game, seed=len(solved), force=True).folder
+        solved.append(bool(score(folder, game) > 0.9))
+    return solved[-1]

@@ -9,6 +9,7 @@ import onnx
 import pytest
 from helpers import (
     RUN,
+    SENSES,
     bundle,
     files_in,
     make_settings,
@@ -18,7 +19,7 @@ from helpers import (
     saved_trainer,
     train,
 )
-from tiny_games import dqn_config, grid, tiny_config
+from tiny_games import dqn_config, grid, sac_config, tiny_config
 
 from playsmith import PlaysmithError
 from playsmith.algorithms.compiled import CompiledLearner
@@ -33,11 +34,15 @@ from playsmith.training.behavior import Behavior
 DISCRETE, HYBRID = make_spec((4, 2), 0, (3, 2)), make_spec((4, 2), 2, (3, 2))
 DEEP = {"normalize": True, "num_layers": 2}
 SHORT = {"memory": {"memory_size": 8, "sequence_length": 4}}
+NARROW = {"hidden_units": 8}
 VARIANTS = {
     "dqn": (DISCRETE, dqn_config(network=DEEP)),
     "dqn with memory": (DISCRETE, dqn_config(network=SHORT)),
     "ppo": (HYBRID, tiny_config(1, network=DEEP, max_grad_norm=0.5)),
     "ppo with memory": (HYBRID, tiny_config(1, network=SHORT, joint_ratio=True)),
+    "sac with memory": (HYBRID, sac_config(1, network=SHORT, batch_size=16)),
+    "sac that sees": (make_spec(SENSES, 1, (2,)), sac_config(1, batch_size=4, network=NARROW)),
+    "cloning": (HYBRID, tiny_config(1, trainer={"trainer_type": "cloning"})),
     "ppo, continuous": (make_spec((3,), 2, ()), tiny_config(1, shared_critic=True)),
 }
 SCHEDULED = {"learning_rate": 1e-3, "epsilon": 0.2, "beta": 0.01}

@@ -83,7 +83,7 @@ def test_check_gives_the_resolved_settings(cli):
 def test_check_finds_what_would_hinder_learning(cli):
     _, out, _ = cli("check", "--env", "python:test_cli:flawed_game", "--json")
     found = json.loads(out)["game"]["Scripted"]
-    assert found["observations"] == [{"name": "vector", "shape": [2], "min": 5, "max": 2799}]
+    assert found["observations"] == [{"name": "observation", "shape": [2], "min": 5, "max": 2799}]
     expected = ["never changed at index 0.", "normalize: true", "always 0", "No episode ended"]
     assert all(part in warning for part, warning in zip(expected, found["warnings"], strict=True))
     assert "Warning" not in cli("check", "ball")[1]
@@ -106,10 +106,10 @@ def test_a_game_is_found_in_the_current_folder(cli):
         ("train ball --env python:tiny_games:Markers", "cannot be called without arguments"),
         ("train ball --env python:builtins:object", "returned a object"),
         ("train ball --env pettingzoo:json", r"no parallel_env\(\)"),
-        ("train ball --max-steps 0", "--max-steps: must be a whole number of at least 1"),
+        ("train ball --max-steps 0", "--max-steps: max_steps must be at least 1"),
         ("train ball --resume", "no Playsmith checkpoint"),
         ("train ball --wrong", "unrecognized arguments: --wrong"),
-        ("eval absent", "not a run folder or a model"),
+        ("eval absent", "not a run folder"),
         ("eval heuristic --env gym:CartPole-v1", "Only a game written on the Academy"),
         ("watch random --env python:test_cli:uneven_game --gif a.gif", "gave no picture"),
     ],

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import onnx
 import pytest
-from helpers import make_settings, make_spec, make_steps, random_masks
+from helpers import SENSES, make_settings, make_spec, make_steps, random_masks, signature
 from tiny_games import tiny_config
 
 from playsmith.runtime.graph import OnnxGraph
@@ -14,22 +14,31 @@ from playsmith.runtime.policy import OnnxPolicy
 from playsmith.training.behavior import Behavior
 
 VARIANTS = {
-    "continuous": (make_spec((5,), 3, ()), False),
-    "discrete": (make_spec((2, 0, 3), 0, (4,)), False),
-    "hybrid with memory": (make_spec((8,), 2, (3, 2)), True),
+    "continuous": (make_spec((5,), 3, ()), {}),
+    "discrete": (make_spec((2, 0, 3), 0, (4,)), {}),
+    "hybrid with memory": (make_spec((8,), 2, (3, 2)), {"memory": True}),
+    "sac that sees": (
+        make_spec((3, *SENSES), 1, (2,)),
+        {"trainer": {"trainer_type": "sac"}, "steps_per_update": 50},
+    ),
 }
 
 
 def random_observations(rng, spec, count):
-    return [3 + 2 * rng.standard_normal((count, *s.shape), np.float32) for s in spec.observations]
+    return [
+        rng.integers(256, size=(count, *each.shape), dtype=np.uint8)
+        if each.pixels
+        else 3 + 2 * rng.standard_normal((count, *each.shape), np.float32)
+        for each in spec.observations
+    ]
 
 
 @pytest.fixture(scope="module", params=VARIANTS)
 def behavior(request):
     """Trained on noise, fast enough that its weights and normaliser are far from their start."""
-    spec, memory = VARIANTS[request.param]
+    spec, options = VARIANTS[request.param]
     config = tiny_config(
-        999, memory=memory, network={"normalize": True, "num_layers": 2}, learning_rate=0.02
+        999, network={"normalize": True, "num_layers": 2}, learning_rate=0.02, **options
     )
     behavior, rng = Behavior("Test", spec, make_settings(config), 0), np.random.default_rng(0)
     for _ in range(40):
@@ -41,14 +50,6 @@ def behavior(request):
         behavior.trainer.act()
     assert behavior.trainer.learned.normalizer["obs_0"].seen > 0
     return behavior
-
-
-def signature(model):
-    def describe(value):
-        tensor = value.type.tensor_type
-        return tensor.elem_type, [size.dim_param or size.dim_value for size in tensor.shape.dim]
-
-    return {value.name: describe(value) for value in [*model.graph.input, *model.graph.output]}
 
 
 def test_names_types_and_shapes_follow_the_contract(behavior):

@@ -12,7 +12,14 @@ from playsmith.training.scoring import episode_rewards
 
 
 @pytest.mark.parametrize(
-    ("name", "expert", "chance"), [("ball", 19.5, 2), ("hallway", 0.9, 0), ("food", 25, 0)]
+    ("name", "expert", "chance"),
+    [
+        ("ball", 19.5, 2),
+        ("hallway", 0.9, 0),
+        ("food", 25, 0),
+        ("gridworld", 0.9, 0),
+        ("sorter", 0.99, 0),
+    ],
 )
 def test_the_expert_is_far_better_than_chance(name, expert, chance):
     assert score("heuristic", f"game:{name}", 48) > expert

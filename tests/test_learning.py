@@ -3,7 +3,7 @@
 import statistics
 
 import pytest
-from helpers import RUN, read_curves, score, train
+from helpers import RUN, most_seeds_solve, read_curves, score, train
 from tiny_games import (
     ACTION_KINDS,
     Game,
@@ -17,15 +17,6 @@ from tiny_games import (
 
 def markers(kind, **options):
     return lambda: Game(*(Markers(kind, clipped=True, **options) for _ in range(4)))
-
-
-def most_seeds_solve(config, game, seeds=3):
-    """A hybrid game has a trap that catches some seeds: the two markers run to opposite ends."""
-    solved = []
-    while max(solved.count(True), solved.count(False)) <= seeds // 2:
-        folder = train(config, game, seed=len(solved), force=True).folder
-        solved.append(bool(score(folder, game) > 0.9))
-    return solved[-1]
 
 
 @pytest.mark.parametrize("masked", [False, True], ids=["plain", "masked"])

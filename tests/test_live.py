@@ -7,7 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import bundle, files_in, python, score, train
-from tiny_games import Game, Grid, Markers, Scripted, dqn_config, grid, markers_config, tiny_config
+from tiny_games import (
+    Game,
+    Grid,
+    Scripted,
+    dqn_config,
+    grid,
+    recall,
+    recall_config,
+    tiny_config,
+)
 
 from playsmith import PlaysmithError
 from playsmith.runtime import pacing
@@ -26,9 +35,9 @@ def bundles(tmp_path_factory):
     return {kind: bundle(config, grid, folder / kind) for kind, config in CONFIGS.items()}
 
 
-def attach(path, game=None, seed=0, **options):
+def attach(path, game=None, **options):
     game = game or grid()
-    game.reset(seed=seed)
+    game.reset(seed=0)
     return game, game.learn(game.agents[0].behavior, path, **{"budget_ms": None} | options)
 
 
@@ -49,19 +58,9 @@ def test_a_game_loop_learns_with_only_the_runtime(bundles):
 
 
 def test_ppo_learns_hybrid_masked_actions_with_memory_in_the_game():
-    def make():
-        options = {"shown_for": 2, "masked": True, "clipped": True}
-        return Game(*(Markers("hybrid", **options) for _ in range(4)))
-
-    solved, path = 0, bundle(markers_config(1), make)
-    for seed in range(5):  # a trap catches some seeds: the two markers run to opposite ends
-        game, learning = attach(path, make(), seed)
-        while learning.stats.steps < 10_000 and (learning.stats.mean_reward or 0) < 0.9:
-            run(game, 100)
-        solved += learning.stats.mean_reward >= 0.9
-        if solved == 3:
-            break
-    assert solved == 3
+    game, learning = attach(bundle(recall_config(1), recall), recall())
+    run(game, 1200)
+    assert learning.stats.mean_reward > 0.9
 
 
 @either

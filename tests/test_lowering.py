@@ -21,6 +21,13 @@ def first(x):
     return lax.slice_in_dim(x, 0, 1, axis=1)
 
 
+def images(x, y):
+    return x[:, None, :, None] * y[:, None, None, :]
+
+
+KERNEL = np.arange(12, dtype=np.float32).reshape(2, 1, 3, 2) - 5
+
+
 def recurrence(x, y, reverse=False):
     def step(carry, column):
         carry = jnp.tanh(carry * first(y).squeeze(1) + column)
@@ -63,6 +70,14 @@ CASES = {
         jnp.concatenate([x[:, :0], y], 1) + x[:, :0].sum() + x[:, :0] @ y[:, :0].T @ y
     ),
     "softmax": lambda x, y: jax.nn.log_softmax(x) + jax.nn.relu(y),
+    "convolution and pooling": lambda x, y: lax.reduce_window(
+        lax.conv_general_dilated(images(x, y), KERNEL, (2, 1), [(3, 2), (1, 2)]),
+        -np.inf,
+        lax.max,
+        (1, 1, 2, 2),
+        (1, 1, 1, 2),
+        "VALID",
+    ),
     "scan": recurrence,
     "scan backwards": lambda x, y: recurrence(x, y, reverse=True),
     "gradient": jax.grad(

@@ -205,15 +205,15 @@ def late(agent, bad, good):
     [
         (
             {"see": lambda a: late(a, [0, np.nan], [0, 0])},
-            "observed nan in sensor 'vector' at index 1",
+            "observed nan in sensor 'observation' at index 1",
         ),
         (
             {"see": lambda a: late(a, [-np.inf, 0], [0, 0])},
-            "observed -inf in sensor 'vector' at index 0",
+            "observed -inf in sensor 'observation' at index 0",
         ),
         (
             {"see": lambda a: late(a, [0], [0, 0])},
-            r"reported the shape \[1\] for sensor 'vector'.* \[2\]",
+            r"reported the shape \[1\] for sensor 'observation'.* \[2\]",
         ),
         ({"do": lambda a, _: a.add_reward(late(a, np.inf, 0))}, "got a reward of inf"),
         (

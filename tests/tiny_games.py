@@ -66,6 +66,38 @@ class Markers(Agent):
         return Action([self.goal] * self.continuous, right)
 
 
+class Recall(Agent):
+    """Two signs show in the first step. In the third, each half of the action must repeat one."""
+
+    def __init__(self):
+        super().__init__("Recall", observations=2, continuous_actions=1, discrete_branches=[3])
+
+    def on_episode_begin(self):
+        self.signs = self.academy.rng.choice([-1, 1], 2)
+
+    def observe(self):
+        return self.signs * (self.episode_steps == 0)
+
+    def mask(self):
+        return [True, self.episode_steps < 2, True]
+
+    def act(self, action):
+        if self.episode_steps == 2:
+            assert action.discrete[0] != 1, "a masked choice was taken"
+            said = action.continuous[0], action.discrete[0] - 1
+            self.add_reward((self.signs * said > 0).mean())
+            self.end_episode()
+
+
+def recall():
+    return Game(*(Recall() for _ in range(4)))
+
+
+def recall_config(max_steps, **options):
+    network = {"memory": {"memory_size": 16, "sequence_length": 3}}
+    return tiny_config(max_steps, network=network, learning_rate=5e-3, **options)
+
+
 class Grid(Agent):
     """Walk to a random cell of a 5 x 5 grid. It pays 1, and a step costs 0.02.
 
@@ -102,6 +134,56 @@ def grid(agents=4, **parameters):
     game = Game(*(Grid() for _ in range(agents)))
     game.parameters.update(parameters)
     return game
+
+
+class Vault(Agent):
+    """Cross a field from one corner to the other in 40 steps. Only arriving pays, and pays 1.
+
+    The parameter `distance` (11 at most) says how many cells away the start is, each way.
+    """
+
+    SIDE = 12
+
+    def __init__(self):
+        super().__init__("Vault", observations=2 * self.SIDE, discrete_branches=[4], max_steps=40)
+
+    def on_episode_begin(self):
+        self.at = [round(self.academy.parameters.get("distance", self.SIDE - 1))] * 2
+
+    def observe(self):
+        return [float(cell == at) for at in self.at for cell in range(self.SIDE)]
+
+    def act(self, action):
+        moved = zip(self.at, Grid.MOVES[action.discrete[0]], strict=True)
+        self.at = [min(self.SIDE - 1, max(0, at + step)) for at, step in moved]
+        if self.at == [0, 0]:
+            self.add_reward(1)
+            self.end_episode()
+
+    def heuristic(self, observation):
+        x, y = observation.reshape(2, -1).argmax(axis=1)
+        return Action(discrete=[2 if x > y else 3])
+
+
+def vault():
+    return Game(*(Vault() for _ in range(8)))
+
+
+def vault_config(aid=None, max_steps=40_000):
+    """Plain PPO, or with the aid `cloning` (from vault.demo), `curiosity`, `rnd` or `lessons`."""
+    signals = {"extrinsic": {"gamma": 0.95}}
+    trainer = {"reward_signals": signals, "summary_freq": 4000}
+    if aid == "cloning":
+        trainer["behavioral_cloning"] = {"demo_path": "vault.demo", "steps": max_steps // 4}
+    if aid in ("curiosity", "rnd"):
+        network = {"hidden_units": 32, "num_layers": 1}
+        signals[aid] = {"gamma": 0.9, "strength": 0.02, "network_settings": network}
+    config = tiny_config(max_steps, trainer=trainer, buffer_size=512, learning_rate=3e-3, beta=0.02)
+    if aid == "lessons":
+        ends = {"behavior": "Vault", "threshold": 0.8, "min_lesson_length": 30}
+        lessons = [{"value": n, "completion_criteria": ends} for n in (1, 3, 5, 7, 9, 11)]
+        config["environment_parameters"] = {"distance": {"curriculum": lessons}}
+    return config
 
 
 class Game(Academy):
@@ -156,6 +238,20 @@ def dqn_config(max_steps=10_000, *, gamma=0.9, trainer=None, **options):
         trainer or {}
     )
     defaults = {"buffer_size": 1024, "learning_rate": 3e-3, "exploration_steps": 1000}
+    return tiny_config(max_steps, trainer=trainer, **defaults | options)
+
+
+def sac_config(max_steps, *, gamma=0.9, trainer=None, **options):
+    trainer = {"trainer_type": "sac", "reward_signals": {"extrinsic": {"gamma": gamma}}} | (
+        trainer or {}
+    )
+    defaults = {
+        "buffer_size": 5000,
+        "learning_rate": 5e-3,
+        "init_entcoef": 0.05,
+        "steps_per_update": 2,
+        "tau": 0.05,
+    }
     return tiny_config(max_steps, trainer=trainer, **defaults | options)
 
 

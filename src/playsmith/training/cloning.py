@@ -72,8 +72,8 @@ def make_student(settings: RunSettings, recording: Recording, seed: int) -> Beha
     own = settings.for_behavior(name)
     if own.trainer_type in ("dqn", "cloning"):
         raise PlaysmithError(
-            f"`playsmith clone` makes a run to train on from, which trainer_type {own.trainer_type} "
-            "cannot. Set it to ppo or sac; a teaching bundle can still start from the result."
+            f"`playsmith clone` makes a run to train on from, which {own.trainer_type} cannot. "
+            "Set trainer_type to ppo or sac; a teaching bundle can still start from the result."
         )
     extrinsic = RewardSignals(own.reward_signals.extrinsic or RewardSignal())
     own = replace(own, reward_signals=extrinsic, behavioral_cloning=None)

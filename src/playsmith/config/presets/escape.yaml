@@ -13,7 +13,7 @@ behaviors:
     reward_signals:
       extrinsic:
         gamma: 0.97
-    max_steps: 200000
+    max_steps: 100000
     summary_freq: 10000
 env_settings:
   env_path: game:escape

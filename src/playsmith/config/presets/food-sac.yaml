@@ -15,7 +15,7 @@ behaviors:
     reward_signals:
       extrinsic:
         gamma: 0.9
-    max_steps: 200000
+    max_steps: 100000
     summary_freq: 20000
 env_settings:
   env_path: game:food

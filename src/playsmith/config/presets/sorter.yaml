@@ -16,7 +16,7 @@ behaviors:
     reward_signals:
       extrinsic:
         gamma: 0.9
-    max_steps: 50000
+    max_steps: 30000
     summary_freq: 5000
 env_settings:
   env_path: game:sorter
