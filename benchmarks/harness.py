@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -11,7 +12,11 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
-sys.path.append(str(HERE.parent / "tests"))  # for the tiny games
+CORPUS = HERE.parent.parent / "shared/corpus"
+sys.path.append(str(HERE.parent / "tests"))  # for the tiny games and the stand-in
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    [str(HERE), sys.path[-1], *filter(None, [os.environ.get("PYTHONPATH")])]
+)
 
 
 @cache
@@ -20,7 +25,8 @@ def source_digest():
     for path in sorted((HERE.parent / "src").rglob("*")):
         if path.suffix in (".py", ".yaml"):
             digest.update(path.read_bytes())
-    digest.update(Path(sys.argv[0]).read_bytes())
+    for path in sorted(HERE.glob("*.py")):
+        digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
 
@@ -48,6 +54,37 @@ def environment(name, *installs):
 
 def peers():
     return environment("peers", ["torch==2.13.0", "stable-baselines3==2.9.2", "sbx-rl==0.28.0"])
+
+
+def mlagents():
+    """The folder of ML-Agents 1.1.0's programs. It needs a Python of its own, from micromamba."""
+    prefix = WORK / "mlagents"
+    if not (prefix / "bin/mlagents-learn").exists():
+        packages = "python=3.10.12", "pytorch=2.8.*=cpu*", "numpy=1.23.5", "setuptools<81", "pip"
+        output_of("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
+        output_of(prefix / "bin/python", "-m", "pip", "install", "mlagents==1.1.0")
+    return prefix / "bin"
+
+
+def parts(**tables):
+    """Run the functions that the command line names, or all of them."""
+    for name in sys.argv[1:] or tables:
+        tables[name]()
+        print(flush=True)
+
+
+def score(*model, episodes=200):
+    (result,) = playsmith("eval", *model, "--episodes", episodes, "--seed", 1000)[0].values()
+    return result["mean_reward"]
+
+
+def share_of_expert(rewards, game):
+    """In percent of the way from random play to the game's heuristic."""
+    chance, expert = (
+        remembered(f"{game.replace(':', '-')}-{who}", score, who, "--env", game)
+        for who in ("random", "heuristic")
+    )
+    return chance, expert, [100 * (reward - chance) / (expert - chance) for reward in rewards]
 
 
 def output_of(*command, **options):

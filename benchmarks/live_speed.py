@@ -1,7 +1,6 @@
 """What a DQN bundle (2x128 units, batch 64, one thread) costs the game that ships it."""
 
 import json
-import resource
 import statistics
 import sys
 import tempfile
@@ -97,7 +96,9 @@ def torch_update(_):
 
 
 def frames(path):
-    """Milliseconds for each frame, and the peak memory at two points of a million steps."""
+    """Milliseconds for each frame, and the memory at two points of a million steps."""
+    import psutil
+
     game = crowd()
     learning = game.learn("Scripted", path, budget_ms=2)
     times, peaks = [], []
@@ -106,7 +107,7 @@ def frames(path):
             started = time.perf_counter()
             game.step()
             times.append(1000 * (time.perf_counter() - started))
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+        peaks.append(psutil.Process().memory_info().rss / 1e6)
     stats = learning.stats
     assert not stats.background
     return [*np.percentile(times, [50, 99]), stats.updates / len(times), *peaks]
@@ -140,7 +141,7 @@ def main(folder):
         ["PyTorch's time over the graph's", spread([theirs / ours for ours, theirs in pairs], 2)],
         ["Added to a frame: median, 99th percentile, ms", f"{middle:.2f}, {worst:.2f}"],
         ["Updates a frame", f"{updates:.1f}"],
-        ["Peak MB after 100,000 and 1,000,000 steps", f"{early:.1f}, {late:.1f}"],
+        ["MB in use after 100,000 and 1,000,000 steps", f"{early:.1f}, {late:.1f}"],
         ["`import playsmith`, s", f"{import_time(path):.2f}"],
         ["The bundle, MB", megabytes(path.iterdir())],
         ["Playsmith, MB", megabytes((HERE.parent / "src").rglob("*"))],

@@ -171,3 +171,11 @@ def most_seeds_solve(config, game, seeds=3):
         folder = train(config, game, seed=len(solved), force=True).folder
         solved.append(bool(score(folder, game) > 0.9))
     return solved[-1]
+
+
+def leaves(data, path=()):
+    if isinstance(data, dict | list | tuple):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from leaves(value, (*path, key))
+    elif data is not None:
+        yield path, data

@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import shlex
+import socket
 import struct
 import sys
 import time
@@ -29,6 +30,12 @@ from playsmith.wire.writing import RecordWriter, encode_brain, nested, whole
 ECHO = "0a1b2c3d-0000-4000-8000-00000000ec40"  # a side channel that sends back what it gets
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 def make_build(path, game, *options):
     path = Path(path).absolute().with_suffix(".x86_64")
     command = shlex.join([sys.executable, __file__, game, *map(str, options)])
@@ -47,6 +54,7 @@ class StandIn:
         self.game = open_environment(options.game)
         channel = grpc.insecure_channel(f"127.0.0.1:{options.mlagents_port}")
         self.call = channel.unary_unary(f"/{SERVICE}/{METHOD}")
+        self.marks = []  # the time and the number of decisions of each report
         self.writers, self.announced, self.outbox = {}, set(), b""
         self.old = tuple(map(int, options.protocol.split("."))) < (1, 3)
 
@@ -68,7 +76,11 @@ class StandIn:
             while not steps:
                 steps = self.game.step({})
             self.misbehave(count)
-            message, asked = self.report(steps, count)
+            message, asked = self.report(steps)
+            if options.marks:
+                self.marks.append(
+                    (time.time(), sum(len(s.decisions.agent) for s in steps.values()))
+                )
             orders = self.exchange(message).orders
             if orders.side_channels:
                 self.game.set_parameters(self.listen(orders.side_channels))
@@ -78,7 +90,7 @@ class StandIn:
             else:
                 steps = self.game.step(self.actions(steps, asked, orders))
 
-    def report(self, steps, count):
+    def report(self, steps):
         brains, entries, asked = [], [], {}
         for behavior, (decisions, terminals) in steps.items():
             spec = self.game.specs[behavior]
@@ -87,7 +99,11 @@ class StandIn:
             )
             teams = {*decisions.team.tolist(), *terminals.team.tolist()}
             for team in sorted(teams):
-                key, batches, rows = f"{behavior}?team={team}", (terminals, decisions), slice(None)
+                key, batches, rows = (
+                    f"{self.options.name or behavior}?team={team}",
+                    (terminals, decisions),
+                    slice(None),
+                )
                 if len(teams) > 1:
                     batches = [take(batch, batch.team == team) for batch in batches]
                     rows = decisions.team == team
@@ -181,7 +197,11 @@ if __name__ == "__main__":
     parser.add_argument("--at", type=int, help="the step of the fault")
     parser.add_argument("--pause", type=float, default=3600)
     parser.add_argument("--once", type=Path, help="a file that says the fault has happened")
+    parser.add_argument("--name", help="for the game's one behavior")
+    parser.add_argument("--marks", type=Path, help="where to write when each step was taken")
+    stand_in = StandIn(parser.parse_known_args()[0])
     try:
-        StandIn(parser.parse_known_args()[0]).run()
+        stand_in.run()
     except (QuitError, grpc.RpcError):
-        sys.exit(0)
+        if stand_in.options.marks:
+            stand_in.options.marks.write_text(json.dumps(stand_in.marks))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from helpers import RUN, make_spec, make_steps, random_masks, signature, train
+from helpers import RUN, leaves, make_spec, make_steps, random_masks, signature, train
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
@@ -19,14 +19,6 @@ from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import ObservationSpec
 from playsmith.training.behavior import Behavior
 from playsmith.training.transfer import initialize
-
-
-def leaves(data, path=()):
-    if isinstance(data, dict | list | tuple):
-        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from leaves(value, (*path, key))
-    elif data is not None:
-        yield path, data
 
 
 def test_every_config_is_accepted_and_reads_back(shared, cli):
@@ -179,7 +171,7 @@ def test_our_exports_match_the_signature_of_every_version_3_model(shared):
                 onnx.load_from_string(Behavior("Test", policy.spec, settings, 0).export())
             )
             for name, (kind, shape) in signature(onnx.load(path)).items():
-                rows = 0 if name.endswith(("shape", "number", "size")) else 1
+                rows = len(shape) > 1  # exporters name the first axis in many ways
                 assert (ours[name][0], ours[name][1][rows:]) == (kind, shape[rows:]), (path, name)
             checked += 1
     assert checked == 12
@@ -228,7 +220,7 @@ def test_a_run_of_mlagents_can_be_scored_inspected_and_trained_on_from(shared, c
     )
     train(config, game, initialize_from="old")
     steps, rng = (
-        make_steps(make_spec((8,), 2, ()), [(0, np.ones(8), 0.0, None)]),
+        make_steps(make_spec((8,), 2, ()), [(0, [np.ones(8)], 0.0, None)]),
         np.random.default_rng(0),
     )
     ours, theirs = (

@@ -7,7 +7,6 @@ import gymnasium
 import numpy as np
 import pytest
 from helpers import RUN, read_curves, score, train
-from pettingzoo.classic import tictactoe_v3
 from tiny_games import Game, Scripted, dqn_config, sac_config, tiny_config, vault, vault_config
 
 from playsmith import PlaysmithError
@@ -111,8 +110,10 @@ def test_the_interval_is_wilson_s():
     assert wilson_interval(1, 10) == pytest.approx((0.7225, 1), abs=1e-4)
 
 
-def test_turns_bring_masks_teams_and_both_endings():
-    game = open_environment(tictactoe_v3.env)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("name", ["pettingzoo.classic.tictactoe_v3", "classic/tictactoe-v3"])
+def test_turns_bring_masks_teams_and_both_endings(name):
+    game = open_environment(f"pettingzoo:{name}")
     steps = game.reset(0, {})["player"]
     for turn, square in enumerate([0, 3, 1, 4, 2]):
         assert (steps.decisions.team.tolist(), steps.decisions.mask.sum()) == ([turn % 2], 9 - turn)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from helpers import RUN, python, read_curves, saved_trainer, score, train
 from pettingzoo.test import parallel_api_test
-from stand_in import ECHO, make_build
+from stand_in import ECHO, free_port, make_build
 from tiny_games import Game, Markers, Scripted, dqn_config, grid, tiny_config
 
 import playsmith
@@ -33,12 +33,6 @@ GRID = "python:tiny_games:grid"
 def games_on_the_path(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
     monkeypatch.setattr(unity, "EDITOR_PORT", free_port())
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def config(steps=400, base=tiny_config, **env):

@@ -16,7 +16,7 @@ from PIL import Image
 from stand_in import read_parameter
 
 from playsmith import PlaysmithError, wire
-from playsmith.envs.unity.channels import Channels, unframe
+from playsmith.envs.unity.channels import ENGINE, PARAMETERS, Channels, unframe
 from playsmith.envs.unity.conversation import Conversation
 from playsmith.settings.game import EngineSettings, EnvSettings
 from playsmith.settings.parameters import Gaussian, MultiRange, Uniform
@@ -138,10 +138,11 @@ def test_our_replies_carry_each_action_to_the_agent_that_got_it(shared, scene):
 
 def test_side_channels_match_the_recording(shared):
     requests, replies, log = recorded(shared, "hybrid")
-    theirs, channels = unframe(replies[1].orders.side_channels), Channels([])
+    frames, channels = unframe(replies[1].orders.side_channels), Channels([])
+    theirs = [(channel, data) for channel, data in frames if channel in (ENGINE, PARAMETERS)]
     channels.configure_engine(EngineSettings(height=48))
     samplers = {}
-    for _, payload in theirs[5:]:
+    for payload in (data for channel, data in theirs if channel == PARAMETERS):
         name = payload[4 : 4 + payload[0]].decode()
         samplers[name] = read_parameter(payload[4 + payload[0] :])
     assert {type(each) for each in samplers.values()} == {float, Uniform, Gaussian, MultiRange}
@@ -202,7 +203,7 @@ def test_png_channels_follow_their_mapping():
 
     both, grey = png(PIXELS[:3]) + png(PIXELS[3:]), PIXELS.reshape(2, 3, 4, 5).mean(axis=1).round()
     assert (read(5, both) == PIXELS[:5]).all()
-    assert (read(1, both) == grey[:1]).all()
+    assert (read(1, png(PIXELS[:3])) == grey[:1]).all()
     assert (read(2, both, [0, 0, 0, 1, 1, 1]) == grey).all()
     assert (read(2, both, [-1, 1, -1, -1, 0, -1]) == PIXELS[[4, 1]]).all()
     early = read(8, png(0 * PIXELS[:3]) + both, [0, 1, 2, 3, -1, -1, 4, 5, 6, 7, -1, -1])

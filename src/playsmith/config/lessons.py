@@ -48,6 +48,8 @@ def _lessons(
         check.require_keys(block, at, ["name", "value", "completion_criteria"])
         if index < len(data) - 1:
             criteria = _criteria(check, block, (*at, "completion_criteria"), behaviors)
+        elif given := block.get("completion_criteria"):  # which has no effect on the last lesson
+            criteria = check.build(Criteria, given, (*at, "completion_criteria"))
         name = check.value(str, block.get("name") or f"Lesson{index}", (*at, "name"))
         lessons.append(Lesson(name, _value(check, block.get("value"), (*at, "value")), criteria))
     return tuple(lessons)

@@ -111,6 +111,8 @@ def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:
         kind, name = "python", GAMES[name]
     if kind == "gym":
         return partial(_make_gymnasium, name, options)
+    if kind == "pettingzoo" and "/" in name:
+        return partial(_make_pettingzoo, name, options)
     if kind == "pettingzoo":
         module = _import(name)
         make = getattr(module, "parallel_env", None) or getattr(module, "env", None)
@@ -159,6 +161,16 @@ def _make_gymnasium(name: str, options: dict[str, Any]) -> Any:
         return gymnasium.make(name, disable_env_checker=True, **options)
     except gymnasium.error.Error as error:
         raise PlaysmithError(f"Gymnasium cannot make {name!r}: {error}") from None
+
+
+def _make_pettingzoo(name: str, options: dict[str, Any]) -> Any:
+    """By its id in the registry that newer releases of PettingZoo have."""
+    pettingzoo = _import("pettingzoo")
+    try:
+        kind = "parallel" if name in getattr(pettingzoo, "parallel_registry", ()) else "aec"
+        return pettingzoo.make(kind, name, **options)
+    except Exception as error:  # its errors have no common base, and older releases no `make`
+        raise PlaysmithError(f"PettingZoo cannot make {name!r}: {error}") from None
 
 
 def _import(name: str) -> ModuleType:

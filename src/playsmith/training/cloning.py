@@ -31,6 +31,7 @@ _SPREAD = 0.1  # of continuous actions in the game's scale: little, but enough t
 _ROUND = 16  # minibatches between checks, at least
 _PATIENCE = 15  # checks without a gain
 _MOST_CHECKS = 400
+_LEAST_STEPS = 1500  # of the gradient: a memory shows no gain for a long while, and then all of it
 
 
 def default_config(recordings: list[Recording]) -> dict[str, Any]:
@@ -110,12 +111,13 @@ def fit_student(
     exam, marked = only(shown, context), (held & shown.has_next)[context]
     cloner, least, stale = Cloner(learner, layouts, lessons, rng), math.inf, 0
     passes = math.ceil(_ROUND * layouts.minibatch_rows / len(lessons))
+    steps = "cloning_adam.count"
     for _ in range(_MOST_CHECKS):
         rate = settings.hyperparameters.learning_rate
         state = dict(run_to_end(cloner.fit(state, shared, rate, min(passes, _ROUND)))[0])
         loss = float(judge(exam, state)["loss"][marked].mean())
         best, least, stale = (state, loss, 0) if loss < least else (best, least, stale + 1)
-        if stale >= _PATIENCE:
+        if stale >= _PATIENCE and (state[steps] >= _LEAST_STEPS or not layouts.memory_size):
             break
     if not math.isfinite(least):
         raise PlaysmithError(

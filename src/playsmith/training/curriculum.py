@@ -19,7 +19,7 @@ class Curriculum:
         self._parameters = parameters
         self._smoothed: dict[str, float] = {}
         self._rewards: dict[str, deque[float]] = {}  # by behavior, since the last change of lesson
-        every = (lesson.completion_criteria for each in parameters.values() for lesson in each)
+        every = (lesson.completion_criteria for each in parameters.values() for lesson in each[:-1])
         for criteria in sorted(filter(None, every), key=lambda each: each.min_lesson_length):
             self._rewards[criteria.behavior] = deque(maxlen=max(1, criteria.min_lesson_length))
 
@@ -35,7 +35,8 @@ class Curriculum:
             rewards.extend(trainer.ended[1].total_reward.tolist())
         met = []
         for name, at in self.lessons.items():
-            criteria = self._parameters[name][at].completion_criteria
+            lesson, *later = self._parameters[name][at:]
+            criteria = lesson.completion_criteria if later else None
             if (
                 criteria
                 and criteria.behavior == trainer.behavior
@@ -43,9 +44,7 @@ class Curriculum:
             ):
                 met.append(criteria)
                 self.lessons[name] += 1
-                _log.info(
-                    f"Parameter {name!r} goes on to lesson {self._parameters[name][at + 1].name!r}."
-                )
+                _log.info(f"Parameter {name!r} goes on to lesson {later[0].name!r}.")
         if met:
             self._smoothed.clear()
             for window in self._rewards.values():

@@ -59,7 +59,7 @@ class Display:
         scores = "No episode was completed since last summary."
         if reward := found.get("reward"):
             shared = found.get("group_reward")
-            more = f"Mean Group Reward: {shared.value:.3f}. " if shared else ""
+            more = f"Mean Group Reward: {shared.value:.3f}. " if shared and shared.squares else ""
             scores = f"Mean Reward: {reward.value:.3f}. {more}Std of Reward: {reward.std:.3f}."
             shown = f"reward {reward.value + (shared.value if shared else 0):.3f}"
             self._bars.update(self._task(behavior), total=max_steps, reward=shown)

@@ -1,0 +1,129 @@
+"""Cloning, GAIL, the aids for sparse rewards, and teaching. Usage: imitation.py [PART...]"""
+
+import contextlib
+import tempfile
+
+import helpers
+import numpy as np
+from harness import CORPUS, parts, playsmith, remembered, score, share_of_expert, spread, table
+from tiny_games import vault, vault_config
+
+from playsmith.config import load_config
+from playsmith.demos.pairing import demonstrations, read_recordings
+from playsmith.games.food import FoodGame
+from playsmith.training.cloning import (
+    compare,
+    default_config,
+    fit_student,
+    hold_out,
+    make_student,
+    only,
+)
+
+FOLDS = 4
+REAL = "ExpertPushBlock", "ExpertHallway", "ExpertFood_hybrid", "user_npc_three_sensors"
+TEACHING = {"default_settings": {"trainer_type": "cloning"}}
+
+
+@contextlib.contextmanager
+def own_folder():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        yield
+
+
+def cross_validate(name):
+    """A fold's test episodes play no part in training, nor in stopping it."""
+    recordings, rng = read_recordings(str(CORPUS / f"demos/{name}.demo")), np.random.default_rng(0)
+    spec, settings = recordings[0].spec, load_config(default_config(recordings))
+    shown, reports = demonstrations(recordings, name, spec), []
+    for fold in range(FOLDS):
+        tested = shown.columns["episode"] % FOLDS == fold
+        rest = only(shown, ~tested)
+        judge = fit_student(
+            make_student(settings, recordings[0], fold), rest, hold_out(rest, rng), rng
+        )
+        reports.append(compare(spec.actions, shown, judge(shown), tested))
+
+    def mean(figures):
+        return np.average(list(figures), weights=[each["held_out"] for each in reports])
+
+    cells = [
+        f"{mean(np.mean([b[key] for b in each['branches']]) for each in reports):.1%}"
+        for key in ("accuracy", "baseline")
+    ]
+    for key in "squared_error", "baseline":
+        cells.append(
+            f"{mean(r['continuous'][key] for r in reports):.3f}" if spec.actions.continuous else ""
+        )
+    return cells
+
+
+def real():
+    header = ["Recording", "Right", "The commonest choice", "Squared error", "The mean action's"]
+    table(header, [[name, *remembered(f"cloned-{name}", cross_validate, name)] for name in REAL])
+
+
+def imitate(game, how, seed):
+    with own_folder():
+        playsmith("record", "--env", f"game:{game}", "--seed", seed, "--out", f"{game}.demo")
+        if how == "gail":
+            playsmith("train", "food-gail", "--seed", seed, "--results-dir", ".", "--run-id", "run")
+        else:
+            network = ["--config", "hallway"] if game == "hallway" else []
+            playsmith("clone", f"{game}.demo", "--out", "run", "--seed", seed, *network)
+        return score("run", "--env", f"game:{game}")
+
+
+def from_twenty_episodes(*pairs):
+    rows = []
+    for game, how in pairs:
+        rewards = [remembered(f"{how}-{game}-{n}", imitate, game, how, n) for n in range(3)]
+        rows.append([f"`{game}`", how, spread(share_of_expert(rewards, f"game:{game}")[2])])
+    table(["Game", "Method", "% of the expert"], rows)
+
+
+def vault_wins(aid, seed):
+    with own_folder():
+        playsmith(
+            "record", "--env", "python:tiny_games:vault", "--episodes", 3, "--out", "vault.demo"
+        )
+        return helpers.score(
+            helpers.train(vault_config(aid), vault, seed=seed).models["Vault"], vault
+        )
+
+
+def sparse():
+    aids = [None, "cloning", "curiosity", "rnd", "lessons"]
+    wins = [[remembered(f"vault-{aid}-{n}", vault_wins, aid, n) for n in range(5)] for aid in aids]
+    rows = [[aid or "nothing", spread(each, 2)] for aid, each in zip(aids, wins, strict=True)]
+    table(["PPO with", "Share of episodes won"], rows)
+
+
+def teach(seed):
+    """The heuristic plays one forager for 1,200 decisions: two minutes at ten a second."""
+    with own_folder():
+        game = FoodGame()
+        game.reset(seed)
+        learning = game.learn("Food", helpers.bundle(TEACHING, FoodGame, seed=seed), budget_ms=None)
+        game.foragers[0].teaching = True
+        for _ in range(1200):
+            game.step()
+        learning.freeze("taught.onnx")
+        return score("taught.onnx", "--env", "game:food")
+
+
+def teaching():
+    rewards = [remembered(f"taught-{seed}", teach, seed) for seed in range(3)]
+    print(
+        f"After two minutes: {spread(share_of_expert(rewards, 'game:food')[2])}% of the teacher"
+    )
+
+
+if __name__ == "__main__":
+    parts(
+        real=real,
+        clone=lambda: from_twenty_episodes(("food", "clone"), ("hallway", "clone")),
+        gail=lambda: from_twenty_episodes(("food", "gail")),
+        sparse=sparse,
+        teaching=teaching,
+    )

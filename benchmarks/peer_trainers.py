@@ -1,0 +1,101 @@
+"""One trainer's side of peer_speed.py. The game keeps the time, so all are timed alike."""
+
+import json
+import resource
+import sys
+import tempfile
+import time
+from typing import NamedTuple
+
+import gymnasium
+
+
+class Work(NamedTuple):
+    game: str
+    copies: int
+    period: int  # steps from one round of updates to the next
+    units: int
+    ours: dict
+    theirs: dict
+
+
+WORK = {
+    "ppo": Work(
+        "CartPole-v1",
+        copies=8,
+        period=2048,
+        units=64,
+        ours={"batch_size": 64, "buffer_size": 2048, "num_epoch": 10, "max_grad_norm": 0.5},
+        theirs={"batch_size": 64, "n_steps": 256, "n_epochs": 10},
+    ),
+    "sac": Work(
+        "Pendulum-v1",
+        copies=1,
+        period=256,
+        units=256,
+        ours={"batch_size": 256, "update_interval": 64},
+        theirs={"batch_size": 256, "train_freq": 64, "gradient_steps": 64},
+    ),
+    "dqn": Work(
+        "CartPole-v1",
+        copies=1,
+        period=1024,
+        units=256,
+        ours={"steps_per_update": 2, "update_interval": 256, "n_step": 1, "double_q": False},
+        theirs={"batch_size": 64, "train_freq": 256, "gradient_steps": 128},
+    ),
+}
+marks = []  # when each period's first step was taken
+
+
+class Timed(gymnasium.Wrapper):
+    def __init__(self, game, period):
+        super().__init__(game)
+        self.period, self.steps = period, 0
+
+    def step(self, action):
+        if self.steps % self.period == 0:
+            marks.append(time.time())
+        self.steps += 1
+        return self.env.step(action)
+
+
+def run_playsmith(algorithm, work, games, steps):
+    import playsmith
+
+    settings = {
+        "trainer_type": algorithm,
+        "hyperparameters": work.ours,
+        "network_settings": {"hidden_units": work.units, "num_layers": 2},
+        "time_horizon": work.period // work.copies,
+        "max_steps": steps,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        config = {"default_settings": settings}
+        playsmith.train(config, env=games.pop, num_envs=work.copies, results_dir=folder, seed=0)
+
+
+def run_peer(name, algorithm, work, games, steps):
+    import torch
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    library = __import__("sbx" if name == "SBX" else "stable_baselines3")
+    torch.set_num_threads(1)  # its faster setting for networks this small
+    getattr(library, algorithm.upper())(
+        "MlpPolicy",
+        DummyVecEnv([games.pop] * work.copies),
+        policy_kwargs={"net_arch": [work.units] * 2},
+        seed=0,
+        **work.theirs,
+    ).learn(steps)
+
+
+if __name__ == "__main__":
+    trainer, algorithm, periods = sys.argv[1:]
+    work = WORK[algorithm]
+    games = [gymnasium.make(work.game, disable_env_checker=True) for _ in range(work.copies)]
+    games[0] = Timed(games[0], work.period // work.copies)
+    arguments = algorithm, work, games, int(periods) * work.period
+    run_playsmith(*arguments) if trainer == "Playsmith" else run_peer(trainer, *arguments)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(json.dumps([marks, peak * (1 if sys.platform == "darwin" else 1024) / 1e6]))
