@@ -35,7 +35,7 @@ def escape():
 
 def simple_spread():
     poca_beside_ppo("spread", range(3), "Reward", score)
-    print(f"Random play: {score('random', '--env', 'pettingzoo:mpe2.simple_spread_v3'):.2f}")
+    print(f"Random play: {score('random', '--env', 'pettingzoo:mpe2.simple_spread_v4'):.2f}")
 
 
 def match(run, rival, games, *flags):

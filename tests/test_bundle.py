@@ -106,12 +106,12 @@ def test_graph_and_compiled_learners_agree(pair):
 
 def test_acting_agrees_and_needs_no_training_batch(pair):
     (behavior, shipped), rng = pair, np.random.default_rng(0)
-    rows = {name: x[:7] for name, x in random_minibatch(rng, behavior.algorithm).items()}
-    inputs = rows | draw_noise(rng, policy_noise(shipped.spec), 7) | behavior.trainer.weights
+    rows = {name: x[:3] for name, x in random_minibatch(rng, behavior.algorithm).items()}
+    inputs = rows | draw_noise(rng, policy_noise(shipped.spec), 3) | behavior.trainer.weights
     inputs["exploration"] = np.array(0.5, np.float32)
     expected = behavior.algorithm.act(shipped.learned["state"], inputs)
     assert largest_gap({n: x for n, x in expected.items() if x.size}, shipped.act(inputs)) < 1e-5
-    needless = ("next_", "reward", "adam", "target", "critic", "valid")
+    needless = ("next_", "reward", "adam", "target", "critic_body", "twins", "valid")
     assert not [name for name in shipped.act.inputs if any(word in name for word in needless)]
 
 

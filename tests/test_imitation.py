@@ -221,8 +221,8 @@ def test_agents_learn_from_one_that_is_being_played(game, memory):
 
     assert play(50).updates == 0  # the agents' own decisions teach nothing
     teacher.teaching = True
-    assert play(1).updates == 2  # and a single correction does
-    play(300)
+    updates = play(300).updates
     teacher.teaching = False
-    before = learning.stats.updates
-    assert (play(150).mean_reward > 0.9, learning.stats.updates) == (True, before)
+    assert (play(150).mean_reward > 0.9, learning.stats.updates) == (True, updates)
+    teacher.teaching = True
+    assert play(1).updates == updates + 2  # and even a single correction does

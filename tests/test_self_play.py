@@ -156,7 +156,7 @@ def test_lessons_advance_under_self_play_and_a_resume_starts_in_the_saved_one():
     train(config, Levelled)
     train(config, Levelled, resume=True, max_steps=290)
     assert seen == [0, 1, 2, 2]
-    assert read_curves(RUN / "Duel")["Environment/Lesson Number/level"][252] == 2
+    assert read_curves(RUN / "Duel")["Environment/Lesson Number/level"][292] == 2
 
 
 def test_gymnasium_gets_its_parameters_as_reset_options():

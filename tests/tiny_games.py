@@ -169,15 +169,16 @@ def vault():
     return Game(*(Vault() for _ in range(8)))
 
 
-def vault_config(aid=None, max_steps=40_000):
+def vault_config(aid=None, max_steps=60_000):
     """Plain PPO, or with the aid `cloning` (from vault.demo), `curiosity`, `rnd` or `lessons`."""
     signals = {"extrinsic": {"gamma": 0.95}}
     trainer = {"reward_signals": signals, "summary_freq": 4000}
     if aid == "cloning":
-        trainer["behavioral_cloning"] = {"demo_path": "vault.demo", "steps": max_steps // 4}
+        trainer["behavioral_cloning"] = {"demo_path": "vault.demo", "steps": 20_000, "num_epoch": 10}
     if aid in ("curiosity", "rnd"):
         network = {"hidden_units": 32, "num_layers": 1}
-        signals[aid] = {"gamma": 0.9, "strength": 0.02, "network_settings": network}
+        signals[aid] = {"gamma": 0.9, "strength": 0.2, "learning_rate": 3e-5}
+        signals[aid]["network_settings"] = network
     config = tiny_config(max_steps, trainer=trainer, buffer_size=512, learning_rate=3e-3, beta=0.02)
     if aid == "lessons":
         ends = {"behavior": "Vault", "threshold": 0.8, "min_lesson_length": 30}

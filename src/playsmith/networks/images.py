@@ -1,6 +1,8 @@
 """Image encoders, with the sizes of ML-Agents' `vis_encode_type`."""
 
 import math
+from functools import reduce
+from itertools import product
 from typing import Self
 
 import equinox as eqx
@@ -58,13 +60,22 @@ class Conv(eqx.Module):
         # Each stride x stride block becomes one pixel, which leaves a convolution of stride 1.
         blocks = x[:, : high * stride, : wide * stride]
         blocks = blocks.reshape(-1, high, stride, wide, stride, channels).swapaxes(2, 3)
-        blocks = blocks.reshape(-1, high, wide, stride * stride * channels)
-        high, wide = high - reach + 1, wide - reach + 1
-        shifts = [blocks[:, i : i + high, j : j + wide] for i in range(reach) for j in range(reach)]
-        patches = jnp.concatenate(shifts, axis=3).reshape(-1, kernel * kernel * channels)
+        depth, shifts = stride * stride * channels, list(product(range(reach), repeat=2))
         weight = self.weight.reshape(filters, channels, reach, stride, reach, stride)
-        product = patches @ weight.transpose(2, 4, 3, 5, 1, 0).reshape(-1, filters)
-        return jnp.reshape(product + self.bias[None], (-1, high, wide, filters))
+
+        def shifted(x: Array, i: int, j: int) -> Array:
+            return x[:, i : i + high - reach + 1, j : j + wide - reach + 1]
+
+        # Either the inputs or the outputs are held once for each shift, so take the narrower.
+        if depth < filters:
+            blocks = blocks.reshape(-1, high, wide, depth)
+            patches = jnp.concatenate([shifted(blocks, *each) for each in shifts], axis=3)
+            total = patches @ weight.transpose(2, 4, 3, 5, 1, 0).reshape(-1, filters)
+        else:
+            terms = blocks.reshape(-1, depth) @ weight.transpose(3, 5, 1, 2, 4, 0).reshape(depth, -1)
+            parts = jnp.split(terms.reshape(-1, high, wide, terms.shape[1]), len(shifts), axis=3)
+            total = reduce(jnp.add, (shifted(x, *s) for x, s in zip(parts, shifts, strict=True)))
+        return jnp.add(total, self.bias[None, None, None])
 
 
 class Stage(eqx.Module):

@@ -148,16 +148,12 @@ class League:
         teams = self.teams
         if len(teams) < 2:
             return False
-        active = {
-            n: r for n, r in self.rivalries.items() if self.team in r.teams and r.trainer.learning
-        }
-        if active:
-            due = any(
-                each.trainer.step - self._turn_began.get(name, 0) >= each.settings.team_change
-                for name, each in active.items()
-            )
-        else:
-            due = any(each.trainer.learning for each in self.rivalries.values())
+        ours = {name: each for name, each in self.rivalries.items() if self.team in each.teams}
+        learning = {name for name, each in self.rivalries.items() if each.trainer.learning}
+        due = bool(learning and not learning & ours.keys()) or any(
+            each.trainer.step - self._turn_began.get(name, 0) >= each.settings.team_change
+            for name, each in ours.items()
+        )
         if due:
             assert self.team is not None
             self.team = teams[(teams.index(self.team) + 1) % len(teams)]

@@ -48,7 +48,7 @@ class RewardModels:
         self, spec: BehaviorSpec, settings: TrainerSettings[Any], layouts: Layouts
     ) -> None:
         self.layouts = layouts
-        self._spec = spec
+        self.spec = spec
         self._signals = settings.reward_signals.learned
         self.template = self._create(np.random.default_rng(0))
 
@@ -74,6 +74,6 @@ class RewardModels:
 
     def _create(self, rng: np.random.Generator) -> dict[str, RewardState]:
         models = {
-            name: _MODELS[name](rng, self._spec, each) for name, each in self._signals.items()
+            name: _MODELS[name](rng, self.spec, each) for name, each in self._signals.items()
         }
         return {name: RewardState(model, adam_init(model)) for name, model in models.items()}

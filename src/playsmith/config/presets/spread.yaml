@@ -18,6 +18,6 @@ default_settings:
   max_steps: 120000
   summary_freq: 12000
 env_settings:
-  env_path: pettingzoo:mpe2.simple_spread_v3
+  env_path: pettingzoo:mpe2.simple_spread_v4
 checkpoint_settings:
   run_id: spread
