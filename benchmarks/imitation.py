@@ -114,9 +114,7 @@ def teach(seed):
 
 def teaching():
     rewards = [remembered(f"taught-{seed}", teach, seed) for seed in range(3)]
-    print(
-        f"After two minutes: {spread(share_of_expert(rewards, 'game:food')[2])}% of the teacher"
-    )
+    print(f"After two minutes: {spread(share_of_expert(rewards, 'game:food')[2])}% of the teacher")
 
 
 if __name__ == "__main__":

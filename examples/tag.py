@@ -1,6 +1,7 @@
 """Tag: you run, and three hunters learn to catch you while you play.
 
     python examples/tag.py
+    python examples/tag.py --teach    you steer one hunter, and the others copy you
 
 They start knowing nothing. What they learn is saved when you quit, and loaded next time.
 """
@@ -11,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from playsmith import Academy, Agent
+from playsmith import Academy, Action, Agent
 
 BUNDLES = Path(__file__).with_name("bundles")
 RUNNER_SPEED, HUNTER_SPEED, REACH = 0.011, 0.006, 0.045  # the arena is 1 by 1
 SIZE, PANEL = 640, 96  # pixels
-HELP = "arrows run    P pause learning    1 2 3 difficulty    R forget    Esc quit"
+HELP = "arrows steer    P pause learning    1 2 3 difficulty    R forget    Esc quit"
 
 
 class Hunter(Agent):
@@ -51,12 +52,16 @@ class Hunter(Agent):
             self.add_reward(1)
             self.end_episode()
 
+    def heuristic(self, observation):
+        return Action(discrete=np.add(self.academy.arrows, 1))
+
 
 class Tag(Academy):
     def __init__(self, seed=None):
         super().__init__(seed)
         self.runner = np.array([0.5, 0.5])
         self.steering = None  # the runner strolls by itself until the player steers
+        self.arrows = 0, 0
         self.frame = 0
         self.tags = []  # the frame of each
         self.hunters = [self.add(Hunter()) for _ in range(3)]
@@ -74,7 +79,7 @@ def draw(pygame, screen, font, game, learning):
     screen.fill("#171c26")
     pygame.draw.rect(screen, "#2b3447", (0, SIZE, SIZE, PANEL))
     for at, color in (
-        *((hunter.at, "#ff6464") for hunter in game.hunters),
+        *((hunter.at, "#ffc145" if hunter.teaching else "#ff6464") for hunter in game.hunters),
         (game.runner, "#4db5ff"),
     ):
         pygame.draw.circle(screen, color, 14 + at * (SIZE - 28), 14)
@@ -89,11 +94,12 @@ def draw(pygame, screen, font, game, learning):
         screen.blit(font.render(line, True, "#eef1f7"), (14, SIZE + 12 + 27 * row))
 
 
-def play(saves, frames, frames_per_second):
+def play(saves, frames, frames_per_second, teach=False):
     import pygame
 
     game = Tag()
-    learning = game.learn("Hunter", BUNDLES / "hunter", budget_ms=2)
+    learning = game.learn("Hunter", BUNDLES / ("pupil" if teach else "hunter"), budget_ms=2)
+    saves = Path(saves, "taught" if teach else "")
     learning.load(saves)
 
     pygame.init()
@@ -113,7 +119,9 @@ def play(saves, frames, frames_per_second):
             learning.difficulty = difficulties[key]
         held = pygame.key.get_pressed()
         arrows = held[pygame.K_RIGHT] - held[pygame.K_LEFT], held[pygame.K_DOWN] - held[pygame.K_UP]
-        if any(arrows) or game.steering is not None:
+        if teach:  # the first hunter is yours for as long as you hold a key
+            game.arrows, game.hunters[0].teaching = arrows, any(arrows)
+        elif any(arrows) or game.steering is not None:
             game.steering = arrows
 
         game.step()  # the hunters decide, act and learn
@@ -128,10 +136,11 @@ def play(saves, frames, frames_per_second):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--teach", action="store_true", help="show the hunters how")
     parser.add_argument("--saves", default="tag-saves", help="the player's folder")
     parser.add_argument("--frames", type=int, default=math.inf, help="quit after so many")
     parser.add_argument("--fps", type=int, default=60, help="0 for as fast as possible")
     arguments = parser.parse_args()
-    played = play(arguments.saves, arguments.frames, arguments.fps)
+    played = play(arguments.saves, arguments.frames, arguments.fps, arguments.teach)
     by_span = np.bincount(np.array(played.tags, int) // 600, minlength=played.frame // 600)
     print("Caught in each 10 seconds:", *by_span)

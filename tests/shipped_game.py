@@ -5,7 +5,10 @@ It fails unless each bundle learns the grid from random weights, with nothing bu
 
 import sys
 
-from tiny_games import grid
+from tiny_games import dqn_config, grid, tiny_config
+
+GAMMA = {"reward_signals": {"extrinsic": {"gamma": 0.9}}}
+CONFIGS = {"dqn": dqn_config(), "ppo": tiny_config(10_000, learning_rate=3e-3, trainer=GAMMA)}
 
 if __name__ == "__main__":
     for bundle in sys.argv[1:]:

@@ -26,6 +26,34 @@ def test_the_hunters_improve_within_a_minute_and_remember_it():
     assert play_tag(600)[0] > 2 * caught[0]
 
 
+def test_the_other_hunters_copy_a_scripted_player(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    import pygame
+    import tag
+
+    game = tag.Tag(seed=0)
+
+    def chase():
+        x, y = game.runner - game.hunters[0].at
+        return {
+            pygame.K_RIGHT: x > 0,
+            pygame.K_LEFT: x < 0,
+            pygame.K_DOWN: y > 0,
+            pygame.K_UP: y < 0,
+        }
+
+    monkeypatch.setattr(tag, "Tag", lambda: game)
+    monkeypatch.setattr(tag, "draw", lambda *_: None)
+    monkeypatch.setattr(pygame.key, "get_pressed", chase)
+    tag.play("saves", 1800, 0, teach=True)
+    for hunter in game.hunters:
+        hunter.teaching, hunter.at[:] = False, 0.1
+    game.steering, game.runner[:], caught = (0, 0), 0.8, len(game.tags)
+    for _ in range(150):  # a straight run takes 112 frames
+        game.step()
+    assert len(game.tags) >= caught + 3
+
+
 class Quiet(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass

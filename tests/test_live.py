@@ -7,15 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import bundle, files_in, python, score, train
+from shipped_game import CONFIGS
 from tiny_games import (
     Game,
     Grid,
     Scripted,
-    dqn_config,
     grid,
     recall,
     recall_config,
-    tiny_config,
 )
 
 from playsmith import PlaysmithError
@@ -24,8 +23,6 @@ from playsmith.runtime.bundle import STATE_FORMAT
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.storage import Format, encode_tree
 
-GAMMA = {"reward_signals": {"extrinsic": {"gamma": 0.9}}}
-CONFIGS = {"dqn": dqn_config(), "ppo": tiny_config(10_000, learning_rate=3e-3, trainer=GAMMA)}
 either = pytest.mark.parametrize("kind", CONFIGS)
 
 

@@ -174,7 +174,11 @@ def vault_config(aid=None, max_steps=60_000):
     signals = {"extrinsic": {"gamma": 0.95}}
     trainer = {"reward_signals": signals, "summary_freq": 4000}
     if aid == "cloning":
-        trainer["behavioral_cloning"] = {"demo_path": "vault.demo", "steps": 20_000, "num_epoch": 10}
+        trainer["behavioral_cloning"] = {
+            "demo_path": "vault.demo",
+            "steps": 20_000,
+            "num_epoch": 10,
+        }
     if aid in ("curiosity", "rnd"):
         network = {"hidden_units": 32, "num_layers": 1}
         signals[aid] = {"gamma": 0.9, "strength": 0.2, "learning_rate": 3e-5}

@@ -72,7 +72,9 @@ class Conv(eqx.Module):
             patches = jnp.concatenate([shifted(blocks, *each) for each in shifts], axis=3)
             total = patches @ weight.transpose(2, 4, 3, 5, 1, 0).reshape(-1, filters)
         else:
-            terms = blocks.reshape(-1, depth) @ weight.transpose(3, 5, 1, 2, 4, 0).reshape(depth, -1)
+            terms = blocks.reshape(-1, depth) @ weight.transpose(3, 5, 1, 2, 4, 0).reshape(
+                depth, -1
+            )
             parts = jnp.split(terms.reshape(-1, high, wide, terms.shape[1]), len(shifts), axis=3)
             total = reduce(jnp.add, (shifted(x, *s) for x, s in zip(parts, shifts, strict=True)))
         return jnp.add(total, self.bias[None, None, None])

@@ -73,7 +73,5 @@ class RewardModels:
         return name_leaves(new), metrics
 
     def _create(self, rng: np.random.Generator) -> dict[str, RewardState]:
-        models = {
-            name: _MODELS[name](rng, self.spec, each) for name, each in self._signals.items()
-        }
+        models = {name: _MODELS[name](rng, self.spec, each) for name, each in self._signals.items()}
         return {name: RewardState(model, adam_init(model)) for name, model in models.items()}
