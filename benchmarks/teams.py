@@ -46,17 +46,11 @@ def match(run, rival, games, *flags):
 
 def tictactoe():
     def losses(run):
-        modes = [match(run, "random", 2000, *flags) for flags in ([], ["--deterministic"])]
-        return [side["losses"] for mode in modes for side in mode["sides"]]
+        return [side["losses"] for side in match(run, "random", 2000)["sides"]]
 
-    runs = [remembered(f"tictactoe-{n}", trained, "tictactoe", "ppo", n, losses) for n in range(3)]
-    names = [
-        f"{mode}, moving {seat}" for mode in ("Sampled", "Greedy") for seat in ("first", "second")
-    ]
-    table(
-        ["Policy", "Losses in 1,000 games"],
-        zip(names, map(spread, zip(*runs, strict=True)), strict=True),
-    )
+    runs = [remembered(f"tictactoe-{n}", trained, "tictactoe", "dqn", n, losses) for n in range(3)]
+    rows = zip(["First", "Second"], map(spread, zip(*runs, strict=True)), strict=True)
+    table(["Seat", "Losses in 1,000 games against a random player"], rows)
 
 
 def pong():

@@ -170,7 +170,10 @@ def vault():
 
 
 def vault_config(aid=None, max_steps=60_000):
-    """Plain PPO, or with the aid `cloning` (from vault.demo), `curiosity`, `rnd` or `lessons`."""
+    """Plain PPO, or with the aid `cloning` (from vault.demo), `curiosity`, `rnd` or `lessons`.
+
+    Chosen on seeds from 100 up.
+    """
     signals = {"extrinsic": {"gamma": 0.95}}
     trainer = {"reward_signals": signals, "summary_freq": 4000}
     if aid == "cloning":
@@ -181,8 +184,9 @@ def vault_config(aid=None, max_steps=60_000):
         }
     if aid in ("curiosity", "rnd"):
         network = {"hidden_units": 32, "num_layers": 1}
-        signals[aid] = {"gamma": 0.9, "strength": 0.2, "learning_rate": 3e-5}
-        signals[aid]["network_settings"] = network
+        signals[aid] = {"gamma": 0.9, "network_settings": network}
+        strength, rate = {"curiosity": (0.2, 3e-5), "rnd": (0.05, 1e-3)}[aid]
+        signals[aid] |= {"strength": strength, "learning_rate": rate}
     config = tiny_config(max_steps, trainer=trainer, buffer_size=512, learning_rate=3e-3, beta=0.02)
     if aid == "lessons":
         ends = {"behavior": "Vault", "threshold": 0.8, "min_lesson_length": 30}
