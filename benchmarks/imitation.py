@@ -3,9 +3,10 @@
 import contextlib
 import tempfile
 
-import helpers
 import numpy as np
 from harness import CORPUS, parts, playsmith, remembered, score, share_of_expert, spread, table
+from helpers import bundle, train
+from helpers import score as score_in_process
 from tiny_games import vault, vault_config
 
 from playsmith.config import load_config
@@ -87,9 +88,7 @@ def vault_wins(aid, seed):
         playsmith(
             "record", "--env", "python:tiny_games:vault", "--episodes", 3, "--out", "vault.demo"
         )
-        return helpers.score(
-            helpers.train(vault_config(aid), vault, seed=seed).models["Vault"], vault
-        )
+        return score_in_process(train(vault_config(aid), vault, seed=seed).models["Vault"], vault)
 
 
 def sparse():
@@ -104,7 +103,7 @@ def teach(seed):
     with own_folder():
         game = FoodGame()
         game.reset(seed)
-        learning = game.learn("Food", helpers.bundle(TEACHING, FoodGame, seed=seed), budget_ms=None)
+        learning = game.learn("Food", bundle(TEACHING, FoodGame, seed=seed), budget_ms=None)
         game.foragers[0].teaching = True
         for _ in range(1200):
             game.step()

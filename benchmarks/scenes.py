@@ -3,7 +3,7 @@
 import numpy as np
 
 from playsmith.envs.base import Environment
-from playsmith.games.ball import BallGame
+from playsmith.games.ball import MOST_TILT, TICK, TILT_PER_STEP
 from playsmith.spec import ActionSpec, BehaviorSpec, ObservationSpec
 from playsmith.steps import Decisions, Steps, Terminals
 from playsmith.steps.batches import take
@@ -113,12 +113,48 @@ def __getattr__(name):
     return lambda: Scene({each: BEHAVIORS[each] for each in name.split("+")}, 12)
 
 
+class Balls(Scene):
+    """The game `ball`, with all plates as one array. Its policies are scored on the real one."""
+
+    def __init__(self, agents):
+        super().__init__({"Ball": ([6], 2, [])}, agents)
+
+    def reset(self, seed, parameters):
+        self.rng, self.age = np.random.default_rng(seed), np.zeros(self.agents, int)
+        self.axes, self.rows = self.start(self.agents), self.draw("Ball")
+        self.nobody = Steps.empty(self.specs["Ball"]).terminals
+        return {"Ball": Steps(self.rows._replace(observations=self.seen()), self.nobody)}
+
+    def start(self, count):
+        return self.rng.uniform(-1, 1, (count, 2, 3)) * [0.1, 0.5, 0.4]
+
+    def seen(self):
+        return (self.axes.reshape(-1, 6).astype(np.float32),)
+
+    def step(self, actions):
+        tilt, place, speed = self.axes.transpose(2, 0, 1)
+        tilt[:] = (tilt + TILT_PER_STEP * actions["Ball"].continuous).clip(-MOST_TILT, MOST_TILT)
+        speed += (5 / 7 * 9.81 * np.sin(tilt) + self.rng.normal(0, 0.5, tilt.shape)) * TICK
+        place += speed * TICK
+        self.age += 1
+        fell, terminals = np.abs(place).max(axis=1) > 1, self.nobody
+        reward, over = np.float32(0.1) - np.float32(1.1) * fell, fell | (self.age == 200)
+        if count := np.count_nonzero(over):
+            terminals = take(
+                Terminals(self.rows.agent, self.seen(), reward, ~fell, *self.rows[4:]), over
+            )
+            self.axes[over], self.age[over], reward[over] = self.start(count), 0, 0
+        return {
+            "Ball": Steps(self.rows._replace(observations=self.seen(), reward=reward), terminals)
+        }
+
+
 def balls_12():
-    return BallGame(12)
+    return Balls(12)
 
 
 def balls_256():
-    return BallGame(256)
+    return Balls(256)
 
 
 def cameras():

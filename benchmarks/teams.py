@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-import helpers
 from harness import parts, playsmith, remembered, score, spread, table
+from helpers import train
 from test_groups import share_of_wins
 
 from playsmith.config import PRESETS
@@ -16,7 +16,7 @@ def trained(preset, trainer_type, seed, judge):
     own = config.get("default_settings") or next(iter(config["behaviors"].values()))
     own |= {"trainer_type": trainer_type, "checkpoint_interval": 10_000, "keep_checkpoints": 0}
     with tempfile.TemporaryDirectory() as folder:
-        return judge(helpers.train(config, None, seed=seed, results_dir=folder).folder)
+        return judge(train(config, None, seed=seed, results_dir=folder).folder)
 
 
 def poca_beside_ppo(preset, seeds, figure, judge):

@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 
@@ -11,17 +12,18 @@ from playsmith.steps import Actions, Decisions, Terminals
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PLAIN, SPATIAL, VARIABLE = 1, 2, 4  # the kinds of an observation's axes
+_BYTES = [bytes([value]) for value in range(256)]
 _AXES = {1: [PLAIN], 2: [VARIABLE, PLAIN], 3: [PLAIN, SPATIAL, SPATIAL]}
 
 
 def varint(number: int) -> bytes:
     if 0 <= number < 0x80:
-        return bytes([number])
-    return bytes([number & 0x7F | 0x80]) + varint(number % 2**64 >> 7)
+        return _BYTES[number]
+    return _BYTES[number & 0x7F | 0x80] + varint(number % 2**64 >> 7)
 
 
 def whole(field: int, number: int) -> bytes:
-    return bytes([field << 3]) + varint(number) if number else b""
+    return _BYTES[field << 3] + varint(number) if number else b""
 
 
 def real(field: int, number: float) -> bytes:
@@ -41,19 +43,22 @@ def encode_brain(key: str, actions: ActionSpec) -> bytes:
     return nested(7, key.encode()) + whole(8, 1) + nested(9, shape + packed(3, actions.branches))
 
 
-def answer_table(actions: Actions, old_form: bool = False) -> Array:
+def answer_table(actions: Actions, old_form: bool = False, *, listed: bool = False) -> Array:
     """A serialised `Answer` in each row. All have one length, so they are written at once."""
     continuous, discrete = actions
     if old_form:
         fields = {1: np.hstack([continuous, discrete]).astype("<f4").view(np.uint8)}
     else:
         fields = {6: np.ascontiguousarray(continuous, "<f4").view(np.uint8), 7: _varints(discrete)}
-    return _table([(_prefix(number, x.shape[1]), x) for number, x in fields.items() if x.shape[1]])
+    row, starts = _blank_answer(tuple((n, x.shape[1]) for n, x in fields.items()), listed)
+    table = np.frombuffer(bytearray(row * len(continuous)), np.uint8).reshape(-1, len(row))
+    for start, values in zip(starts, fields.values(), strict=True):
+        table[:, start : start + values.shape[1]] = values
+    return table
 
 
 def encode_answers(actions: Actions, old_form: bool) -> bytes:
-    table = answer_table(actions, old_form)
-    return _table([(_prefix(1, table.shape[1]), table)]).tobytes()
+    return answer_table(actions, old_form, listed=True).tobytes()
 
 
 class RecordWriter:
@@ -105,10 +110,15 @@ def _observations(sensor: ObservationSpec, about: bytes, values: Array) -> Itera
         return
     rows = (values.transpose(0, 2, 3, 1) if sensor.rank == 3 else values).astype("<f4")
     data, size = rows.tobytes(), rows[0].nbytes
-    blank = nested(13, about + nested(4, nested(1, bytes(size))))
-    head = blank[: len(blank) - size]
+    head = _float_head(about, size)
     for row in range(len(rows)):
         yield head + data[row * size : (row + 1) * size]
+
+
+@cache
+def _float_head(about: bytes, size: int) -> bytes:
+    blank = nested(13, about + nested(4, nested(1, bytes(size))))
+    return blank[: len(blank) - size]
 
 
 def _channel_mapping(channels: int) -> list[int]:
@@ -128,16 +138,15 @@ def _png(planes: Array) -> bytes:
     return PNG_SIGNATURE + chunk(header) + chunk(body) + chunk(b"IEND")
 
 
-def _table(parts: list[tuple[bytes, Array]]) -> Array:
-    """Rows of bytes: each part's prefix, and then its own row."""
-    row, starts = bytearray(), []
-    for prefix, values in parts:
-        starts.append(len(row) + len(prefix))
-        row += prefix + bytes(values.shape[1])
-    table = np.frombuffer(row * len(parts[0][1]), np.uint8).reshape(-1, len(row))
-    for start, (_, values) in zip(starts, parts, strict=True):
-        table[:, start : start + values.shape[1]] = values
-    return table
+@cache
+def _blank_answer(widths: tuple[tuple[int, int], ...], listed: bool) -> tuple[bytes, list[int]]:
+    """With zeros for each field's bytes, and where those begin. `listed` is for `Answers`."""
+    row, starts = b"", []
+    for field, width in widths:
+        row += nested(field, bytes(width)) if width else b""
+        starts.append(len(row) - width)
+    head = _prefix(1, len(row)) if listed else b""
+    return head + row, [len(head) + start for start in starts]
 
 
 def _varints(values: Array) -> Array:
@@ -149,4 +158,4 @@ def _varints(values: Array) -> Array:
 
 
 def _prefix(field: int, length: int) -> bytes:
-    return bytes([field << 3 | 2]) + varint(length)
+    return _BYTES[field << 3 | 2] + varint(length)

@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterable
@@ -16,6 +17,8 @@ from playsmith.wire.messages import CLOSE, Envelope
 # gRPC reads these as it loads. Otherwise it logs a line for every game that is launched.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+if sys.platform == "linux":  # its older poller wakes fewer threads for each call
+    os.environ.setdefault("GRPC_EXPERIMENTS", "-event_engine_listener,-event_engine_client")
 import grpc
 
 SERVICE, METHOD = "communicator_objects.UnityToExternalProto", "Exchange"
