@@ -68,8 +68,13 @@ def test_uneven_teams_take_turns_with_different_algorithms(cli):
     assert [(side["losses"], side["wins"] > 70) for side in result["sides"]] == [(0, True)] * 2
 
 
-def test_elo_moves_by_the_result_less_what_was_expected():
+@pytest.mark.parametrize("grouped", [False, True])
+def test_elo_moves_by_the_result_less_what_was_expected(grouped):
     class Rigged(Duel):
+        def on_reset(self):
+            for team in range(2 * grouped):  # which ends and begins again in one step
+                self.group(*self.agents[team::2])
+
         def simulate(self):
             for agent in self.agents:
                 agent.add_reward(-1 if agent._team else 1)
@@ -97,6 +102,29 @@ def test_a_resumed_run_equals_an_uninterrupted_one(game, trainer):
     ]
     ours, theirs = (RunFolder(each.folder).read_checkpoint()["league"] for each in (resumed, whole))
     np.testing.assert_equal(ours, theirs)
+
+
+def test_a_match_counts_a_group_s_game_once_and_not_those_who_fall_early(cli):
+    result = match(cli, "random", "--against", "random", "--env", "python:test_self_play:Squads")
+    assert [(side["wins"], side["losses"]) for side in result["sides"]] == [(100, 100)] * 2
+
+
+class Squads(Game):
+    """The first member of each squad falls with a loss. The squads then win in turn."""
+
+    def __init__(self):
+        super().__init__(*(Scripted(do=lambda *_: None, team=n // 3) for n in range(6)))
+        self.squads = [self.group(*self.agents[:3]), self.group(*self.agents[3:])]
+
+    def simulate(self):
+        super().simulate()
+        for team, squad in enumerate(self.squads):
+            if self.steps_taken % 2:
+                self.agents[3 * team].add_reward(-5)
+                self.agents[3 * team].end_episode()
+            else:
+                squad.add_reward(1 if self.steps_taken // 2 % 2 == team else -1)
+                squad.end_episode()
 
 
 def test_one_team_is_refused(cli):

@@ -22,6 +22,7 @@ from playsmith.settings.parameters import Parameters
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Aggregation, Stats
 from playsmith.steps import Actions, Steps, check_steps
+from playsmith.steps.batches import overwrite
 
 AnyAgent = TypeVar("AnyAgent", bound=Agent)
 
@@ -206,8 +207,7 @@ class Academy:
                 check_steps(behavior, self._roster.specs[behavior], own)
                 actions = player.decide(own)
                 if taught := self._roster.ask_teachers(behavior):
-                    for part, shown in zip(actions, taught.actions, strict=True):
-                        part[taught.rows] = shown
+                    overwrite(actions, *taught)
             self._roster.assign({behavior: actions})
         return steps
 

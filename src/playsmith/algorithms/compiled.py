@@ -81,7 +81,8 @@ class _PaddedSize:
     def pad(self, columns: Arrays) -> tuple[int, Arrays]:
         count = len(next(iter(columns.values())))
         if count > self._size:
-            roomy = 2 ** math.ceil(math.log2(1.5 * count / self._unit))
+            spare = 1 if count.bit_count() == 1 else 1.5  # a power of two is no accident
+            roomy = 2 ** math.ceil(math.log2(spare * count / self._unit))
             self._size = max(count, self._unit * min(roomy, self._most))
         if count == self._size:
             return count, columns

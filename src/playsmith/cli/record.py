@@ -44,9 +44,9 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.training.viewing import keyboard, pictures, show_window
 
     typing = arguments.model == _KEYBOARD
-    model = Model(RANDOM if typing else arguments.model, **game_flags(arguments))
     shown = typing or arguments.show
-    with reporting(arguments.json) as report, open_game(model.settings, watched=shown) as game:
+    model = Model(RANDOM if typing else arguments.model, watched=shown, **game_flags(arguments))
+    with reporting(arguments.json) as report, open_game(model.settings, draw=shown) as game:
         session = Session(game, arguments.out, arguments.behavior, arguments.episodes)
         cast = model.cast(game, arguments.seed, arguments.deterministic)
         steps = session.steps(

@@ -26,8 +26,8 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.training.players import play
     from playsmith.training.viewing import pictures, show_window, write_gif
 
-    model = Model(arguments.model, **game_flags(arguments))
-    with open_game(model.settings, watched=True) as game, suppress(GameClosedError):
+    model = Model(arguments.model, watched=True, **game_flags(arguments))
+    with open_game(model.settings, draw=True) as game, suppress(GameClosedError):
         cast = model.cast(game, arguments.seed, arguments.deterministic)
         most = arguments.steps or (_GIF_STEPS if arguments.gif else None)
         steps = islice(play(game, cast, arguments.seed, model.parameters), most)

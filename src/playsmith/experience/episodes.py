@@ -25,6 +25,7 @@ class Endings(NamedTuple):
     total_reward: Array  # the agent's own
     group_reward: Array
     group: Array  # 0 for none
+    outlived: Array  # bool: other members of its group play on
 
 
 class Episodes:
@@ -46,11 +47,6 @@ class Episodes:
     def open(self) -> Array:
         """The numbers of the episodes that are still going on."""
         return self._episode[self._episode >= 0]
-
-    @property
-    def open_groups(self) -> Array:
-        """The group of each episode that is still going on."""
-        return self._group[self._episode >= 0]
 
     def advance(self, decisions: Decisions) -> Places:
         """Count one decision for each agent, beginning an episode where none is open."""
@@ -80,9 +76,12 @@ class Episodes:
         places = Places(slots, self._episode[slots], self._step[slots], self._memory[slots])
         total_reward = self._reward[slots] + terminals.reward[known]
         shared = self._group_reward[slots] + terminals.group_reward[known]
-        endings = Endings(known, places, total_reward, shared, self._group[slots])
+        group = self._group[slots]
         self._close(slots)
-        return endings
+        outlived = group != 0
+        if np.count_nonzero(outlived):
+            outlived &= np.isin(group, self._group)
+        return Endings(known, places, total_reward, shared, group, outlived)
 
     def abandon(self, agents: Array | None = None) -> Array:
         """Close some agents' episodes, or all, without an ending. Returns their numbers."""

@@ -96,6 +96,11 @@ def take(batch: Batch, rows: Array | slice) -> Batch:
     return type(batch)(*columns)
 
 
+def overwrite(actions: Actions, rows: Array, others: Actions) -> None:
+    """Put `others` in the place of some rows."""
+    actions.continuous[rows], actions.discrete[rows] = others
+
+
 def concatenate(batches: list[Batch]) -> Batch:
     """The rows of several batches, in order."""
     columns: list[Any] = [

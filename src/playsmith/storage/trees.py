@@ -51,10 +51,13 @@ def write_tree(path: Path, tree: Mapping[str, Any], file_format: Format) -> None
     arrays, metadata = _prepare(tree, file_format)
 
     def write(partial: Path) -> None:
+        partial.touch()
+        usual = partial.stat().st_mode  # safetensors makes a file that only its owner may read
         try:
             safetensors.numpy.save_file(arrays, partial, metadata)
         except SafetensorError as error:
             raise OSError(0, str(error)) from error
+        partial.chmod(usual)
 
     write_atomically(path, write)
 

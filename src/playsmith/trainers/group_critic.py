@@ -51,7 +51,11 @@ class GroupCriticHost:
             rows = members[moments]
             return gather(columns, names, rows) | {"present": (rows >= 0).astype(np.float32)}
 
-        values, baselines, per_call = [], [], max(1, self._learner.rows_per_call // width)
+        values, baselines, per_call = (
+            [],
+            [],
+            2 ** (self._learner.rows_per_call // width // 2).bit_length(),
+        )
         for start in range(0, len(members), per_call):
             moments = np.arange(start, min(start + per_call, len(members)))
             result = self._learner.evaluate(state, batch(self._layouts.evaluated, moments), shared)

@@ -156,10 +156,6 @@ class Trainer:
         """All that the policy is made of: the actor's weights and the normaliser."""
         return self._weights
 
-    @property
-    def open_groups(self) -> Array:
-        return self._acting.episodes.open_groups
-
     def make_double(self, rng: np.random.Generator) -> Acting:
         """Something that acts as this does, with agents and weights of its own."""
         return Acting(self.spec, self._acting.graph, self.schedule.layouts.memory_size, rng)

@@ -71,6 +71,7 @@ def make_student(settings: RunSettings, recording: Recording, seed: int) -> Beha
     names = [*settings.behaviors]
     name = names[0] if len(names) == 1 else recording.behavior
     own = settings.for_behavior(name)
+    recording.spec.require_usable(recording.behavior)
     if own.trainer_type in ("dqn", "cloning"):
         raise PlaysmithError(
             f"`playsmith clone` makes a run to train on from, which {own.trainer_type} cannot. "

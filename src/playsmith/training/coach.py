@@ -13,6 +13,7 @@ from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Steps, check_steps
+from playsmith.steps.batches import overwrite
 from playsmith.trainers.trainer import Trainer
 from playsmith.training.behavior import Behavior
 from playsmith.training.curriculum import Curriculum
@@ -136,12 +137,11 @@ class Coach:
             return self._teach(trainer, steps)
         rivalry.keep_snapshot()
         learners, others = self.league.split(name, steps)
-        shares = self._teach(trainer, learners), rivalry.oppose(others)
-        self.league.rate(name)
         ours = steps.decisions.team == self.league.team
         actions = Actions.of(None, None, len(ours), trainer.spec.actions)
-        for whole, own, theirs in zip(actions, *shares, strict=True):
-            whole[ours], whole[~ours] = own, theirs
+        overwrite(actions, ours, self._teach(trainer, learners))
+        overwrite(actions, ~ours, rivalry.oppose(others))
+        self.league.rate(name)
         return actions
 
     def _teach(self, trainer: Trainer, steps: Steps) -> Actions:

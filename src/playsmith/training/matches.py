@@ -11,8 +11,9 @@ from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
 from playsmith.experience.episodes import Episodes
 from playsmith.settings.parameters import Values
+from playsmith.spec import Array
 from playsmith.steps import Actions, Steps
-from playsmith.steps.batches import take
+from playsmith.steps.batches import overwrite, take
 from playsmith.training.players import Cast, Decide, play
 from playsmith.training.scoring import PATIENCE
 from playsmith.training.self_play import results
@@ -46,6 +47,32 @@ def _tally(scores: list[float]) -> dict[str, Any]:
     return counts | {"score": share, "interval": wilson_interval(share, len(scores))}
 
 
+class _Scoreboard:
+    """One side's results, in the order in which its games began: the first to end are short."""
+
+    def __init__(self) -> None:
+        self.scores: list[float] = []
+        self._episodes: dict[str, Episodes] = defaultdict(Episodes)
+        self._open: dict[tuple[str, int], float | None] = {}  # NaN for one that does not count
+
+    def include(self, behavior: str, steps: Steps) -> None:
+        decisions, terminals = steps
+        ended = self._episodes[behavior].end(terminals)
+        terminals = take(terminals, ended.known)
+        scores = results(terminals, ended)
+        scores[terminals.truncated & ~ended.outlived] = 0.5
+        first = np.zeros(len(scores), bool)
+        first[np.unique(ended.group, return_index=True)[1]] = True
+        scores[(ended.group != 0) & ~first] = np.nan  # a group's game counts once
+        for episode, score in zip(ended.places.episode, scores.tolist(), strict=True):
+            self._open[behavior, episode] = score
+        places = self._episodes[behavior].advance(decisions)
+        self._open |= {(behavior, episode): None for episode in places.episode[places.step == 0]}
+        while self._open and (score := self._open[oldest := next(iter(self._open))]) is not None:
+            del self._open[oldest]
+            self.scores += [] if math.isnan(score) else [score]
+
+
 def _play_side(
     game: Environment,
     casts: tuple[Cast, Cast],
@@ -56,7 +83,7 @@ def _play_side(
 ) -> list[float]:
     teams: list[int] = []  # in the order in which they appear
 
-    def is_ours(team: Any) -> Any:
+    def is_ours(team: Array) -> Array:
         return (team == teams[0]) != bool(side) if teams else np.zeros(len(team), bool)
 
     def cast(behavior: str) -> Decide:
@@ -69,51 +96,30 @@ def _play_side(
                 if rows.any() and index not in players:
                     players[index] = casts[index](behavior)
                 if index in players:  # which sees every agent, as a heuristic does
-                    for whole, part in zip(actions, players[index](steps), strict=True):
-                        whole[rows] = part[rows]
+                    overwrite(actions, rows, take(players[index](steps), rows))
             return actions
 
         return decide
 
-    # Games count in the order in which they begin. The first to end would be the shortest.
-    episodes: dict[str, Episodes] = defaultdict(Episodes)
-    outcomes: dict[tuple[str, int], float | None] = {}
-    scores: list[float] = []
-    waited = 0
+    board, waited = _Scoreboard(), 0
     for steps in play(game, cast, seed, parameters):
-        waited += 1
-        seen = sorted({team for each in steps.values() for team in each.decisions.team.tolist()})
-        teams += [team for team in seen if team not in teams]
-        endings = {}
-        for name, (_, terminals) in steps.items():
-            ours = take(terminals, is_ours(terminals.team))
-            ended = episodes[name].end(ours)
-            endings[name] = take(ours, ended.known), ended
-        still_open = np.concatenate([[0], *(each.open_groups for each in episodes.values())])
-        counted: set[int] = set()
-        for name, (ours, ended) in endings.items():
-            scored = results(ours, ended.group, still_open)
-            for episode, group, score, cut in zip(
-                ended.places.episode, ended.group, scored, ours.truncated, strict=True
-            ):
-                repeats = bool(group) and group in counted
-                counted.add(group)
-                skipped = repeats or math.isnan(score)
-                outcomes[name, episode] = math.nan if skipped else 0.5 if cut else float(score)
-        for name, (decisions, _) in steps.items():
-            places = episodes[name].advance(take(decisions, is_ours(decisions.team)))
-            outcomes |= {(name, episode): None for episode in places.episode[places.step == 0]}
-        while outcomes and (outcome := outcomes[first := next(iter(outcomes))]) is not None:
-            del outcomes[first]
-            scores += [] if math.isnan(outcome) else [outcome]
-            waited = 0
-        if len(teams) < 2 and (scores or waited > PATIENCE):
+        seen = {team for each in steps.values() for team in each.decisions.team.tolist()}
+        teams += sorted(seen - set(teams))
+        before = len(board.scores)
+        for name, (decisions, terminals) in steps.items():
+            ours = (
+                take(decisions, is_ours(decisions.team)),
+                take(terminals, is_ours(terminals.team)),
+            )
+            board.include(name, Steps(*ours))
+        waited = waited + 1 if len(board.scores) == before else 0
+        if len(teams) < 2 and (board.scores or waited > PATIENCE):
             raise PlaysmithError(
                 "--against needs a game with two teams, and this has one. Give the rivals another "
                 "team (Team Id in Unity, team= for an Agent)."
             )
-        if len(scores) >= games:
+        if len(board.scores) >= games:
             break
         if waited > PATIENCE:
             raise PlaysmithError(f"No game ended in {PATIENCE:,} steps. Give them a step limit.")
-    return scores[:games]
+    return board.scores[:games]

@@ -13,26 +13,34 @@ from playsmith.envs.launch import Launch
 from playsmith.envs.opening import open_environment
 from playsmith.runtime.bundle import Bundle, is_bundle
 from playsmith.runtime.policy import OnnxPolicy
-from playsmith.settings.game import EngineSettings
 from playsmith.steps import random_actions
 from playsmith.training.folder import RunFolder
 from playsmith.training.players import Cast, Decide, cast_for_one
 from playsmith.training.run_logs import read_status
 
 HEURISTIC, RANDOM = "heuristic", "random"
-_FOR_PEOPLE = EngineSettings(1280, 720, time_scale=1, target_frame_rate=60, capture_frame_rate=0)
+_FOR_PEOPLE = {
+    "width": 1280,
+    "height": 720,
+    "time_scale": 1,
+    "target_frame_rate": 60,
+    "capture_frame_rate": 0,
+    "no_graphics": False,
+}
 
 
-def open_game(settings: RunSettings, *, watched: bool = False) -> Environment:
+def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
     """One copy, which is not restarted if it fails."""
     env = replace(settings.env_settings, max_lifetime_restarts=0)
-    launch = Launch(env, _FOR_PEOPLE if watched else settings.engine_settings, debug=settings.debug)
-    return open_environment(env.env_path, draw=watched, launch=launch)
+    launch = Launch(env, settings.engine_settings, debug=settings.debug)
+    return open_environment(env.env_path, draw=draw, launch=launch)
 
 
 class Model:
-    def __init__(self, name: str, **flags: Any) -> None:
-        """`flags` replace the settings of its game."""
+    def __init__(self, name: str, *, watched: bool = False, **flags: Any) -> None:
+        """`flags` replace the settings of its game. A `watched` one runs at a person's pace."""
+        if watched:
+            flags = _FOR_PEOPLE | {key: value for key, value in flags.items() if value is not None}
         self.name = name
         self._bundle = Bundle(Path(name)) if is_bundle(Path(name)) else None
         config, status = None, {}

@@ -8,6 +8,7 @@ from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.settings.parameters import Values
 from playsmith.steps import Actions, Steps
+from playsmith.steps.batches import overwrite, take
 from playsmith.training.players import Cast, Decide, play
 from playsmith.training.scoring import PATIENCE
 
@@ -64,8 +65,7 @@ class Session:
             if pressed:
                 chosen.extend(agents[: 1 - len(chosen)].tolist())
                 own = agents == (chosen or [-1])[0]
-                for whole, part in zip(actions, pressed(steps), strict=True):
-                    whole[own] = part[own]
+                overwrite(actions, own, take(pressed(steps), own))
             self.recorder = self.recorder or Recorder(
                 self._path,
                 behavior,

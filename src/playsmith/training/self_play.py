@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from playsmith.errors import PlaysmithError
+from playsmith.experience.episodes import Endings
 from playsmith.settings.behavior import SelfPlaySettings
 from playsmith.spec import Array, Arrays
 from playsmith.steps import Actions, Steps, Terminals
@@ -12,13 +13,13 @@ from playsmith.steps.batches import take
 from playsmith.trainers.trainer import Trainer
 
 
-def results(terminals: Terminals, groups: Array, open_groups: Array) -> Array:
+def results(terminals: Terminals, endings: Endings) -> Array:
     """1 for a win, 0.5 for a draw and 0 for a loss, by the sign of the last reward.
 
     NaN for an agent that ended before its group did.
     """
     score = (np.sign(terminals.reward + terminals.group_reward) + 1) / 2
-    return np.where((groups != 0) & np.isin(groups, open_groups), np.nan, score)
+    return np.where(endings.outlived, np.nan, score)
 
 
 def expected_score(rating: float, rival: float) -> float:
@@ -134,7 +135,7 @@ class League:
         if not (own.trainer.ended and rivals):
             return
         terminals, endings = own.trainer.ended
-        scores = results(terminals, endings.group, own.trainer.open_groups)
+        scores = results(terminals, endings)
         for score in scores[~np.isnan(scores) & ~terminals.truncated].tolist():
             mean = sum(each.opponent_elo for each in rivals) / len(rivals)
             change = score - expected_score(own.elo, mean)
