@@ -119,7 +119,7 @@ def finished_run():
 def test_a_refused_run_changes_nothing(finished_run, config, game, options, message):
     with pytest.raises(PlaysmithError, match=message):
         train(config, game, **options)
-    assert files_in("results") == finished_run
+    assert {p: x for p, x in files_in("results").items() if p.suffix != ".lock"} == finished_run
 
 
 def test_force_moves_the_old_run_aside(finished_run):

@@ -5,7 +5,19 @@ import sys
 from collections.abc import Sequence
 
 from playsmith import __version__
-from playsmith.cli import bundle, check, clone, evaluate, inspect, live, record, train, watch
+from playsmith.cli import (
+    bundle,
+    check,
+    clone,
+    evaluate,
+    inspect,
+    live,
+    record,
+    report,
+    sweep,
+    train,
+    watch,
+)
 from playsmith.cli.common import Parser
 from playsmith.errors import PlaysmithError
 
@@ -19,6 +31,8 @@ _COMMANDS = {
     "clone": clone,
     "bundle": bundle,
     "live": live,
+    "report": report,
+    "sweep": sweep,
 }
 
 

@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.training.cloning import clone, default_config
 
     settings = given or load_config(default_config(recordings), **flags)
-    with reporting(arguments.json) as report:
+    with reporting(arguments.json) as report, folder.lock():
         name, found = clone(settings, recordings, folder, arguments.seed)
         report[name] = found
         print(

@@ -18,6 +18,10 @@ _FLAGS = {
     "results_dir": "where run folders go (default: results)",
     "max_steps": "for every behavior",
     "num_envs": "copies of the game",
+    "workers": "processes to step those copies in, with at least one each",
+    "ray": "the address of a Ray cluster to run the workers on",
+    "max_minutes": "stop after this long",
+    "checkpoint_seconds": "the longest time between checkpoints (default: 600)",
     "seed": "(default: a random one)",
     "initialize_from": "start from the weights of this run, which may be one of ML-Agents",
 }

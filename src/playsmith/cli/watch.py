@@ -22,9 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.envs.base import GameClosedError
+    from playsmith.storage import write_atomically
     from playsmith.training.models import Model, open_game
     from playsmith.training.players import play
-    from playsmith.training.viewing import pictures, show_window, write_gif
+    from playsmith.training.viewing import encode_gif, pictures, show_window
 
     model = Model(arguments.model, watched=True, **game_flags(arguments))
     with open_game(model.settings, draw=True) as game, suppress(GameClosedError):
@@ -32,7 +33,9 @@ def run(arguments: argparse.Namespace) -> None:
         most = arguments.steps or (_GIF_STEPS if arguments.gif else None)
         steps = islice(play(game, cast, arguments.seed, model.parameters), most)
         if arguments.gif:
-            write_gif(pictures(game, steps), arguments.gif, game.frames_per_second)
+            write_atomically(
+                arguments.gif, encode_gif(pictures(game, steps), game.frames_per_second)
+            )
             print(f"Wrote {arguments.gif}")
         elif game.shows_itself:
             for _ in steps:

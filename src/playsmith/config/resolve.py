@@ -8,6 +8,7 @@ from typing import Any
 from playsmith.config.behaviors import inherit, read_behavior
 from playsmith.config.document import Document, KeyPath
 from playsmith.config.lessons import read_parameters
+from playsmith.config.ranges import read_ranges
 from playsmith.config.schema import CheckpointSettings, DeviceSettings, RunSettings
 from playsmith.config.validate import Validator, homes
 from playsmith.settings.behavior import (
@@ -80,7 +81,8 @@ def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
     parameters = read_parameters(
         check, data.get("environment_parameters"), None if defaults else behaviors
     )
-    ready = {"behaviors": behaviors, "environment_parameters": parameters}
+    ready: dict[str, Any] = {"behaviors": behaviors, "environment_parameters": parameters}
+    ready["sweep"] = read_ranges(check, data.get("sweep"))
     settings = check.build(RunSettings, data, (), default_settings=defaults, **ready)
     for warning in check.warnings:
         _log.warning(warning)

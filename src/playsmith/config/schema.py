@@ -5,6 +5,7 @@ from typing import Any
 
 from playsmith.errors import PlaysmithError, nearest
 from playsmith.settings.behavior import TrainerSettings
+from playsmith.settings.fields import setting
 from playsmith.settings.game import EngineSettings, EnvSettings
 from playsmith.settings.parameters import SAMPLERS, Lesson, Values
 
@@ -19,6 +20,9 @@ class CheckpointSettings:
     inference: bool = False
     load_model: bool = False  # the old name of resume
     train_model: bool = False  # has no effect in ML-Agents either
+    # Playsmith's own keys.
+    checkpoint_seconds: float = setting(600.0, gt=0)
+    max_minutes: float | None = setting(None, gt=0)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class RunSettings:
     checkpoint_settings: CheckpointSettings = CheckpointSettings()
     torch_settings: DeviceSettings = DeviceSettings()
     debug: bool = False
+    sweep: dict[str, Any] = field(default_factory=dict)
 
     def for_behavior(self, behavior: str) -> TrainerSettings[Any]:
         settings = self.behaviors.get(behavior, self.default_settings)

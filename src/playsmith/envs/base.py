@@ -28,6 +28,8 @@ class Environment(ABC):
     """
 
     frames_per_second = 30.0
+    copies = 1  # a reset uses this many seeds in a row
+    game_seconds: float | None = None  # spent in a game that is in another process
     shows_itself = False  # in a window of its own
     image_order: ImageOrder = "auto"  # of its floats, and so of those in its recordings
 

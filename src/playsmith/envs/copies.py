@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +23,7 @@ class Copies(Environment):
         self._copies = copies
         self._asked: list[dict[str, int]] = []  # each copy's number of decisions, by behavior
         self.frames_per_second = copies[0].frames_per_second
+        self.copies = sum(copy.copies for copy in copies)
         self.shows_itself = copies[0].shows_itself
 
     @property
@@ -29,9 +31,9 @@ class Copies(Environment):
         return {name: spec for copy in self._copies for name, spec in copy.specs.items()}
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        steps = self._merge(
-            [c.start_reset(seed + i, parameters) for i, c in enumerate(self._copies)]
-        )
+        seeds = accumulate((copy.copies for copy in self._copies), initial=seed)
+        pairs = zip(self._copies, seeds, strict=False)
+        steps = self._merge([copy.start_reset(first, parameters) for copy, first in pairs])
         self.image_order = self._copies[0].image_order
         return steps
 
@@ -101,6 +103,8 @@ class Copies(Environment):
                 parts[behavior].append(
                     Steps(_renumber(decisions, index, count), _renumber(terminals, index, count))
                 )
+        if self._copies[0].game_seconds is not None:  # they work side by side
+            self.game_seconds = max(copy.game_seconds or 0.0 for copy in self._copies)
         return {
             behavior: Steps(
                 concatenate([steps.decisions for steps in each]),

@@ -19,6 +19,7 @@ class GymnasiumEnvironment(Environment):
     def __init__(self, games: Sequence[Game]) -> None:
         first = games[0]
         self._games = games
+        self.copies = len(games)
         self._behavior = first.spec.id if first.spec else type(first.unwrapped).__name__
         self._codec = SpaceCodec(self._behavior, first.observation_space, first.action_space)
         self._rows = StepsBuilder(self._behavior, self._codec.spec)

@@ -14,3 +14,4 @@ class Launch(NamedTuple):
     logs: Path | None = None  # the folder for a Unity build's own logs
     side_channels: Sequence[SideChannel] = ()
     debug: bool = False
+    first_copy: int = 0  # the number of its log and its port

@@ -4,7 +4,9 @@ import importlib
 import inspect
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from itertools import count, pairwise
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -35,6 +37,8 @@ def open_environment(
     source: GameSource | None, copies: int = 1, *, draw: bool = False, launch: Launch | None = None
 ) -> Environment:
     """None is the Unity Editor. With `draw`, a game with a `render_mode` is asked for pictures."""
+    if launch and (launch.env.workers or launch.env.ray):
+        return _in_workers(source, copies, launch)
     if is_unity(source):
         factory = _unity_factory(source, copies, launch or Launch())
     elif launch and launch.side_channels:
@@ -50,6 +54,24 @@ def open_environment(
         return GymnasiumEnvironment(games)
     environments = [_adapt(game) for game in games]
     return environments[0] if copies == 1 else Copies(environments)
+
+
+def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Environment:
+    from playsmith.envs.workers import Worker
+
+    if source is None or launch.side_channels:
+        raise PlaysmithError(
+            "Workers can serve neither the Unity Editor nor your own side channels. Leave out "
+            "--workers and --ray: with --num-envs, each Unity build has a process anyway."
+        )
+    number, workers = launch.env.workers or copies, []
+    alone = launch._replace(env=replace(launch.env, workers=0, ray=None))
+    for first, end in pairwise(max(copies, number) * n // number for n in range(number + 1)):
+        make = partial(
+            open_environment, source, end - first, launch=alone._replace(first_copy=first)
+        )
+        workers.append(Worker(make, end - first, launch.env))
+    return Copies(workers)
 
 
 def _adapt(game: Any) -> Environment:
@@ -91,7 +113,7 @@ def _unity_factory(source: Any, copies: int, launch: Launch) -> Callable[[], Env
             f"Did you mean {meant}?" if meant else "There is no Unity build for this system there."
         )
         raise PlaysmithError(f"Unknown game {source!r}. {hint} The forms are {FORMS}.")
-    workers = iter(range(copies))
+    workers = count(launch.first_copy)
     return lambda: UnityGame(build, next(workers), launch)
 
 

@@ -22,8 +22,9 @@ MODEL_VERSION = 3
 
 
 def policy_model(
-    behavior: str, algorithm: Algorithm, state: State, normalizer: Arrays
+    behavior: str, algorithm: Algorithm, state: State, weights: Arrays
 ) -> onnx.ModelProto:
+    """`weights` has the normaliser, and may replace arrays of `state`."""
     spec, memory_size = algorithm.spec, algorithm.settings.network_settings.memory_size
     inputs = describe(policy_inputs(spec, memory_size), BATCH)
     del inputs["memory"]
@@ -50,7 +51,7 @@ def policy_model(
         policy,
         inputs,
         opset=OPSET,
-        constants={name: np.asarray(array) for name, array in state.items()} | normalizer,
+        constants={name: np.asarray(array) for name, array in state.items()} | weights,
         as_int64=("discrete_actions", "deterministic_discrete_actions"),
         required=spec.observation_keys,
     )

@@ -96,6 +96,14 @@ class SelfPlaySettings:
     initial_elo: float = 1200.0
 
 
+@dataclass(frozen=True)
+class EvaluationSettings:
+    interval: int | None = setting(None, ge=1)  # or else summary_freq
+    episodes: int = setting(20, ge=1)
+    target_reward: float | None = None
+    patience: int | None = setting(None, ge=1)
+
+
 Hyperparameters = TypeVar("Hyperparameters", covariant=True)
 
 
@@ -115,6 +123,9 @@ class TrainerSettings(Generic[Hyperparameters]):
     even_checkpoints: bool = False
     init_path: str | None = None
     threaded: bool = False
+    # Playsmith's own keys.
+    evaluation: EvaluationSettings | None = None
+    drop_bad_episodes: bool = False
 
     @property
     def normalizes(self) -> bool:

@@ -22,6 +22,8 @@ class EnvSettings:
     restarts_rate_limit_n: int = setting(1, ge=-1)
     restarts_rate_limit_period_s: float = setting(60.0, ge=0)
     # Playsmith's own keys.
+    workers: int = setting(0, ge=0, le=4096)
+    ray: str | None = None
     listen_address: str | None = None
     image_order: ImageOrder = "auto"
 

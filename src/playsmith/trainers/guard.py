@@ -33,7 +33,7 @@ class Guard:
         if self._spoilt is not None:
             # Now as well as after acting, or an update in between would learn from the repair.
             trainer.drop_episodes(np.setdiff1d(decisions.agent[self._spoilt], terminals.agent))
-            decisions = _repair(trainer, decisions)
+            decisions = repair(trainer, decisions)
         trainer.observe(Steps(decisions, terminals))
 
     def act(self, trainer: Trainer, greedy: bool = False, taught: Taught | None = None) -> Actions:
@@ -64,7 +64,9 @@ class Guard:
             _log.warning(f"{problem} That episode is not learned from; more are only counted.")
 
 
-def _repair(trainer: Trainer, decisions: Decisions) -> Decisions:
+def repair(trainer: Trainer, decisions: Decisions) -> Decisions:
+    """Decisions that can at least be answered."""
+
     def finite(values: Array) -> Array:
         return np.nan_to_num(values, posinf=0, neginf=0)
 

@@ -3,6 +3,8 @@
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from playsmith.experience.columns import Layout
 from playsmith.experience.moments import Moments
 from playsmith.spec import Array, Arrays
@@ -61,6 +63,22 @@ class Learned(NamedTuple):
     state: State
     normalizer: dict[str, Moments]
     returns: dict[str, Moments]  # by reward signal, where rewards are scaled
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "state": {name: np.asarray(array) for name, array in self.state.items()},
+            "normalizer": {key: moments._asdict() for key, moments in self.normalizer.items()},
+            "returns": {name: moments._asdict() for name, moments in self.returns.items()},
+        }
+
+    def replaced_by(self, saved: dict[str, Any]) -> "Learned":
+        """A reward signal or cloning may have been added since it was saved, or taken away."""
+        normalizer, returns = (
+            {key: Moments(**fields) for key, fields in saved[part].items()}
+            for part in ("normalizer", "returns")
+        )
+        state = {name: saved["state"].get(name, new) for name, new in self.state.items()}
+        return Learned(state, normalizer or self.normalizer, returns)
 
 
 class Outcome(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from playsmith.errors import PlaysmithError
 from playsmith.experience.episodes import Endings, Places
-from playsmith.experience.moments import Moments, blank_normalizer, normalizer_inputs
+from playsmith.experience.moments import blank_normalizer, normalizer_inputs
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.stats import Stats
@@ -170,24 +170,11 @@ class Trainer:
 
     def save_learned(self) -> dict[str, Any]:
         """What has been learned, without the experience or the moment of play."""
-        state, normalizer, returns = self.learned
-        return {
-            "step": self.step,
-            "gradient_steps": self.gradient_steps,
-            "state": {name: np.asarray(array) for name, array in state.items()},
-            "normalizer": {key: moments._asdict() for key, moments in normalizer.items()},
-            "returns": {name: moments._asdict() for name, moments in returns.items()},
-        }
+        return {"step": self.step, "gradient_steps": self.gradient_steps} | self.learned.save()
 
     def load_learned(self, saved: dict[str, Any]) -> None:
         self.step, self.gradient_steps = saved["step"], saved["gradient_steps"]
-        normalizer, returns = (
-            {key: Moments(**fields) for key, fields in saved[part].items()}
-            for part in ("normalizer", "returns")
-        )
-        # A reward signal or cloning may have been added since, or taken away.
-        state = {name: saved["state"].get(name, new) for name, new in self.learned.state.items()}
-        self.adopt(Learned(state, normalizer or self.learned.normalizer, returns))
+        self.adopt(self.learned.replaced_by(saved))
 
     def save(self, experience: bool = True) -> dict[str, Any]:
         return self.save_learned() | {

@@ -3,12 +3,15 @@
 import os
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import TextIO
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
 
 from playsmith.config import ConfigSource, load_config
-from playsmith.config.schema import RunSettings
+from playsmith.config.schema import CheckpointSettings, RunSettings
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import GameSource, is_unity, open_environment
 from playsmith.envs.side_channel import SideChannel
@@ -16,7 +19,9 @@ from playsmith.errors import PlaysmithError
 from playsmith.storage import user_path
 from playsmith.training.folder import RunFolder
 from playsmith.training.inference import run_inference
+from playsmith.training.judging import Examiner
 from playsmith.training.models import Model
+from playsmith.training.panel import Panel
 from playsmith.training.run import Run, TrainResult
 from playsmith.training.transfer import find_run
 
@@ -29,6 +34,7 @@ def train(
     results_dir: str | os.PathLike[str] | None = None,
     max_steps: int | None = None,
     num_envs: int | None = None,
+    workers: int | None = None,
     seed: int | None = None,
     resume: bool = False,
     force: bool = False,
@@ -56,6 +62,7 @@ def train(
         results_dir=results_dir and os.fspath(results_dir),
         max_steps=max_steps,
         num_envs=num_envs,
+        workers=workers,
         seed=seed,
         resume=resume or None,
         force=force or None,
@@ -76,31 +83,47 @@ def run_training(
     game: GameSource | None,
     stream: TextIO | None,
     side_channels: Sequence[SideChannel] = (),
+    on_scores: Callable[[dict[str, float]], None] | None = None,
 ) -> tuple[TrainResult, bool]:
-    """The result, and whether a signal cut the run short."""
+    """The result, and whether a signal cut the run short. `on_scores` hears of evaluations."""
     flags, env = settings.checkpoint_settings, settings.env_settings
     folder = RunFolder(user_path(flags.results_dir) / flags.run_id)
     source, origin = env.env_path if game is None else game, find_run(flags)
-    checkpoint = None
-    if flags.inference:
-        model = Model(str(origin or folder.path))
-    elif flags.resume:
-        checkpoint = folder.read_checkpoint(buffers=True)
-    elif not flags.force:
-        folder.require_unused()
-    elif origin and origin.resolve() == folder.path.resolve():
-        raise PlaysmithError("A run cannot be initialised from itself. Choose another --run-id.")
-    if env.seed < 0:
-        env = replace(env, seed=checkpoint["seed"] if checkpoint else secrets.randbelow(10_000))
-        settings = replace(settings, env_settings=env)
-    logs = None if flags.inference else folder.logs
-    launch = Launch(env, settings.engine_settings, logs, side_channels, settings.debug)
-    with open_environment(source, env.num_envs, launch=launch) as environment:
-        if flags.inference:
+    with ExitStack() as cleanup:
+        model = Model(str(origin or folder.path)) if flags.inference else None
+        checkpoint = None
+        if not model:
+            cleanup.enter_context(folder.lock())
+            checkpoint = _starting_point(folder, flags, origin)
+        if env.seed < 0:
+            env = replace(env, seed=checkpoint["seed"] if checkpoint else secrets.randbelow(10_000))
+            settings = replace(settings, env_settings=env)
+        logs = None if model else folder.logs
+        launch = Launch(env, settings.engine_settings, logs, side_channels, settings.debug)
+        environment = cleanup.enter_context(open_environment(source, env.num_envs, launch=launch))
+        if model:
             steps, rewards = run_inference(settings, model, environment, stream)
             models = {name: RunFolder(origin or folder.path).find_model(name) for name in steps}
             return TrainResult(folder.path, models, steps, rewards), False
         if source and is_unity(source) and flags.force and not flags.resume:
             folder.move_aside()  # before the build starts to write its log there
-        run = Run(settings, environment, folder, stream)
+
+        examiner = None
+        if source is not None:  # there is only one Editor
+            alone = launch._replace(env=replace(env, workers=0, ray=None), logs=None)
+            examiner = Examiner(partial(open_environment, source, launch=alone), env.seed)
+            cleanup.callback(examiner.close)
+        run = Run(settings, environment, folder, stream, Panel(examiner, on_scores))
         return run.train(checkpoint), run.interrupts.requested
+
+
+def _starting_point(
+    folder: RunFolder, flags: CheckpointSettings, origin: Path | None
+) -> dict[str, Any] | None:
+    if flags.resume:
+        return folder.read_checkpoint(buffers=True)
+    if not flags.force:
+        folder.require_unused()
+    elif origin and origin.resolve() == folder.path.resolve():
+        raise PlaysmithError("A run cannot be initialised from itself. Choose another --run-id.")
+    return None

@@ -14,7 +14,6 @@ from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.algorithms.rewards import RewardModels
 from playsmith.demos.pairing import demonstrations, read_recordings
 from playsmith.errors import PlaysmithError
-from playsmith.experience.moments import normalizer_inputs
 from playsmith.experience.rollout import Rollout
 from playsmith.export.graphs import acting_graph
 from playsmith.export.policy import policy_model
@@ -22,7 +21,7 @@ from playsmith.runtime.graph import OnnxGraph
 from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSettings
 from playsmith.settings.game import ImageOrder
 from playsmith.settings.hyperparameters import PPOSettings
-from playsmith.spec import BehaviorSpec
+from playsmith.spec import Arrays, BehaviorSpec
 from playsmith.trainers.aids import Aids
 from playsmith.trainers.cloner import recording_layouts
 from playsmith.trainers.rewards import reward_layouts
@@ -90,11 +89,15 @@ class Behavior:
             aids=aids,
         )
 
-    def export(self) -> bytes:
-        """The policy file, which has been run once as Unity runs it: on blank inputs."""
+    def export(self, weights: Arrays | None = None) -> bytes:
+        """The policy file, which has been run once as Unity runs it: on blank inputs.
+
+        `weights` are an earlier value of `Trainer.weights`.
+        """
         trainer = self.trainer
-        state, normalizer, _ = trainer.learned
-        model = policy_model(trainer.behavior, self.algorithm, state, normalizer_inputs(normalizer))
+        model = policy_model(
+            trainer.behavior, self.algorithm, trainer.learned.state, weights or trainer.weights
+        )
         encoded: bytes = model.SerializeToString()
         graph = OnnxGraph(encoded)
         graph(graph.blank_inputs())

@@ -22,9 +22,7 @@ from playsmith.steps.batches import best_allowed
 from playsmith.trainers.cloner import Cloner, recording_layouts
 from playsmith.trainers.trainer import run_to_end
 from playsmith.training.behavior import Behavior
-from playsmith.training.curriculum import Curriculum
 from playsmith.training.folder import RunFolder
-from playsmith.training.self_play import League
 
 HELD_OUT = 0.2
 _SPREAD = 0.1  # of continuous actions in the game's scale: little, but enough to train on from
@@ -169,9 +167,6 @@ def clone(
 
     folder.move_aside()
     folder.write_configuration(settings)
-    rest = {"league": League().save(), "curriculum": Curriculum({}).save(), "wants_reset": False}
-    folder.write_checkpoint(
-        {"behaviors": {name: student.save()}, "game": None, "seed": seed} | rest, 0
-    )
+    folder.write_checkpoint({"behaviors": {name: student.save()}, "game": None, "seed": seed}, 0)
     folder.write_model(name, student.export(), 0, 0)
     return name, report | {"model": folder.model(name)}

@@ -14,6 +14,7 @@ from playsmith.errors import PlaysmithError
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Steps, check_steps
 from playsmith.steps.batches import overwrite
+from playsmith.trainers.guard import Guard, repair
 from playsmith.trainers.trainer import Trainer
 from playsmith.training.behavior import Behavior
 from playsmith.training.curriculum import Curriculum
@@ -35,6 +36,8 @@ class Coach:
         self._environment = environment
         self._overlaps: dict[str, Overlap] = {}
         self._uncredited: set[str] = set()  # behaviors that have yet to be seen with group rewards
+        self._guards: dict[str, Guard] = {}
+        self._retired: set[str] = set()
         self._game_steps = 0
         self._settled = False
         self.wants_reset = False
@@ -64,6 +67,8 @@ class Coach:
             self.league.rivalries[name] = Rivalry(behavior.trainer, own.self_play, rng)
         if own.threaded:
             self._overlaps[name] = Overlap(behavior.trainer)
+        if own.drop_bad_episodes:
+            self._guards[name] = Guard()
         if own.trainer_type != "poca":
             self._uncredited.add(name)
         return behavior
@@ -96,17 +101,20 @@ class Coach:
         self.league.require_rivals()
         self.curriculum.require_known({*self.behaviors, *self._settings.behaviors})
 
-    def settle(self) -> None:
-        """Finish the updates that run in threads."""
-        for overlap in self._overlaps.values():
-            overlap.settle()
+    def retire(self, name: str) -> None:
+        """It plays on, for the sake of the others."""
+        self._retired.add(name)
+        self.behaviors[name].trainer.learning = False
 
     def close(self) -> None:
         for overlap in self._overlaps.values():
             overlap.close()
 
     def save(self) -> dict[str, Any]:
+        pending = {name: overlap.save() for name, overlap in self._overlaps.items()}
         return {
+            "pending": pending,
+            "seconds": self.seconds,
             "behaviors": {name: behavior.save() for name, behavior in self.behaviors.items()},
             "league": self.league.save(),
             "curriculum": self.curriculum.save(),
@@ -124,19 +132,28 @@ class Coach:
             if not own["trainer"]["schedule"].keys() & {"store", "replay"}:
                 hint += " Its replay buffer was not saved, and starts empty."
             _log.info(f"{name} resumes from step {trainer.step:,}.{hint}")
+        if "league" not in saved:  # a clone, which has met no game
+            return
         self.league.load(saved["league"])
         self.curriculum.load(saved["curriculum"])
         self.wants_reset = saved["wants_reset"]
+        self.seconds.update(saved["seconds"])
+        for name, pending in saved["pending"].items():
+            if pending and name in self._overlaps:
+                self._overlaps[name].load(pending)
 
     def _answer(self, name: str, steps: Steps) -> Actions:
         if name not in self.behaviors:
             self.admit(name, self._environment.specs[name])
         trainer = self.behaviors[name].trainer
-        check_steps(name, trainer.spec, steps)
+        if name not in self._guards:
+            check_steps(name, trainer.spec, steps)
         if not (rivalry := self.league.rivalries.get(name)):
             return self._teach(trainer, steps)
         rivalry.keep_snapshot()
         learners, others = self.league.split(name, steps)
+        if name in self._guards:
+            others = others._replace(decisions=repair(trainer, others.decisions))
         ours = steps.decisions.team == self.league.team
         actions = Actions.of(None, None, len(ours), trainer.spec.actions)
         overwrite(actions, ours, self._teach(trainer, learners))
@@ -145,13 +162,15 @@ class Coach:
         return actions
 
     def _teach(self, trainer: Trainer, steps: Steps) -> Actions:
-        name = trainer.behavior
-        trainer.observe(steps)
+        name, guard = trainer.behavior, self._guards.get(trainer.behavior)
+        guard.observe(trainer, steps) if guard else trainer.observe(steps)
         started = time.perf_counter()
         self._overlaps.get(name, trainer).learn()
         self.seconds["learning"] += time.perf_counter() - started
-        actions = trainer.act()
-        trainer.learning = trainer.step < trainer.settings.max_steps
+        actions = guard.act(trainer) if guard else trainer.act()
+        if guard:
+            trainer.stats.add("dropped", guard.dropped, "last")
+        trainer.learning = trainer.step < trainer.settings.max_steps and name not in self._retired
         if criteria := self.curriculum.observe(trainer):
             self._environment.set_parameters(self.curriculum.values)
             self.wants_reset |= criteria.require_reset

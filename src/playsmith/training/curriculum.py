@@ -27,6 +27,10 @@ class Curriculum:
     def values(self) -> Values:
         return {name: self._parameters[name][at].for_game for name, at in self.lessons.items()}
 
+    @property
+    def finished(self) -> bool:
+        return all(at == len(self._parameters[name]) - 1 for name, at in self.lessons.items())
+
     def observe(self, trainer: Trainer) -> Criteria | None:
         """Take in the behavior's latest steps. If lessons end, the strictest of their criteria."""
         if (rewards := self._rewards.get(trainer.behavior)) is None:

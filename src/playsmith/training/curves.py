@@ -14,6 +14,8 @@ _BINS = 30
 TAGS = {
     "reward": "Environment/Cumulative Reward",
     "group_reward": "Environment/Group Cumulative Reward",
+    "evaluation": "Environment/Evaluation Reward",
+    "dropped": "Environment/Dropped Episodes",
     "elo": "Self-play/ELO",
     "episode_length": "Environment/Episode Length",
     "entropy": "Policy/Entropy",

@@ -1,6 +1,8 @@
 """Where a run keeps its files."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -57,12 +59,44 @@ class RunFolder:
         only_logs = self.path.is_dir() and list(self.path.iterdir()) == [self.logs]
         return is_used(self.path) and not only_logs
 
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keeps other trainers out. The system releases it however this process ends."""
+        from filelock import FileLock, Timeout  # which a shipped game cannot import
+
+        # Beside the folder, which can then be moved aside while it is held.
+        place = self.path.resolve()
+        lock = FileLock(place.with_name(f".{place.name}.lock"), timeout=0)
+        try:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise PlaysmithError(
+                f"Another trainer is using {self.path}. Stop it, or choose another --run-id."
+            ) from None
+        except OSError as error:
+            raise PlaysmithError(
+                f"Cannot write in {place.parent}: {error.strerror}. Choose another --results-dir."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def remove_leftovers(self) -> None:
+        """Of writes that a crash cut short. Only the holder of the lock may do this."""
+        for path in (*self.path.rglob(".*.partial"), *self._checkpoints.folder.glob(".tmp*")):
+            path.unlink()
+
+    def best_model(self, behavior: str) -> Path:
+        return self.path / f"{file_name(behavior)}-best.onnx"
+
     def model(self, behavior: str) -> Path:
         return self.path / f"{file_name(behavior)}.onnx"
 
     def find_model(self, behavior: str) -> Path:
         """The final one, or the only one (the game may go by another name), or the newest copy."""
-        models = list(self.path.glob("*.onnx"))
+        models = [each for each in self.path.glob("*.onnx") if not each.stem.endswith("-best")]
         stand_ins = [*models * (len(models) == 1), *self.model_copies(behavior).newest_first()]
         return next(filter(Path.is_file, [self.model(behavior), *stand_ins]), self.model(behavior))
 
@@ -118,7 +152,7 @@ class RunFolder:
         if buffers:
             write_tree(replay, buffers, REPLAY_FORMAT)
         write_tree(path, tree | {"replay": bool(buffers) and replay.name}, CHECKPOINT_FORMAT)
-        self._checkpoints.prune(keep)
+        self._checkpoints.prune(keep and max(2, keep))  # one to fall back on
         for old in set(self._replays.newest_first()) - {replay}:
             old.unlink()
 

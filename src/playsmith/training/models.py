@@ -31,7 +31,7 @@ _FOR_PEOPLE = {
 
 def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
     """One copy, which is not restarted if it fails."""
-    env = replace(settings.env_settings, max_lifetime_restarts=0)
+    env = replace(settings.env_settings, max_lifetime_restarts=0, workers=0, ray=None)
     launch = Launch(env, settings.engine_settings, debug=settings.debug)
     return open_environment(env.env_path, draw=draw, launch=launch)
 

@@ -11,9 +11,7 @@ from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.training.interrupts import Interrupts
 from playsmith.training.players import cast_for_one, play
-from playsmith.training.scoring import episode_rewards
-
-_EVALUATION_SEEDS = 1_000_000  # apart from those that a user would train on
+from playsmith.training.scoring import EVALUATION_SEEDS, episode_rewards
 
 
 class Evaluation(NamedTuple):
@@ -51,6 +49,6 @@ def rehearse(
 def _score(live: LiveTrainer, game: Environment, episodes: int, seed: int) -> float:
     rng = np.random.default_rng(seed)
     policy = OnnxPolicy(live.bundle.path, live.freeze(), deterministic=True, rng=rng)
-    steps = play(game, cast_for_one(game, live.behavior, policy), _EVALUATION_SEEDS + seed)
+    steps = play(game, cast_for_one(game, live.behavior, policy), EVALUATION_SEEDS + seed)
     rewards = episode_rewards(steps, episodes)
     return float(rewards.get(live.behavior, next(iter(rewards.values()))).mean())

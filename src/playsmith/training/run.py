@@ -1,6 +1,7 @@
 """The run loop: step the game, let the coach answer, and report and save along the way."""
 
 import logging
+import math
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,12 +12,15 @@ from playsmith.config.schema import RunSettings
 from playsmith.envs.base import Environment, GameClosedError
 from playsmith.errors import PlaysmithError
 from playsmith.steps import Actions, Steps
+from playsmith.storage import write_atomically
 from playsmith.training.coach import Coach
 from playsmith.training.display import Display
 from playsmith.training.folder import RunFolder
 from playsmith.training.interrupts import Interrupts
+from playsmith.training.panel import Panel
 from playsmith.training.reporter import Reporter
-from playsmith.training.run_logs import write_status, write_timers
+from playsmith.training.run_logs import write_observed, write_status, write_timers
+from playsmith.training.survey import Watch
 
 _log = logging.getLogger(__name__)
 _REDRAW_SECONDS = 0.25
@@ -40,6 +44,7 @@ class Run:
         environment: Environment,
         folder: RunFolder,
         stream: TextIO | None,
+        panel: Panel,
     ) -> None:
         self.interrupts = Interrupts()
         self._coach = Coach(settings, environment)
@@ -50,6 +55,10 @@ class Run:
         self._cleanup = ExitStack()
         self._reporters: dict[str, Reporter] = {}
         self._saved_at: dict[str, int] = {}
+        self._panel = panel
+        self._best_written: dict[str, int] = {}  # the step of each
+        self._watch = Watch()
+        self._save_by = math.inf
 
     def train(self, checkpoint: dict[str, Any] | None) -> TrainResult:
         coach, flags = self._coach, self._settings.checkpoint_settings
@@ -58,6 +67,7 @@ class Run:
         self._admit_all()
         if flags.force and not flags.resume:
             self._folder.move_aside()
+        self._folder.remove_leftovers()
         self._folder.write_configuration(self._settings)
         with self._cleanup, self.interrupts, self._display:
             self._cleanup.callback(coach.close)
@@ -82,20 +92,28 @@ class Run:
 
     def _loop(self, steps: dict[str, Steps]) -> dict[str, Actions]:
         coach, redraw_at, silent = self._coach, 0.0, 0
+        minutes = self._settings.checkpoint_settings.max_minutes or math.inf
+        stop_at = time.perf_counter() + 60 * minutes
         while True:
             started = time.perf_counter()
             actions = coach.answer(steps)
-            coach.seconds["answering"] += time.perf_counter() - started
+            self._watch.include(steps, actions)
+            answered = time.perf_counter()
+            self._panel.review(coach)
+            coach.seconds["answering"] += answered - started
+            coach.seconds["evaluating"] += time.perf_counter() - answered
             for name in steps:
                 if self._reporter(name).due:
                     self._summarise(self._reporters[name])
-            if self.interrupts.requested:
+            if started > stop_at:
+                _log.info(f"Stopping, because max_minutes is {minutes:g}. --resume goes on.")
+            if self.interrupts.requested or started > stop_at:
                 return actions
             if coach.behaviors and not any(trainer.learning for trainer in coach.trainers):
                 if self._saved_at:  # or else it was resumed at its end, and has seen one step
                     coach.require_complete_cast()
                 return actions
-            if any(self._checkpoint_due(name) for name in steps):
+            if started > self._save_by or any(self._checkpoint_due(name) for name in steps):
                 self._save(actions)
             if started > redraw_at:
                 redraw_at = started + _REDRAW_SECONDS
@@ -111,7 +129,8 @@ class Run:
             steps = self._advance(actions)
 
     def _advance(self, actions: dict[str, Actions]) -> dict[str, Steps]:
-        coach, started = self._coach, time.perf_counter()
+        coach, started, game = self._coach, time.perf_counter(), self._environment
+        before = game.game_seconds
         self.interrupts.in_game = True
         try:
             if coach.wants_reset:
@@ -120,7 +139,10 @@ class Run:
             steps = self._environment.step(actions)
         finally:
             self.interrupts.in_game = False
-            coach.seconds["game"] += time.perf_counter() - started
+            spent = time.perf_counter() - started
+            inside = spent if before is None else (game.game_seconds or 0.0) - before
+            coach.seconds["game"] += inside
+            coach.seconds["transport"] += spent - inside
         if steps.keys() - self._saved_at.keys():
             self._admit_all()
         return steps
@@ -149,6 +171,7 @@ class Run:
     def _resume(self, checkpoint: dict[str, Any]) -> dict[str, Steps]:
         coach, game = self._coach, checkpoint["game"]
         coach.load(checkpoint, f"the checkpoint in {self._folder.path}")
+        self._panel.load(checkpoint.get("judges", {}), coach)
         was_to_be_reset = coach.wants_reset
         steps = coach.reset_game()
         if game and game["source"] == self._settings.env_settings.env_path and not was_to_be_reset:
@@ -169,21 +192,30 @@ class Run:
         """`actions` are those that the game waits for; None if it stopped in mid-step."""
         coach, started = self._coach, time.perf_counter()
         self.interrupts.may_break = False
-        coach.settle()
         state = None if actions is None else self._environment.save()
         source = self._settings.env_settings.env_path
         keeps = [trainer.settings.keep_checkpoints for trainer in coach.trainers]
         game = state and {"source": source, "state": state, "actions": actions}
-        self._folder.write_checkpoint(
-            coach.save() | {"game": game, "seed": self._settings.env_settings.seed},
-            keep=max(keeps) if min(keeps) > 0 else 0,
-        )
+        rest = {
+            "game": game,
+            "seed": self._settings.env_settings.seed,
+            "judges": self._panel.save(),
+        }
+        self._folder.write_checkpoint(coach.save() | rest, max(keeps) if min(keeps) > 0 else 0)
         for (name, behavior), keep in zip(coach.behaviors.items(), keeps, strict=True):
             self._folder.write_model(name, behavior.export(), behavior.trainer.step, keep)
             self._saved_at[name] = behavior.trainer.step
-        write_status(self._folder, coach)
+        bests = {name: judge.best for name, judge in self._panel.judges.items() if judge.best}
+        for name, best in bests.items():
+            if self._best_written.get(name) != best["step"]:
+                model = coach.behaviors[name].export(best["weights"])
+                write_atomically(self._folder.best_model(name), model)
+                self._best_written[name] = best["step"]
+        write_status(self._folder, coach, bests)
+        write_observed(self._folder, self._watch.report(coach.trainers))
         coach.seconds["saving"] += time.perf_counter() - started
         write_timers(self._folder, coach.seconds)
+        self._save_by = time.perf_counter() + self._settings.checkpoint_settings.checkpoint_seconds
         self.interrupts.may_break = True
 
     def _finish(self, actions: dict[str, Actions] | None) -> None:

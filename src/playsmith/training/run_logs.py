@@ -1,4 +1,4 @@
-"""The two JSON files that ML-Agents leaves in run_logs, for the tools that read them."""
+"""The JSON files in run_logs. Two are as ML-Agents leaves them, for the tools that read those."""
 
 import json
 import statistics
@@ -22,7 +22,7 @@ def read_status(folder: RunFolder) -> dict[str, Any]:
     return {}
 
 
-def write_status(folder: RunFolder, coach: "Coach") -> None:
+def write_status(folder: RunFolder, coach: "Coach", bests: Mapping[str, Any]) -> None:
     before, status = read_status(folder), dict[str, Any]()
     for trainer in coach.trainers:
         name, rewards = trainer.behavior, trainer.recent_rewards
@@ -42,6 +42,8 @@ def write_status(folder: RunFolder, coach: "Coach") -> None:
         }
         final = entries.get(trainer.step, {}) | {"file_path": str(folder.model(name))}
         status[name] = {"checkpoints": list(entries.values()), "final_checkpoint": final}
+        if best := bests.get(name):
+            status[name]["best"] = {"steps": best["step"], "score": best["score"]}
         if rivalry := coach.league.rivalries.get(name):
             status[name]["elo"] = rivalry.elo
     for name, lesson in coach.curriculum.lessons.items():
@@ -50,9 +52,15 @@ def write_status(folder: RunFolder, coach: "Coach") -> None:
     write_atomically(folder.status, json.dumps(status, indent=4).encode())
 
 
+def write_observed(folder: RunFolder, observed: Mapping[str, Any]) -> None:
+    write_atomically(folder.logs / "observed.json", json.dumps(observed, indent=4).encode())
+
+
 def write_timers(folder: RunFolder, seconds: Mapping[str, float]) -> None:
-    """Where this process's time has gone."""
-    parts = {name: seconds[name] for name in ("game", "learning", "saving")}
+    """Where the run's time has gone."""
+    parts = {
+        name: seconds[name] for name in ("game", "transport", "learning", "evaluating", "saving")
+    }
     parts["acting"] = seconds["answering"] - seconds["learning"]
     children = {name: {"total": total, "self": total, "count": 1} for name, total in parts.items()}
     root = {

@@ -10,6 +10,7 @@ from playsmith.experience.episodes import Episodes
 from playsmith.spec import Array
 from playsmith.steps import Steps
 
+EVALUATION_SEEDS = 1_000_000  # apart from those that a user would train on
 PATIENCE = 200_000  # steps of the game in which some episode that counts must end
 
 

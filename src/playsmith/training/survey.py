@@ -1,6 +1,7 @@
-"""Plays a game at random, to describe it and to find what would hinder learning."""
+"""Watches a game, in a run or played at random, to find what would hinder learning."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -10,12 +11,14 @@ from playsmith.config.schema import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Array, BehaviorSpec
-from playsmith.steps import Steps
+from playsmith.steps import Actions, Steps
+from playsmith.trainers.trainer import Trainer
 from playsmith.training.models import RANDOM, Model
 from playsmith.training.players import play
 
 STEPS = 1000
 LARGE = 20.0
+_WATCHED_WHOLLY, _WATCH_PERIOD = 100, 37  # steps; a prime keeps out of step with the game
 
 
 class _Range:
@@ -72,7 +75,7 @@ class _Survey:
             "warnings": self._warnings(spec, normalize),
         }
 
-    def _warnings(self, spec: BehaviorSpec, normalize: bool) -> list[str]:
+    def sensor_warnings(self, spec: BehaviorSpec, normalize: bool) -> list[str]:
         found = []
         for index, sensor in enumerate(spec.observations):
             seen = self.sensors[index]
@@ -90,11 +93,57 @@ class _Survey:
                     f"Sensor {sensor.name!r} reached {largest:g}. Scale it to about -1..1, or set "
                     "normalize: true under network_settings."
                 )
+        return found
+
+    def _warnings(self, spec: BehaviorSpec, normalize: bool) -> list[str]:
+        found = self.sensor_warnings(spec, normalize)
         if self.reward.low == self.reward.high == 0:
             found.append("The reward was always 0. Reward some steps that random play can reach.")
         if not self.episodes:
             found.append(f"No episode ended in {STEPS} steps. If they never do, add a step limit.")
         return found
+
+
+class Watch:
+    """A sample of a run's steps, which costs it next to nothing."""
+
+    def __init__(self) -> None:
+        self._surveys: dict[str, _Survey] = defaultdict(_Survey)
+        self._at_limits: dict[str, Array] = {}  # a running share, for each continuous action
+        self._count = 0
+
+    def include(self, steps: Mapping[str, Steps], actions: Mapping[str, Actions]) -> None:
+        self._count += 1
+        if self._count > _WATCHED_WHOLLY and self._count % _WATCH_PERIOD:
+            return
+        for name, (decisions, terminals) in steps.items():
+            survey = self._surveys[name]
+            for index, values in enumerate(decisions.observations):
+                if values.ndim == 2:
+                    survey.sensors[index].include(np.nan_to_num(values))
+            # The reward of an episode's first decision is always 0, and no news.
+            earned = np.concatenate(
+                [each.reward + each.group_reward for each in (decisions, terminals)]
+            )
+            survey.reward.include(np.nan_to_num(earned[earned != 0]))
+            if len(decisions.agent):
+                share = (np.abs(actions[name].continuous) > 0.98).mean(axis=0)
+                before = self._at_limits.get(name, share)
+                self._at_limits[name] = before + 0.02 * (share - before)
+
+    def report(self, trainers: Iterable[Trainer]) -> dict[str, Any]:
+        return {
+            each.behavior: {
+                "actions": each.spec.to_json()["actions"],
+                "reward": self._surveys[each.behavior].reward.to_json(),
+                "at_limits": self._at_limits[each.behavior].tolist(),
+                "sensor_warnings": self._surveys[each.behavior].sensor_warnings(
+                    each.spec, each.settings.network_settings.normalize
+                ),
+            }
+            for each in trainers
+            if each.behavior in self._at_limits and self._count >= _WATCHED_WHOLLY
+        }
 
 
 def survey_game(environment: Environment, settings: RunSettings) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -13,7 +12,6 @@ from playsmith.errors import PlaysmithError
 from playsmith.spec import Array
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import best_allowed
-from playsmith.storage import write_atomically
 from playsmith.training.players import Cast, Decide
 
 
@@ -66,13 +64,13 @@ def keyboard(game: Environment) -> Cast:
     return find_player
 
 
-def write_gif(frames: Iterable[Array], path: Path, frames_per_second: float) -> None:
+def encode_gif(frames: Iterable[Array], frames_per_second: float) -> bytes:
     first, *rest = (Image.fromarray(frame).quantize(64) for frame in frames)
     encoded = io.BytesIO()
     # Browsers slow down a GIF whose frames last under 20 ms.
     duration = max(20, round(1000 / frames_per_second))
     first.save(encoded, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
-    write_atomically(path, encoded.getvalue())
+    return encoded.getvalue()
 
 
 def show_window(frames: Iterable[Array], title: str, frames_per_second: float) -> None:

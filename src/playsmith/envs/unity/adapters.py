@@ -35,7 +35,7 @@ def unity_pettingzoo(
     `settings` are keys of the config's `env_settings` and `engine_settings`.
     """
     keys = [{field.name for field in fields(cls)} for cls in (EnvSettings, EngineSettings)]
-    valid = (keys[0] | keys[1]) - {"env_path", "num_envs"}
+    valid = (keys[0] | keys[1]) - {"env_path", "num_envs", "workers", "ray"}
     for key in settings.keys() - valid:
         raise PlaysmithError(f"There is no setting {key!r}. {suggest(key, valid)}")
     env, engine = ({key: settings[key] for key in each & settings.keys()} for each in keys)

@@ -47,6 +47,7 @@ class UnityGame(Environment):
         self._specs: dict[str, BehaviorSpec] = {}
         self._parameters: dict[str, Any] = {}
         self._seed = 0
+        self._answered_at = time.perf_counter()
         self._restarts: list[float] = []
         self._lost: dict[str, Array] = {}
         self._listener: Listener | None = None
@@ -192,6 +193,7 @@ class UnityGame(Environment):
         assert self._conversation
         assert self._call
         self._call.reply.put(self._conversation.answer(actions, self._channels.take_outgoing()))
+        self._answered_at = time.perf_counter()
 
     def _receive(self) -> dict[str, Steps]:
         try:
@@ -208,6 +210,7 @@ class UnityGame(Environment):
         if seconds is None:  # a person may pause the Editor, or sit at a breakpoint
             seconds = math.inf if self._build is None else self._launch.env.timeout_wait
         event = self._listener.wait(seconds)
+        self.game_seconds = (self.game_seconds or 0.0) + time.perf_counter() - self._answered_at
         if not isinstance(event, Call):
             raise _LostError(event or f"did not answer for {seconds:g} seconds")
         self._call = event

@@ -1,0 +1,190 @@
+"""An object in another process, on this machine or on a Ray cluster.
+
+Run as a module, this is the local process: it answers calls from its standard input until that
+closes, which happens however the trainer dies.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any, Protocol
+
+import cloudpickle
+
+from playsmith.errors import PlaysmithError
+
+_SECONDS_TO_CLOSE = 10.0
+
+
+class LostError(Exception):
+    """The process, or its machine, has gone."""
+
+
+class Remote(Protocol):
+    def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
+        """Starts the call, and gives a function that waits for its result."""
+
+    def close(self) -> None: ...
+
+
+def start(make: Callable[[], Any], ray_address: str | None) -> Remote:
+    """The object is made there, at the first call. It must have a `close` method."""
+    try:
+        recipe = cloudpickle.dumps(make)
+    except Exception as error:  # whatever the user's objects raise
+        raise PlaysmithError(
+            f"The game's factory cannot be sent to a worker ({error}). Give a class, or a function "
+            "that holds no open files or windows."
+        ) from None
+    host = _Host(recipe, [*sys.path, str(Path.cwd())])
+    return _Process(host) if ray_address is None else _Actor(host, ray_address)
+
+
+class _Host:
+    """Holds the object. Only bytes that Playsmith's own processes wrote are unpickled."""
+
+    def __init__(self, recipe: bytes, path: list[str]) -> None:
+        self._recipe, self._path = recipe, path
+        self._target: Any = None
+
+    def run(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, str | None, bool]:
+        """The result; or what went wrong, and whether that was a user's mistake."""
+        try:
+            if self._target is None and method != "close":
+                sys.path += [entry for entry in self._path if entry not in sys.path]
+                self._target = pickle.loads(self._recipe)()
+            return self._target and getattr(self._target, method)(*arguments), None, False
+        except PlaysmithError as error:
+            return None, str(error), True
+        except Exception:
+            return None, traceback.format_exc(), False
+
+
+def _unwrap(answer: tuple[Any, str | None, bool]) -> Any:
+    result, problem, is_mistake = answer
+    if problem is not None:
+        raise PlaysmithError(problem) if is_mistake else RuntimeError(f"In a worker:\n{problem}")
+    return result
+
+
+class _Process:
+    def __init__(self, host: _Host) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", f"from {__name__} import _serve; _serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        assert self._process.stdin
+        assert self._process.stdout
+        self._calls, self._answers = self._process.stdin, self._process.stdout
+        with suppress(OSError):
+            _send(self._calls, host)
+
+    def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
+        with suppress(OSError):  # the wait will tell
+            _send(self._calls, (method, arguments))
+        return self._wait
+
+    def close(self) -> None:
+        for pipe in self._calls, self._answers:
+            with suppress(OSError):
+                pipe.close()
+        self._process.wait()
+
+    def _wait(self) -> Any:
+        try:
+            return _unwrap(pickle.load(self._answers))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise LostError(f"ended with exit status {self._process.wait()}") from None
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    pipe.flush()
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the trainer, which saves first
+    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what the game prints must stay out of the answers
+    inbox: SimpleQueue[Any] = SimpleQueue()
+
+    def listen() -> None:
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                inbox.put(pickle.load(calls))
+        inbox.put(None)
+        threading.Event().wait(_SECONDS_TO_CLOSE)
+        os._exit(1)  # the game is stuck in a step
+
+    threading.Thread(target=listen, daemon=True).start()
+    if host := inbox.get():
+        with suppress(OSError):
+            while message := inbox.get():
+                _send(answers, host.run(*message))
+        host.run("close", ())
+    sys.stdout.flush()
+    os._exit(0)
+
+
+class _RayHost:
+    def __init__(self, host: _Host) -> None:
+        self._host = host
+
+    def run(self, method: str, arguments: tuple[Any, ...]) -> bytes:
+        # As bytes, because Ray would hand over arrays that cannot be written to.
+        return pickle.dumps(self._host.run(method, arguments), pickle.HIGHEST_PROTOCOL)
+
+
+class _Actor:
+    _joining = threading.Lock()
+
+    def __init__(self, host: _Host, address: str) -> None:
+        with self._joining:
+            self._ray = _join(address)
+        # The user has chosen how many workers there are, so they never wait for a free core.
+        kind = self._ray.remote(num_cpus=0.01, scheduling_strategy="SPREAD")(_RayHost)
+        self._actor = kind.remote(host)
+
+    def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
+        reference = self._actor.run.remote(method, arguments)
+
+        def wait() -> Any:
+            try:
+                return _unwrap(pickle.loads(self._ray.get(reference)))
+            except self._ray.exceptions.RayError as error:
+                raise LostError(f"was lost ({type(error).__name__})") from None
+
+        return wait
+
+    def close(self) -> None:
+        with suppress(self._ray.exceptions.RayError):
+            self._ray.get(self._actor.run.remote("close", ()), timeout=_SECONDS_TO_CLOSE)
+        self._ray.kill(self._actor)
+
+
+def _join(address: str) -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise PlaysmithError("--ray needs Ray. Run `pip install 'playsmith[ray]'`.") from None
+    if address == "local":
+        raise PlaysmithError("--ray joins a cluster. For this machine alone, --workers is enough.")
+    if not ray.is_initialized():
+        try:
+            ray.init(address, logging_level="ERROR")
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise PlaysmithError(
+                f"Cannot join the Ray cluster at {address} ({error}). Start it with `ray start "
+                "--head`, and give the address that it prints."
+            ) from None
+    return ray

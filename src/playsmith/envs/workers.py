@@ -1,0 +1,138 @@
+"""Copies of a game that step in another process. One that is lost is replaced."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from playsmith.envs import remote
+from playsmith.envs.base import Environment, Pending
+from playsmith.errors import PlaysmithError
+from playsmith.settings.game import EnvSettings
+from playsmith.settings.parameters import Values
+from playsmith.spec import Array, BehaviorSpec
+from playsmith.stats import Summary
+from playsmith.steps import Actions, Steps
+
+_log = logging.getLogger(__name__)
+
+
+class _Served:
+    """The worker's end. A step brings all its news in one answer."""
+
+    def __init__(self, make: Callable[[], Environment]) -> None:
+        self._game = make()
+        self._told = -1  # behaviors
+
+    def advance(self, method: str, *arguments: Any) -> tuple[Any, ...]:
+        game, started = self._game, time.perf_counter()
+        steps = getattr(game, method)(*arguments)
+        news = None if len(game.specs) == self._told else (dict(game.specs), game.image_order)
+        self._told = len(game.specs)
+        return steps, game.take_lost(), news, time.perf_counter() - started
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._game, name)
+
+
+class Worker(Environment):
+    def __init__(self, make: Callable[[], Environment], copies: int, settings: EnvSettings) -> None:
+        self.copies = copies
+        self.game_seconds = 0.0
+        self._start = partial(remote.start, partial(_Served, make), settings.ray)
+        self._remote = self._start()
+        self._most_restarts, self._restarts = settings.max_lifetime_restarts, 0
+        self._specs: dict[str, BehaviorSpec] = {}
+        self._seed, self._parameters = 0, dict[str, Any]()
+        self._playing: dict[str, set[int]] = defaultdict(set)
+        self._lost: dict[str, Array] = {}
+        self._owed: Callable[[], Any] | None = None  # the answer to a step that was interrupted
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self._specs
+
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
+        return self.start_reset(seed, parameters)()
+
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
+        return self.start_step(actions)()
+
+    def start_reset(self, seed: int, parameters: Values) -> Pending:
+        self._seed, self._parameters = seed, dict(parameters)
+        self._playing.clear()
+        self._owed = self._remote.call("advance", "reset", seed, self._parameters)
+        return self._finish
+
+    def start_step(self, actions: Mapping[str, Actions]) -> Pending:
+        self._owed = self._remote.call("advance", "step", actions)
+        return self._finish
+
+    def set_parameters(self, parameters: Values) -> None:
+        self._parameters = dict(parameters)
+        self._ask(None, "set_parameters", self._parameters)
+
+    def take_lost(self) -> dict[str, Array]:
+        lost, self._lost = self._lost, {}
+        return lost
+
+    def take_stats(self) -> dict[str, Summary]:
+        stats: dict[str, Summary] = self._ask({}, "take_stats")
+        return stats
+
+    def save(self) -> dict[str, Any] | None:
+        state = self._ask(None, "save")
+        playing = {name: sorted(agents) for name, agents in self._playing.items()}
+        return state and {"worker": state, "playing": playing}
+
+    def load(self, saved: dict[str, Any]) -> bool:
+        if "worker" not in saved:
+            return False
+        self._playing = defaultdict(set, {name: set(x) for name, x in saved["playing"].items()})
+        return bool(self._ask(False, "load", saved["worker"]))
+
+    def close(self) -> None:
+        self._remote.close()
+
+    def _ask(self, otherwise: Any, method: str, *arguments: Any) -> Any:
+        try:
+            return otherwise if self._owed else self._remote.call(method, *arguments)()
+        except remote.LostError:  # the next step replaces it
+            return otherwise
+
+    def _finish(self) -> dict[str, Steps]:
+        while True:
+            assert self._owed
+            try:
+                steps, lost, news, seconds = self._owed()
+                break
+            except remote.LostError as error:
+                self._replace(error)
+        self._owed, self.game_seconds = None, self.game_seconds + seconds
+        if news:
+            self._specs |= news[0]
+            self.image_order = news[1]
+        self._lost |= lost
+        for name, agents in lost.items():
+            self._playing[name].difference_update(agents.tolist())
+        for name, (decisions, terminals) in steps.items():
+            self._playing[name].difference_update(terminals.agent.tolist())
+            self._playing[name].update(decisions.agent.tolist())
+        return dict(steps)
+
+    def _replace(self, error: remote.LostError) -> None:
+        if 0 <= self._most_restarts <= self._restarts:
+            raise PlaysmithError(
+                f"A worker {error}, and --max-lifetime-restarts ({self._most_restarts}) allows no "
+                "more. Run the game without --workers to see why, or raise that limit."
+            )
+        _log.warning(f"A worker {error}, and is being replaced.")
+        self._restarts += 1
+        self._lost |= {name: np.array(sorted(x), np.int64) for name, x in self._playing.items()}
+        self._remote.close()
+        self._remote = self._start()
+        self.start_reset((self._seed + 100_003) % 2**31, self._parameters)
