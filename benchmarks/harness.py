@@ -1,11 +1,13 @@
 """What the benchmarks share: results that survive an interruption, peers, and tables."""
 
+import contextlib
 import hashlib
 import json
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from functools import cache
 from pathlib import Path
@@ -64,6 +66,12 @@ def mlagents():
         output_of("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
         output_of(prefix / "bin/python", "-m", "pip", "install", "mlagents==1.1.0")
     return prefix / "bin"
+
+
+@contextlib.contextmanager
+def own_folder():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        yield
 
 
 def parts(**tables):

@@ -1,10 +1,17 @@
 """Cloning, GAIL, the aids for sparse rewards, and teaching. Usage: imitation.py [PART...]"""
 
-import contextlib
-import tempfile
-
 import numpy as np
-from harness import CORPUS, parts, playsmith, remembered, score, share_of_expert, spread, table
+from harness import (
+    CORPUS,
+    own_folder,
+    parts,
+    playsmith,
+    remembered,
+    score,
+    share_of_expert,
+    spread,
+    table,
+)
 from helpers import bundle, train
 from helpers import score as score_in_process
 from tiny_games import vault, vault_config
@@ -24,12 +31,6 @@ from playsmith.training.cloning import (
 FOLDS = 4
 REAL = "ExpertPushBlock", "ExpertHallway", "ExpertFood_hybrid", "user_npc_three_sensors"
 TEACHING = {"default_settings": {"trainer_type": "cloning"}}
-
-
-@contextlib.contextmanager
-def own_folder():
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        yield
 
 
 def cross_validate(name):

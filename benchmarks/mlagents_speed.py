@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 ROWS = {
     "ppo-12": Row("ppo_3DBall", "balls_12", 144_000, 18_000, 120_000),
-    "ppo-256": Row("ppo_3DBall", "balls_256", 144_000, 18_000, 120_000),
+    "ppo-256": Row("ppo_3DBall", "balls_256", 108_000, 18_000, 84_000),
     "sac": Row("sac_3DBall", "balls_12", 18_000, 3_000, 14_400),
     "camera": Row("ppo_GridWorld", "cameras", 5_000, 800, 4_096),
     "poca": Row("poca_SoccerTwos", "soccer", 44_000, 45_000, 40_960),

@@ -156,7 +156,7 @@ def test_cloning_beside_an_algorithm_needs_no_reward(cli, config):
         "behavioral_cloning": {"demo_path": ".", "strength": 10, "samples_per_update": 64},
         "reward_signals": {"extrinsic": {"strength": 0}, "rnd": {"strength": 0}},
     }
-    settings = config(2000, network=SHORT, trainer=trainer, learning_rate=1e-3)
+    settings = config(1200, network=SHORT, trainer=trainer, learning_rate=1e-3)
     whole = train(settings, "python:test_imitation:cued")
     assert score(whole.folder, cued, deterministic=True) > 0.9
 

@@ -14,6 +14,7 @@ from helpers import RUN, files_in, read_curves, saved_trainer, score, train
 from tiny_games import Game, Grid, Scripted, dqn_config, grid, sac_config, tiny_config
 
 from playsmith import PlaysmithError
+from playsmith.config import load_config
 from playsmith.training.folder import RunFolder
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -41,6 +42,11 @@ def test_a_full_disk_and_then_a_flipped_byte_lose_one_checkpoint_each(monkeypatc
         assert train(config, "game:food", resume=True, max_steps=400).steps == {"Food": 400}
     assert "Using 000002.safetensors instead" in caplog.text
     assert "resumes from step 160" in caplog.text
+
+
+def test_a_run_killed_before_its_first_checkpoint_resumes():
+    RunFolder(RUN).write_configuration(load_config(None))
+    assert train(tiny_config(8), grid, resume=True).steps == {"Grid": 8}
 
 
 def test_two_trainers_cannot_share_a_folder():
@@ -109,7 +115,7 @@ def test_bad_episodes_can_be_dropped(caplog):
     config = dqn_config(8000, trainer={"drop_bad_episodes": True})
     assert score(train(config, lambda: Game(Flaky(), Grid(), Grid())).folder, grid) > 0.85
     assert caplog.text.count("observed nan") == 1
-    assert read_curves(RUN / "Grid")["Environment/Dropped Episodes"][8000] > 20
+    assert max(read_curves(RUN / "Grid")["Environment/Dropped Episodes"].values()) > 20
 
 
 @pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("v*")))

@@ -1,9 +1,10 @@
 """An object in another process, on this machine or on a Ray cluster.
 
-Run as a module, this is the local process: it answers calls from its standard input until that
-closes, which happens however the trainer dies.
+A local process answers calls from its standard input until that closes, which happens however the
+trainer dies.
 """
 
+import logging
 import os
 import pickle
 import signal
@@ -181,7 +182,7 @@ def _join(address: str) -> Any:
         raise PlaysmithError("--ray joins a cluster. For this machine alone, --workers is enough.")
     if not ray.is_initialized():
         try:
-            ray.init(address, logging_level="ERROR")
+            ray.init(address, logging_level=logging.ERROR)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise PlaysmithError(
                 f"Cannot join the Ray cluster at {address} ({error}). Start it with `ray start "

@@ -1,5 +1,6 @@
 """Starts or resumes a run, for `playsmith.train` and the command line alike."""
 
+import logging
 import os
 import secrets
 import sys
@@ -24,6 +25,8 @@ from playsmith.training.models import Model
 from playsmith.training.panel import Panel
 from playsmith.training.run import Run, TrainResult
 from playsmith.training.transfer import find_run
+
+_log = logging.getLogger(__name__)
 
 
 def train(
@@ -120,6 +123,9 @@ def run_training(
 def _starting_point(
     folder: RunFolder, flags: CheckpointSettings, origin: Path | None
 ) -> dict[str, Any] | None:
+    if flags.resume and folder.has_not_begun:
+        _log.info(f"The run in {folder.path} stopped before its first step, so it starts afresh.")
+        return None
     if flags.resume:
         return folder.read_checkpoint(buffers=True)
     if not flags.force:

@@ -1,15 +1,21 @@
 """TensorBoard curves, under ML-Agents' tags where it has the same figure."""
 
+import logging
+import struct
 import textwrap
+import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tensorboardX import SummaryWriter
-from tensorboardX.summary import make_histogram
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.record_writer import masked_crc32c
+from tensorboardX.summary import make_histogram, text
 
 from playsmith.stats import Summary
 
+_log = logging.getLogger(__name__)
 _BINS = 30
 TAGS = {
     "reward": "Environment/Cumulative Reward",
@@ -60,23 +66,39 @@ TAGS = {
 
 
 class Curves:
+    """Appends records itself: TensorBoardX's writer has a thread that dies on a full disk."""
+
     def __init__(self, folder: Path, step: int, settings: str) -> None:
-        # Hide what an earlier process wrote after the checkpoint that this one starts from.
-        self._writer = SummaryWriter(str(folder), purge_step=step + 1 if step else None)
-        self._writer.add_text("Hyperparameters", textwrap.indent(settings, "    "), step)
+        now = time.time_ns()
+        self._path = folder / f"events.out.tfevents.{now // 10**9}.{now % 10**9:09}"
+        self._warned = False
+        self._append(step, file_version="brain.Event:2")
+        if step:  # hide what an earlier process wrote after the checkpoint that this starts from
+            self._append(step + 1, session_log=SessionLog(status=SessionLog.START))
+        self._append(step, summary=text("Hyperparameters", textwrap.indent(settings, "    ")))
 
     def write(self, step: int, trainer: Mapping[str, Summary], game: Mapping[str, Summary]) -> None:
-        from tensorboardX.proto.summary_pb2 import Summary as Event
-
         summaries = {**game, **{TAGS[name]: summary for name, summary in trainer.items()}}
-        # Not `add_scalar`, which would replace the spaces in the tags.
-        values = [Event.Value(tag=tag, simple_value=each.value) for tag, each in summaries.items()]
+        values = []
         for tag, each in summaries.items():
-            if each.sample:
+            values.append({"tag": tag, "simple_value": each.value})
+            if each.sample and np.isfinite(each.sample).all():
                 drawn = make_histogram(np.array(each.sample), _BINS)
-                values.append(Event.Value(tag=f"{tag}_hist", histo=drawn))
-        self._writer.file_writer.add_summary(Event(value=values), step)
-        self._writer.flush()
+                values.append({"tag": f"{tag}_hist", "histo": drawn})
+        self._append(step, summary={"value": values})
 
-    def close(self) -> None:
-        self._writer.close()
+    def _append(self, step: int, **content: Any) -> None:
+        def sealed(data: bytes) -> bytes:
+            return data + struct.pack("<I", masked_crc32c(data))
+
+        event = Event(wall_time=time.time(), step=step, **content).SerializeToString()
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("ab") as file:
+                file.write(sealed(struct.pack("<Q", len(event))) + sealed(event))
+        except OSError as error:
+            if not self._warned:
+                self._warned = True
+                _log.warning(
+                    f"Could not write the curves in {self._path.parent}: {error.strerror}."
+                )

@@ -59,6 +59,12 @@ class RunFolder:
         only_logs = self.path.is_dir() and list(self.path.iterdir()) == [self.logs]
         return is_used(self.path) and not only_logs
 
+    @property
+    def has_not_begun(self) -> bool:
+        """It was started, and stopped before it had saved anything."""
+        saved = (each for each in self.path.rglob("*") if each.suffix in (".onnx", ".pt", ".nn"))
+        return self.configuration.is_file() and not self.has_checkpoint and not any(saved)
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keeps other trainers out. The system releases it however this process ends."""

@@ -58,6 +58,3 @@ class Reporter:
                 summaries["extrinsic_reward"] = replace(lengths, total=total)
             elif (step := summaries.pop(f"{name}_step_reward", None)) and lengths:
                 summaries[f"{name}_reward"] = replace(lengths, total=lengths.total * step.value)
-
-    def close(self) -> None:
-        self._curves.close()

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -52,7 +52,6 @@ class Run:
         self._environment = environment
         self._folder = folder
         self._display = Display(stream)
-        self._cleanup = ExitStack()
         self._reporters: dict[str, Reporter] = {}
         self._saved_at: dict[str, int] = {}
         self._panel = panel
@@ -69,8 +68,7 @@ class Run:
             self._folder.move_aside()
         self._folder.remove_leftovers()
         self._folder.write_configuration(self._settings)
-        with self._cleanup, self.interrupts, self._display:
-            self._cleanup.callback(coach.close)
+        with closing(coach), self.interrupts, self._display:
             try:
                 actions = self._loop(steps)
             except KeyboardInterrupt:
@@ -155,9 +153,8 @@ class Run:
     def _reporter(self, name: str) -> Reporter:
         if name not in self._reporters:
             folder = self._folder.behavior_folder(name)
-            reporter = Reporter(self._coach.behaviors[name].trainer, folder, self._display)
-            self._cleanup.callback(reporter.close)
-            self._reporters[name] = reporter
+            trainer = self._coach.behaviors[name].trainer
+            self._reporters[name] = Reporter(trainer, folder, self._display)
         return self._reporters[name]
 
     def _summarise(self, reporter: Reporter) -> None:

@@ -62,6 +62,7 @@ class _Trials:
 def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
     try:
         import optuna
+        from optuna.storages import journal as journals
     except ImportError:
         raise PlaysmithError(
             "A sweep needs Optuna. Run `pip install 'playsmith[sweep]'`."
@@ -75,7 +76,7 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
         raise PlaysmithError(f"{folder.path} is not empty. {hint} another --run-id.")
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    states, journals = optuna.trial.TrialState, optuna.storages.journal
+    states = optuna.trial.TrialState
     with folder.lock():
         folder.path.mkdir(exist_ok=True)
         journal.with_suffix(".log.lock").unlink(missing_ok=True)  # left by a sweep that was killed
@@ -136,7 +137,7 @@ def _base_config(settings: RunSettings) -> dict[str, Any]:
 
 def _look_up(base: dict[str, Any], key: str, value: float) -> Any:
     """The value as the settings hold it, which tells whether it is a whole number."""
-    node = behavior_blocks(load_config(with_values(base, {key: value})).to_json())[0]
+    node: Any = behavior_blocks(load_config(with_values(base, {key: value})).to_json())[0]
     for part in key.split("."):
         node = (node or {}).get(part)
     return node

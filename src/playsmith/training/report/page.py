@@ -105,7 +105,7 @@ def _differences(runs: Sequence[RunFacts]) -> Iterator[list[str]]:
 def _leaves(data: Any, path: str) -> Iterator[tuple[str, Any]]:
     if isinstance(data, dict | list):
         for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-            yield from _leaves(value, f"{path}.{key}" if path else key)
+            yield from _leaves(value, f"{path}.{key}" if path else str(key))
     elif data is not None:
         yield path, data
 
@@ -121,4 +121,5 @@ def _clip(run: RunFacts) -> str:
     except PlaysmithError as error:
         _log.info(f"There is no clip of {run.folder.path}. {error}")
         return ""
-    return f'<img alt="The policy playing" src="data:image/gif;base64,{base64.b64encode(clip).decode()}">'
+    encoded = base64.b64encode(clip).decode()
+    return f'<img alt="The policy playing" src="data:image/gif;base64,{encoded}">'
