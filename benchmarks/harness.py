@@ -109,6 +109,11 @@ def playsmith(*arguments, **options):
     return json.loads(out), time.perf_counter() - started
 
 
+def megabytes(usage):
+    """The peak memory in a `resource` record."""
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
 def spread(values, digits=0):
     """The median, with the range in brackets."""
     low, middle, high = (f"{f(values):,.{digits}f}" for f in (min, statistics.median, max))

@@ -1,4 +1,4 @@
-"""One trainer's side of peer_speed.py. The game keeps the time, so all are timed alike."""
+"""One trainer's side of speed.py. The game keeps the time, so all are timed alike."""
 
 import json
 import resource
@@ -8,6 +8,7 @@ import time
 from typing import NamedTuple
 
 import gymnasium
+from harness import megabytes
 
 
 class Work(NamedTuple):
@@ -80,11 +81,12 @@ def run_peer(name, algorithm, work, games, steps):
     from stable_baselines3.common.vec_env import DummyVecEnv
 
     library = __import__("sbx" if name == "SBX" else "stable_baselines3")
+    swish = __import__("jax").nn.swish if name == "SBX" else torch.nn.SiLU  # as Playsmith's has
     torch.set_num_threads(1)  # its faster setting for networks this small
     getattr(library, algorithm.upper())(
         "MlpPolicy",
         DummyVecEnv([games.pop] * work.copies),
-        policy_kwargs={"net_arch": [work.units] * 2},
+        policy_kwargs={"net_arch": [work.units] * 2, "activation_fn": swish},
         seed=0,
         **work.theirs,
     ).learn(steps)
@@ -97,5 +99,4 @@ if __name__ == "__main__":
     games[0] = Timed(games[0], work.period // work.copies)
     arguments = algorithm, work, games, int(periods) * work.period
     run_playsmith(*arguments) if trainer == "Playsmith" else run_peer(trainer, *arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(json.dumps([marks, peak * (1 if sys.platform == "darwin" else 1024) / 1e6]))
+    print(json.dumps([marks, megabytes(resource.getrusage(resource.RUSAGE_SELF))]))

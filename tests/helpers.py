@@ -123,6 +123,11 @@ def random_minibatch(rng, algorithm):
 
 
 def read_curves(folder):
+    return {tag: {step: x for step, _, x in each} for tag, each in read_events(folder).items()}
+
+
+def read_events(folder):
+    """By tag, each point's step, time and value."""
     curves = {}
     for path in sorted(Path(folder).glob("events.out.tfevents.*")):
         data, at = path.read_bytes(), 0
@@ -130,7 +135,8 @@ def read_curves(folder):
             (size,) = struct.unpack_from("<Q", data, at)
             event = Event.FromString(data[at + 12 : at + 12 + size])
             for value in event.summary.value:
-                curves.setdefault(value.tag, {})[event.step] = value.simple_value
+                point = event.step, event.wall_time, value.simple_value
+                curves.setdefault(value.tag, []).append(point)
             at += size + 16
     return curves
 

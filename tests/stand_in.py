@@ -53,7 +53,7 @@ class StandIn:
         self.game = open_environment(options.game)
         channel = grpc.insecure_channel(f"127.0.0.1:{options.mlagents_port}")
         self.call = channel.unary_unary(f"/{SERVICE}/{METHOD}")
-        self.marks = []  # the time and the number of decisions of each report
+        self.marks = []  # of each answer: its time, its number of actions, and the wait for it
         self.writers, self.announced, self.outbox = {}, set(), b""
         self.old = tuple(map(int, options.protocol.split("."))) < (1, 3)
 
@@ -76,11 +76,11 @@ class StandIn:
                 steps = self.game.step({})
             self.misbehave(count)
             message, asked = self.report(steps)
-            if options.marks:
-                self.marks.append(
-                    (time.time(), sum(len(s.decisions.agent) for s in steps.values()))
-                )
+            sent = time.time()
             orders = self.exchange(message).orders
+            if options.marks and orders.command != RESET:
+                decisions = sum(len(each.decisions.agent) for each in steps.values())
+                self.marks.append((now := time.time(), decisions, now - sent))
             if orders.side_channels:
                 self.game.set_parameters(self.listen(orders.side_channels))
             if orders.command == RESET:
@@ -154,8 +154,9 @@ class StandIn:
 
     def misbehave(self, count):
         options = self.options
-        if options.sleep:
-            time.sleep(options.sleep)
+        until = time.perf_counter() + options.busy
+        while time.perf_counter() < until:
+            pass
         if count != options.at or (options.once and options.once.exists()):
             return
         if options.once:
@@ -191,7 +192,7 @@ if __name__ == "__main__":
     parser.add_argument("-logFile", type=Path)
     parser.add_argument("--protocol", default="1.5.0")
     parser.add_argument("--package", default="3.0.0")
-    parser.add_argument("--sleep", type=float, help="seconds in every step")
+    parser.add_argument("--busy", type=float, default=0, help="seconds of work in every step")
     parser.add_argument("--fault", choices=["crash", "quit", "garbage", "pause"])
     parser.add_argument("--at", type=int, help="the step of the fault")
     parser.add_argument("--pause", type=float, default=3600)

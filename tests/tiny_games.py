@@ -137,15 +137,15 @@ def grid(agents=4, **parameters):
 
 
 class Vault(Agent):
-    """Cross a field from one corner to the other in 40 steps. Only arriving pays, and pays 1.
+    """Cross a field from one corner to the other in 42 steps. Only arriving pays, and pays 1.
 
-    The parameter `distance` (11 at most) says how many cells away the start is, each way.
+    The parameter `distance` (13 at most) says how many cells away the start is, each way.
     """
 
-    SIDE = 12
+    SIDE = 14
 
     def __init__(self):
-        super().__init__("Vault", observations=2 * self.SIDE, discrete_branches=[4], max_steps=40)
+        super().__init__("Vault", observations=2 * self.SIDE, discrete_branches=[4], max_steps=42)
 
     def on_episode_begin(self):
         self.at = [round(self.academy.parameters.get("distance", self.SIDE - 1))] * 2
@@ -190,7 +190,7 @@ def vault_config(aid=None, max_steps=60_000):
     config = tiny_config(max_steps, trainer=trainer, buffer_size=512, learning_rate=3e-3, beta=0.02)
     if aid == "lessons":
         ends = {"behavior": "Vault", "threshold": 0.8, "min_lesson_length": 30}
-        lessons = [{"value": n, "completion_criteria": ends} for n in (1, 3, 5, 7, 9, 11)]
+        lessons = [{"value": n, "completion_criteria": ends} for n in range(1, Vault.SIDE, 2)]
         config["environment_parameters"] = {"distance": {"curriculum": lessons}}
     return config
 

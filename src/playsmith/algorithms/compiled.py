@@ -1,6 +1,7 @@
 """The desktop's learner: an algorithm's functions compiled by XLA, many minibatches to a call."""
 
 import math
+from functools import cache
 from typing import Any
 
 import jax
@@ -13,8 +14,12 @@ from playsmith.experience.columns import row_bytes
 from playsmith.spec import Arrays
 from playsmith.trainers.protocols import State
 
-# Enough that the cost of a call vanishes, and little enough to stay in the processor's cache.
-_ROWS_PER_CALL, _BYTES_PER_CALL = 4096, 16 * 2**20
+# Enough that the cost of a call vanishes. That includes the pages that it takes for its work.
+_ROWS_PER_CALL, _MINIBATCHES_PER_CALL = 4096, 8
+# Little enough to stay in the processor's cache. An image grows many times over in its encoder.
+_BYTES_PER_CALL, _IMAGE_BYTES_PER_CALL = 16 * 2**20, 2 * 2**20
+
+_WIDE = 256  # units
 
 
 class CompiledLearner:
@@ -25,15 +30,22 @@ class CompiledLearner:
 
     def __init__(self, functions: Functions, device: Any = None) -> None:
         layouts = functions.layouts
-        fitting = max(1, _BYTES_PER_CALL // row_bytes(layouts.learned_from))
-        self.rows_per_call = min(_ROWS_PER_CALL, fitting)
         self._functions = functions
         self._device = device or jax.devices("cpu")[0]
+        on_cpu = self._device.platform == "cpu"
+        sees = any(len(column.shape) == 3 for column in layouts.learned_from.values())
+        room = _IMAGE_BYTES_PER_CALL if sees and on_cpu else _BYTES_PER_CALL
+        wanted = max(_ROWS_PER_CALL, _MINIBATCHES_PER_CALL * layouts.minibatch_rows)
+        self.rows_per_call = max(1, min(wanted, room // row_bytes(layouts.learned_from)))
         self._names = tuple(name_leaves(functions.template))
         self._evaluate = jax.jit(functions.evaluate)
-        self._update = jax.jit(self._update_many)
+        shapes = [leaf.shape for leaf in jax.tree.leaves(functions.template)]
+        width = max((min(shape) for shape in shapes if len(shape) == 2), default=0)
+        few_rows = width >= max(_WIDE, 4 * layouts.minibatch_rows)
+        options = _without_packing() if few_rows and on_cpu else {}
+        self._update = jax.jit(self._update_many, compiler_options=options)
         length = layouts.sequence_rows
-        self._evaluation_size = _PaddedSize(unit=length, most=self.rows_per_call // length)
+        self._evaluation_size = _PaddedSize(unit=length, most=max(1, self.rows_per_call // length))
         self._update_size = _PaddedSize(unit=1, most=layouts.minibatches_in(self.rows_per_call))
 
     def evaluate(self, state: State, rows: Arrays, shared: Arrays) -> Arrays:
@@ -68,6 +80,17 @@ class CompiledLearner:
         zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(step, state, inputs(0))[1])
         result: tuple[Named, Named] = jax.lax.fori_loop(0, count, body, (dict(state), zeros))
         return result
+
+
+@cache
+def _without_packing() -> dict[str, Any]:
+    """XLA's usual matrix product repacks the weights each time, which a few rows do not repay."""
+    options = {"xla_cpu_experimental_ynn_fusion_type": ""}
+    try:
+        jax.jit(jnp.negative, compiler_options=options).lower(0.0).compile()
+    except jax.errors.JaxRuntimeError:  # this version of XLA has no such option
+        return {}
+    return options
 
 
 class _PaddedSize:

@@ -37,7 +37,8 @@ class ReplayBuffer:
         """Transitions ever completed."""
         self.transitions = 0
         """Transitions held now."""
-        self._latest = np.zeros(0, np.int64)  # the rows that `amend` fills
+        self._latest: Array | slice = slice(0)  # the rows that `amend` fills
+        self._latest_count = 0
         self._newest = np.zeros(0, np.int64)  # by slot: where its agent's latest row was put
         self._crowded = False
 
@@ -49,16 +50,25 @@ class ReplayBuffer:
         if 2 * len(rows["slot"]) > self.capacity:
             rows = self._thin_out(rows)
         columns, slot = self.columns, rows["slot"]
-        at = self._latest = np.arange(self.written, self.written + len(slot)) % self.capacity
+        start, end = self.written % self.capacity, self.written % self.capacity + len(slot)
+        at = np.arange(start, end)
+        if end > self.capacity:
+            at %= self.capacity
+        # A slice is several times quicker to write through.
+        self._latest = span = at if end > self.capacity else slice(start, end)
+        self._latest_count = len(slot)
         self.written += len(slot)
-        self.transitions -= int(np.count_nonzero(columns["next"][at] >= 0))
+        if self.written > self.capacity:
+            self.transitions -= int(np.count_nonzero(columns["next"][span] >= 0))
         self.amend(rows)
-        columns["next"][at] = -1
+        columns["next"][span] = -1
 
-        if (missing := slot.max(initial=-1) + 1 - len(self._newest)) > 0:
-            self._newest = np.pad(self._newest, (0, missing))
-        before = columns["previous"][at] = self._newest[slot]
-        self._newest[slot] = at
+        try:
+            before = self._newest[slot]
+        except IndexError:
+            self._newest = np.pad(self._newest, (0, slot.max() + 1 - len(self._newest)))
+            before = self._newest[slot]
+        columns["previous"][span], self._newest[slot] = before, at
         follows = columns["episode"][before] == rows["episode"]
         follows &= columns["step"][before] == rows["step"] - 1
         columns["next"][before[follows]] = at[follows]
@@ -69,8 +79,8 @@ class ReplayBuffer:
     def amend(self, actions: Arrays) -> None:
         """Fill in more columns of the rows that were appended last."""
         for name, values in actions.items():
-            if name in self.columns:
-                self.columns[name][self._latest] = values[: len(self._latest)]
+            if values.size and name in self.columns:
+                self.columns[name][self._latest] = values[: self._latest_count]
 
     def drop(self, episodes: Array) -> None:
         """Forget all that is held of some open episodes."""

@@ -62,7 +62,7 @@ class RolloutStore:
         start, end = self._size, self._size + len(rows["step"])
         self._reserve(end)
         for name, values in rows.items():
-            if name in self._columns:
+            if values.size and name in self._columns:
                 self._columns[name][start:end] = values
         self._size = end
         self.transitions += int(np.count_nonzero(rows["step"]))

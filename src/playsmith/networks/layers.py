@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+_Pair = tuple[Array, Array]
+
 
 def constant(values: np.ndarray) -> Array:
     """It stays a NumPy array until a learner takes it, so that it is tied to no device."""
@@ -74,23 +76,38 @@ class LSTM(eqx.Module):
 
         Every `length` rows are one sequence, which starts from the memory in its first row.
         """
-        drive = self.from_input(x)
+        drive, weight = self.from_input(x), self.from_output
         if length == 1:
-            return self._step(drive, memory)
+            output, cell = jnp.split(memory, 2, axis=1)
+            output, cell = _gates(drive + output @ weight, cell)
+            return output, jnp.concatenate([output, cell], axis=1)
+        transposed = jax.lax.stop_gradient(weight).T
 
-        def advance(before: Array, drive: Array) -> tuple[Array, tuple[Array, Array]]:
-            output, after = self._step(drive, before)
-            return after, (output, after)
+        def advance(before: _Pair, drive: Array) -> tuple[_Pair, _Pair]:
+            after = _gates(drive + _product(before[0], weight, transposed), before[1])
+            return after, after
 
         start = jax.lax.index_in_dim(memory.reshape(-1, length, memory.shape[1]), 0, 1, False)
         by_time = drive.reshape(-1, length, drive.shape[1]).swapaxes(0, 1)
-        _, results = jax.lax.scan(advance, start, by_time)
-        outputs, memories = (each.swapaxes(0, 1).reshape(-1, each.shape[2]) for each in results)
-        return outputs, memories
+        output, cell = jnp.split(start, 2, axis=1)
+        _, results = jax.lax.scan(advance, (output, cell), by_time)
+        outputs, cells = (each.swapaxes(0, 1).reshape(-1, each.shape[2]) for each in results)
+        return outputs, jnp.concatenate([outputs, cells], axis=1)
 
-    def _step(self, drive: Array, memory: Array) -> tuple[Array, Array]:
-        output, cell = jnp.split(memory, 2, axis=1)
-        write, keep, candidate, show = jnp.split(drive + output @ self.from_output, 4, axis=1)
-        cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(write) * jnp.tanh(candidate)
-        output = jax.nn.sigmoid(show) * jnp.tanh(cell)
-        return output, jnp.concatenate([output, cell], axis=1)
+
+def _gates(drive: Array, cell: Array) -> _Pair:
+    write, keep, candidate, show = jnp.split(drive, 4, axis=1)
+    cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(write) * jnp.tanh(candidate)
+    return jax.nn.sigmoid(show) * jnp.tanh(cell), cell
+
+
+@jax.custom_jvp
+def _product(x: Array, weight: Array, transposed: Array) -> Array:
+    """`x @ weight`. Left to itself, its gradient would transpose `weight` at every time step."""
+    return x @ weight
+
+
+@_product.defjvp
+def _(given: tuple[Array, ...], changes: tuple[Array, ...]) -> _Pair:
+    (x, weight, transposed), (x_change, weight_change, _) = given, changes
+    return x @ weight, jnp.einsum("ri,oi->ro", x_change, transposed) + x @ weight_change

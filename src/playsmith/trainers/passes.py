@@ -1,6 +1,5 @@
 """Passes of a learner over stored rows. Each pauses between calls, as an `Update` does."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from typing import TypeAlias
@@ -18,12 +17,13 @@ Fitting: TypeAlias = Generator[None, None, tuple[State, dict[str, float]]]
 def deal(rng: np.random.Generator, sequences: Array, size: int, epochs: int) -> Array:
     """Row numbers `[minibatch, row]` for all the epochs, `size` sequences each; -1 is padding.
 
-    Sequences are dealt out like cards, so none is dropped and no minibatch is nearly empty.
+    Less than half a minibatch is not worth a gradient step, and sits out: other sequences in each
+    epoch. The rest are dealt out like cards, so that the minibatches are equally full.
     """
-    count, length = math.ceil(len(sequences) / size), sequences.shape[1]
+    count, length = max(1, (len(sequences) + size // 2) // size), sequences.shape[1]
     dealt = np.full((epochs, size * count, length), -1, np.int32)
     for epoch in dealt:
-        epoch[: len(sequences)] = sequences[rng.permutation(len(sequences))]
+        epoch[: len(sequences)] = sequences[rng.permutation(len(sequences))[: len(epoch)]]
     return dealt.reshape(-1, size, count, length).swapaxes(1, 2).reshape(-1, size * length)
 
 

@@ -18,13 +18,12 @@ from playsmith.envs.opening import GameSource, is_unity, open_environment
 from playsmith.envs.side_channel import SideChannel
 from playsmith.errors import PlaysmithError
 from playsmith.storage import user_path
-from playsmith.training.folder import RunFolder
+from playsmith.training.folder import RunFolder, find_run
 from playsmith.training.inference import run_inference
 from playsmith.training.judging import Examiner
 from playsmith.training.models import Model
 from playsmith.training.panel import Panel
 from playsmith.training.run import Run, TrainResult
-from playsmith.training.transfer import find_run
 
 _log = logging.getLogger(__name__)
 

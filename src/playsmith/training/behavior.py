@@ -26,6 +26,7 @@ from playsmith.trainers.aids import Aids
 from playsmith.trainers.cloner import recording_layouts
 from playsmith.trainers.rewards import reward_layouts
 from playsmith.trainers.trainer import Trainer
+from playsmith.training.compilation_cache import use_compilation_cache
 from playsmith.training.devices import choose_device, require_room
 
 # The settings that give saved weights their shape or their meaning.
@@ -48,6 +49,7 @@ class Behavior:
         device: str | None = "cpu",
         image_order: ImageOrder = "auto",
     ) -> None:
+        use_compilation_cache()
         weights, playing = np.random.default_rng([seed, zlib.crc32(name.encode())]).spawn(2)
         self.algorithm = make_algorithm(name, spec, settings)
         hyper, layouts = settings.hyperparameters, self.algorithm.layouts

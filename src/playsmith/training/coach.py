@@ -1,10 +1,11 @@
 """Answers a game's steps for all its behaviors, while they learn."""
 
+import importlib
 import logging
 import time
 import zlib
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,11 +17,12 @@ from playsmith.steps import Actions, Steps, check_steps
 from playsmith.steps.batches import overwrite
 from playsmith.trainers.guard import Guard, repair
 from playsmith.trainers.trainer import Trainer
-from playsmith.training.behavior import Behavior
 from playsmith.training.curriculum import Curriculum
 from playsmith.training.overlap import Overlap
 from playsmith.training.self_play import League, Rivalry
-from playsmith.training.transfer import initialize
+
+if TYPE_CHECKING:
+    from playsmith.training.behavior import Behavior
 
 _log = logging.getLogger(__name__)
 _SETTLING_STEPS = 100  # of the game, in which all its teams and behaviors are expected to appear
@@ -48,7 +50,10 @@ class Coach:
     def trainers(self) -> list[Trainer]:
         return [behavior.trainer for behavior in self.behaviors.values()]
 
-    def admit(self, name: str, spec: BehaviorSpec, *, fresh: bool = True) -> Behavior:
+    def admit(self, name: str, spec: BehaviorSpec, *, fresh: bool = True) -> "Behavior":
+        from playsmith.training.behavior import Behavior
+        from playsmith.training.transfer import initialize
+
         run, own = self._settings, self._settings.for_behavior(name)
         if own.trainer_type == "cloning":
             raise PlaysmithError(
@@ -91,7 +96,10 @@ class Coach:
         self.wants_reset = False
         # A game that is reset in the middle of a run must not replay the run's first episodes.
         seed = (self._settings.env_settings.seed + sum(t.step for t in self.trainers)) % 2**31
-        return self._environment.reset(seed, self.curriculum.values)
+        first_steps = self._environment.start_reset(seed, self.curriculum.values)
+        # JAX takes seconds to load, and so does a game in another process: let them do it together.
+        importlib.import_module("playsmith.training.behavior")
+        return first_steps()
 
     def abandon_episodes(self) -> None:
         for name in self.behaviors:

@@ -17,12 +17,13 @@ from playsmith.storage import (
     move_aside,
     newest_tree,
     read_tree,
+    user_path,
     write_atomically,
     write_tree,
 )
 
 if TYPE_CHECKING:
-    from playsmith.config.schema import RunSettings
+    from playsmith.config.schema import CheckpointSettings, RunSettings
 
 _log = logging.getLogger(__name__)
 CHECKPOINT_FORMAT = Format("playsmith-checkpoint", 1)
@@ -189,3 +190,15 @@ class RunFolder:
                 tree["behaviors"][name]["trainer"]["schedule"]["replay"] = saved
         except DamagedFileError as error:
             _log.warning(error)
+
+
+def find_run(flags: "CheckpointSettings") -> Path | None:
+    """What `initialize_from` names: a run's id, or else its path."""
+    if not flags.initialize_from:
+        return None
+    places = user_path(flags.results_dir) / flags.initialize_from, user_path(flags.initialize_from)
+    if path := next((place for place in places if place.exists()), None):
+        return path
+    raise PlaysmithError(
+        f"There is no run {places[0]} to initialise from. {RunFolder(places[0]).guess_another()}"
+    )

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from playsmith.settings.behavior import EvaluationSettings
 from playsmith.settings.parameters import Values
 from playsmith.steps import random_actions
 from playsmith.trainers.trainer import Trainer
-from playsmith.training.behavior import Behavior
 from playsmith.training.players import Decide, play
 from playsmith.training.scoring import EVALUATION_SEEDS, episode_rewards
+
+if TYPE_CHECKING:
+    from playsmith.training.behavior import Behavior
 
 
 class Judge:
@@ -78,7 +80,7 @@ class Examiner:
         self._seed = (EVALUATION_SEEDS + seed) % 2**31
 
     def score(
-        self, name: str, behaviors: Mapping[str, Behavior], parameters: Values
+        self, name: str, behaviors: Mapping[str, "Behavior"], parameters: Values
     ) -> float | None:
         game = self._game = self._game or self._open_game()
         settings, rng = (

@@ -16,24 +16,12 @@ from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import Arrays
 from playsmith.storage import user_path
 from playsmith.training.behavior import CRITIC_KEYS, Behavior
-from playsmith.training.folder import RunFolder
+from playsmith.training.folder import RunFolder, find_run
 from playsmith.training.run_logs import read_status
 
 _log = logging.getLogger(__name__)
 _ACTOR = "model.actor."
 _ASSUMED_STEPS = 100_000  # behind a normaliser whose run does not say
-
-
-def find_run(flags: CheckpointSettings) -> Path | None:
-    """What `initialize_from` names: a run's id, or else its path."""
-    if not flags.initialize_from:
-        return None
-    places = user_path(flags.results_dir) / flags.initialize_from, user_path(flags.initialize_from)
-    if path := next((place for place in places if place.exists()), None):
-        return path
-    raise PlaysmithError(
-        f"There is no run {places[0]} to initialise from. {RunFolder(places[0]).guess_another()}"
-    )
 
 
 def initialize(behavior: Behavior, flags: CheckpointSettings) -> None:

@@ -13,6 +13,8 @@ default_settings:
   network_settings:
     hidden_units: 128
     normalize: true
+  evaluation:
+    episodes: 10
   max_steps: 50000
   summary_freq: 5000
 env_settings:

@@ -11,6 +11,8 @@ default_settings:
   network_settings:
     hidden_units: 64
     normalize: true
+  evaluation:
+    episodes: 10
   time_horizon: 500
   max_steps: 100000
   summary_freq: 10000

@@ -13,6 +13,8 @@ default_settings:
   reward_signals:
     extrinsic:
       gamma: 0.98
+  evaluation:
+    episodes: 30
   max_steps: 20000
   summary_freq: 2000
 env_settings:

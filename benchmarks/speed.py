@@ -1,0 +1,115 @@
+"""Playsmith beside its peers, in turn, on equal work. Usage: speed.py [ROW or PART...]
+
+Run nothing beside it.
+"""
+
+import json
+import statistics
+import sys
+import time
+
+import numpy as np
+import unity_trainers as unity
+from harness import HERE, output_of, peers, remembered, spread, table
+from peer_trainers import WORK
+from unity_trainers import MLAGENTS, OURS
+
+ROUNDS, WARM_UP = range(3), 2
+SB3, SBX = "Stable-Baselines3", "SBX"
+GYMNASIUM_ROWS = {
+    "cartpole-ppo": ("ppo", 15, [SB3, SBX]),
+    "cartpole-dqn": ("dqn", 10, [SB3, SBX]),
+    "pendulum-sac": ("sac", 7, [SBX]),
+}
+
+
+def measure_gymnasium(trainer, algorithm, periods):
+    python, started = sys.executable if trainer == OURS else peers(), time.time()
+    out = output_of(python, HERE / "peer_trainers.py", trainer, algorithm, periods)
+    marks, memory = json.loads(out.splitlines()[-1])
+    rate = WORK[algorithm].period * (len(marks) - 1 - WARM_UP) / (marks[-1] - marks[WARM_UP])
+    return {"rate": rate, "start": marks[0] - started, "memory": memory}
+
+
+def one_round(key, seed):
+    if key in unity.ROWS:
+        return {name: unity.measure(name, unity.ROWS[key], seed) for name in (OURS, MLAGENTS)}
+    algorithm, periods, others = GYMNASIUM_ROWS[key]
+    return {name: measure_gymnasium(name, algorithm, periods) for name in (OURS, *others)}
+
+
+def compare(key):
+    """A line of the table for each peer."""
+    rounds = [remembered(f"{key}-{seed}", one_round, key, seed) for seed in ROUNDS]
+
+    def median(name, figure):
+        return statistics.median(each[name][figure] for each in rounds)
+
+    def both(peer, figure, digits=0):
+        return " / ".join(f"{median(name, figure):,.{digits}f}" for name in (OURS, peer))
+
+    for peer in list(rounds[0])[1:]:
+        ratio = spread([each[OURS]["rate"] / each[peer]["rate"] for each in rounds], 2)
+        figures = both(peer, "rate"), ratio, both(peer, "start", 1), both(peer, "memory")
+        notes = ""
+        if "reward" in rounds[0][OURS]:
+            top = remembered(f"{key}-ceiling", unity.ceiling, unity.ROWS[key])
+            notes = f"{median(OURS, 'rate') / top:.0%} of {top:,.0f}; {both(peer, 'reward', 1)}"
+        yield [f"`{key}`", peer, *figures, notes]
+
+
+def longer():
+    run = measure_gymnasium(OURS, "ppo", 10 * GYMNASIUM_ROWS["cartpole-ppo"][1])
+    print(f"cartpole-ppo, ten times as long: {run['rate']:,.0f} steps/s, {run['memory']:.0f} MB.")
+
+
+def threaded():
+    row = unity.Row("ppo_3DBall", "balls_12", 43_000, 18_000, 24_000)
+    for on in False, True:
+        shares = [100 * unity.waiting_share(row, on, seconds=0.005) for _ in ROUNDS[: 1 + 2 * on]]
+        print(f"threaded: {on}: a game of 5 ms a step waits {spread(shares, 1)}% of the time.")
+
+
+def matrix_peak():
+    """Crawler's whole update, with its advantages and shuffling, beside NumPy's best product."""
+    from scenes import Crawler
+
+    from playsmith.config import load_config
+    from playsmith.training.behavior import Behavior
+
+    def seconds(work):
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    game, square, shares = Crawler(), np.ones((2048, 2048), np.float32), []
+    settings = load_config(unity.stock(unity.ROWS["crawler"])).for_behavior("Crawler")
+    trainer, steps = (
+        Behavior("Crawler", game.specs["Crawler"], settings, 0).trainer,
+        game.reset(0, {}),
+    )
+    weights = {
+        n: x.size for n, x in trainer.learned.state.items() if n[:6] == "model." and x.ndim > 1
+    }
+    # A product forwards and two backwards, but a first layer passes no gradient on.
+    learning = sum(size * (2 if ".layers.0." in name else 3) for name, size in weights.items())
+    judging = sum(size for name, size in weights.items() if ".actor." not in name)
+    hyper = settings.hyperparameters
+    operations = 2 * hyper.buffer_size * (hyper.num_epoch * learning + judging)
+    for _ in range(1 + len(ROUNDS)):  # the first compiles
+        while not trainer.update_due:
+            trainer.observe(steps["Crawler"])
+            steps = game.step(trainer.act())
+        rate = operations / seconds(trainer.learn)
+        peak = 2 * len(square) ** 3 / min(seconds(lambda: square @ square) for _ in range(8))
+        shares.append(100 * rate / peak)
+    print(f"crawler's update runs at {spread(shares[1:])}% of {peak / 1e9:.0f} GFLOP/s.")
+
+
+if __name__ == "__main__":
+    extras = {"longer": longer, "threaded": threaded, "peak": matrix_peak}
+    chosen = sys.argv[1:] or [*unity.ROWS, *GYMNASIUM_ROWS, *extras]
+    header = ["Row", "Peer", "Steps/s", "Ratio", "First step, s", "Peak MB", "Ceiling; reward"]
+    table(header, [line for key in chosen if key not in extras for line in compare(key)])
+    for key in filter(extras.get, chosen):
+        extras[key]()
