@@ -1,6 +1,7 @@
 """The manual's samples run, its links lead somewhere, and it names every setting."""
 
 import re
+import runpy
 from dataclasses import fields
 from pathlib import Path
 
@@ -43,6 +44,11 @@ def test_links_lead_to_files_and_headings():
             assert target.exists(), (page, file)
             titles = re.findall(r"(?m)^#+ (.*)", PAGES.get(target, "").lower())
             assert heading in ["", *(re.sub(r"[^\w-]", "", t.replace(" ", "-")) for t in titles)]
+
+
+def test_the_settings_page_is_what_the_schema_gives():
+    written = runpy.run_path(ROOT / "docs/settings.py")["PAGE"]
+    assert PAGES[ROOT / "docs/settings.md"] == written, "run python docs/settings.py"
 
 
 def test_every_setting_preset_and_public_name_is_there():

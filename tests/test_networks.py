@@ -127,3 +127,23 @@ def test_lstm_sequences_match_a_cell_stepped_by_hand():
         h = sigmoid(o) * np.tanh(c)
         np.testing.assert_allclose(outputs[row], h, atol=1e-6)
         np.testing.assert_allclose(memories[row], np.r_[h, c], atol=1e-6)
+
+
+def test_an_lstm_sequence_has_the_gradient_of_its_single_steps():
+    rng = np.random.default_rng(0)
+    lstm = LSTM.create(rng, 3, 8)
+    x, start, weights = (rng.normal(size=(5, n)).astype(np.float32) for n in (3, 8, 4))
+
+    def whole(lstm, x):
+        return (lstm(x, start, 5)[0] * weights).sum()
+
+    def stepped(lstm, x):
+        total, memory = 0, start[:1]
+        for row in range(5):
+            output, memory = lstm(x[row : row + 1], memory, 1)
+            total += (output[0] * weights[row]).sum()
+        return total
+
+    gradients = (jax.tree.leaves(jax.jit(jax.grad(f, (0, 1)))(lstm, x)) for f in (whole, stepped))
+    for ours, expected in zip(*gradients, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-5)

@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from faults import INTERVAL, kill_and_resume
-from helpers import RUN, files_in, read_curves, saved_trainer, score, train
+from helpers import RUN, files_in, python, read_curves, saved_trainer, score, train
 from tiny_games import Game, Grid, Scripted, dqn_config, grid, sac_config, tiny_config
 
 from playsmith import PlaysmithError
 from playsmith.config import load_config
+from playsmith.config.document import dump_yaml
 from playsmith.training.folder import RunFolder
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -136,3 +137,24 @@ def test_the_files_of_every_format_version_still_work(version):
     for _ in range(3):
         game.step()
     assert learning.stats.updates > updates > before["gradient_steps"]
+
+
+def test_compilations_are_kept_and_a_damaged_one_costs_only_time(monkeypatch):
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    for name in "HOME", "XDG_CACHE_HOME":
+        monkeypatch.setenv(name, str(Path("home").absolute()))
+    Path("tiny.yaml").write_text(dump_yaml(tiny_config(200)))
+
+    def model(run):
+        flags = "--env", "game:ball", "--seed", "0", "--run-id", run
+        with python("-m", "playsmith", "train", "tiny.yaml", *flags) as process:
+            assert not process.communicate()[1]
+        return Path("results", run, "Ball.onnx").read_bytes()
+
+    first = model("first")
+    (update,) = Path("home").rglob("*update*-cache")
+    update.write_bytes(update.read_bytes()[:1000])
+    (stale := update.with_name("stale-cache")).touch()
+    os.utime(stale, (0, 0))
+    assert model("second") == first
+    assert not stale.exists()

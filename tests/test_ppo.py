@@ -13,6 +13,7 @@ from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.algorithms.optimizer import adam_init, adam_step
 from playsmith.algorithms.ppo import PPO, clipped_policy_loss, value_loss
 from playsmith.trainers.annealing import EPSILON_FLOOR, anneal
+from playsmith.trainers.passes import deal
 
 SHARED = {
     name: np.float32(x) for name, x in {"learning_rate": 1e-3, "epsilon": 0.2, "beta": 0.01}.items()
@@ -146,3 +147,16 @@ def test_linear_schedules_end_at_their_floor():
     assert line == pytest.approx([0.3, 0.2, 0.1, 0.1])
     assert anneal("linear", 0.05, EPSILON_FLOOR, 10, 10) == 0.1
     assert anneal("constant", 0.3, EPSILON_FLOOR, 10, 10) == 0.3
+
+
+@pytest.mark.parametrize(
+    ("rows", "minibatches"), [(1, 1), (32, 1), (33, 1), (47, 1), (48, 2), (261, 8)]
+)
+def test_only_less_than_half_a_minibatch_sits_out_and_not_for_ever(rows, minibatches):
+    epochs = deal(np.random.default_rng(0), np.arange(rows)[:, None], 32, 20)
+    epochs = epochs.reshape(20, minibatches, 32)
+    for epoch in epochs:
+        dealt = epoch[epoch >= 0]
+        assert len(set(dealt)) == len(dealt) == min(rows, 32 * minibatches)
+        assert np.ptp((epoch >= 0).sum(axis=1)) <= 1
+    assert set(epochs.ravel()) - {-1} == set(range(rows))

@@ -5,29 +5,28 @@ from typing import Any
 
 from playsmith.errors import PlaysmithError, nearest
 from playsmith.settings.behavior import TrainerSettings
-from playsmith.settings.fields import setting
+from playsmith.settings.fields import own_setting, setting
 from playsmith.settings.game import EngineSettings, EnvSettings
 from playsmith.settings.parameters import SAMPLERS, Lesson, Values
 
 
 @dataclass(frozen=True)
 class CheckpointSettings:
-    run_id: str = "ppo"
-    results_dir: str = "results"
-    initialize_from: str | None = None
-    resume: bool = False
-    force: bool = False
-    inference: bool = False
-    load_model: bool = False  # the old name of resume
-    train_model: bool = False  # has no effect in ML-Agents either
-    # Playsmith's own keys.
-    checkpoint_seconds: float = setting(600.0, gt=0)
-    max_minutes: float | None = setting(None, gt=0)
+    run_id: str = setting("ppo", "The name of the run's folder")
+    results_dir: str = setting("results", "Where that goes")
+    initialize_from: str | None = setting(None, "Start from this run's weights")
+    resume: bool = setting(False, "Go on with the run")
+    force: bool = setting(False, "Start again, and move the old run aside")
+    inference: bool = setting(False, "Only play the run's models")
+    load_model: bool = setting(False, "The old name of `resume`. Its flag is `--load`")
+    train_model: bool = setting(False, "Has no effect, in ML-Agents either")
+    checkpoint_seconds: float = own_setting(600.0, "The longest time between checkpoints", gt=0)
+    max_minutes: float | None = own_setting(None, "Stop so long after a start or a resume", gt=0)
 
 
 @dataclass(frozen=True)
 class DeviceSettings:
-    device: str | None = None
+    device: str | None = setting(None, "`cpu`, `cuda` or `cuda:1`. Unless set, whichever suits")
 
 
 @dataclass(frozen=True)

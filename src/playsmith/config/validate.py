@@ -73,8 +73,8 @@ class Validator:
                 continue
             self.require_keys([key], path, list(fields))
             if key not in ready and value is not None:
-                field = fields[key]
-                values[key] = self.value(field.type, value, (*path, key), **field.metadata)
+                limits = fields[key].metadata.get("limits", {})
+                values[key] = self.value(fields[key].type, value, (*path, key), **limits)
         return cls(**values)
 
     def value(self, kind: Any, value: Any, path: KeyPath, **limits: float) -> Any:

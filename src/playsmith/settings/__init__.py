@@ -1,4 +1,5 @@
 """Settings as plain frozen data, in the structure of ML-Agents' YAML.
 
-The limits in each field's metadata are enforced by `playsmith.config`.
+`playsmith.config` enforces the limits in each field's metadata, and docs/settings.py writes the
+manual's page from them.
 """

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
-from playsmith.settings.fields import rebuild, setting
+from playsmith.settings.fields import own_setting, rebuild, setting
 from playsmith.settings.hyperparameters import HYPERPARAMETERS
 
 ImageEncoderType = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
@@ -11,19 +11,23 @@ ImageEncoderType = Literal["simple", "nature_cnn", "resnet", "match3", "fully_co
 
 @dataclass(frozen=True)
 class MemorySettings:
-    sequence_length: int = setting(64, ge=1)
-    memory_size: int = setting(128, ge=2, multiple_of=2)
+    sequence_length: int = setting(64, "Steps in a training sequence", ge=1)
+    memory_size: int = setting(128, "The LSTM has half as many units", ge=2, multiple_of=2)
 
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    hidden_units: int = setting(128, ge=1)
-    num_layers: int = setting(2, ge=0)
-    normalize: bool = False
-    memory: MemorySettings | None = None
-    vis_encode_type: ImageEncoderType = "simple"
-    goal_conditioning_type: Literal["hyper", "none"] = "hyper"
-    deterministic: bool = False
+    hidden_units: int = setting(128, "Of each dense layer, with Swish", ge=1)
+    num_layers: int = setting(2, "Dense layers", ge=0)
+    normalize: bool = setting(False, "By each vector's running mean and variance")
+    memory: MemorySettings | None = setting(None, "An LSTM after the dense layers")
+    vis_encode_type: ImageEncoderType = setting(
+        "simple", "Their images need sides of at least 20, 36, 15, 5 and 1"
+    )
+    goal_conditioning_type: Literal["hyper", "none"] = setting(
+        "hyper", "A goal makes the last layer's weights, which costs `hidden_units` cubed"
+    )
+    deterministic: bool = setting(False, "Do not explore")
 
     @property
     def memory_size(self) -> int:
@@ -36,15 +40,17 @@ class NetworkSettings:
 
 @dataclass(frozen=True)
 class RewardSignal:
-    gamma: float = setting(0.99, ge=0, le=1)
-    strength: float = 1.0
-    network_settings: NetworkSettings = NetworkSettings()  # of the signal's own model, if any
+    gamma: float = setting(0.99, "The discount", ge=0, le=1)
+    strength: float = setting(1.0, "A factor of its reward")
+    network_settings: NetworkSettings = setting(
+        NetworkSettings(), "Of the signal's own model, if any"
+    )
 
 
 @dataclass(frozen=True)
 class LearnedSignal(RewardSignal):
-    learning_rate: float = setting(3e-4, gt=0)
-    encoding_size: int | None = setting(None, ge=1)  # the old name of its hidden_units
+    learning_rate: float = setting(3e-4, "Of that model", gt=0)
+    encoding_size: int | None = setting(None, "The old name of its `hidden_units`", ge=1)
 
 
 @dataclass(frozen=True)
@@ -54,17 +60,17 @@ class RNDSignal(LearnedSignal):
 
 @dataclass(frozen=True)
 class GAILSignal(LearnedSignal):
-    demo_path: str | tuple[str, ...] = ()
-    use_actions: bool = False
-    use_vail: bool = False
+    demo_path: str | tuple[str, ...] = setting((), "A recording, a folder or a list")
+    use_actions: bool = setting(False, "Judge actions as well as observations")
+    use_vail: bool = setting(False, "Add a variational bottleneck")
 
 
 @dataclass(frozen=True)
 class RewardSignals:
-    extrinsic: RewardSignal | None = None
-    curiosity: LearnedSignal | None = None
-    gail: GAILSignal | None = None
-    rnd: RNDSignal | None = None
+    extrinsic: RewardSignal | None = setting(None, "The game's own reward")
+    curiosity: LearnedSignal | None = setting(None, "Pays for surprise")
+    gail: GAILSignal | None = setting(None, "Pays for resembling recordings")
+    rnd: RNDSignal | None = setting(None, "Pays for novelty")
 
     @property
     def active(self) -> dict[str, RewardSignal]:
@@ -78,30 +84,36 @@ class RewardSignals:
 
 @dataclass(frozen=True)
 class CloningSettings:
-    demo_path: str | tuple[str, ...] = ()
-    strength: float = setting(1.0, ge=0)
-    steps: int = setting(0, ge=0)
-    samples_per_update: int = setting(0, ge=0)
-    batch_size: int | None = setting(None, ge=1)
-    num_epoch: int | None = setting(None, ge=1)
+    demo_path: str | tuple[str, ...] = setting((), "A recording, a folder or a list")
+    strength: float = setting(1.0, "A factor of the learning rate", ge=0)
+    steps: int = setting(0, "Over which that falls to nothing. 0 is never", ge=0)
+    samples_per_update: int = setting(0, "A limit on each pass. 0 is none", ge=0)
+    batch_size: int | None = setting(None, "Unless set, the trainer's", ge=1)
+    num_epoch: int | None = setting(None, "Passes after each update. Unless set, 3", ge=1)
 
 
 @dataclass(frozen=True)
 class SelfPlaySettings:
-    save_steps: int = setting(20_000, ge=1)
-    team_change: int = setting(100_000, ge=1)
-    swap_steps: int = setting(2000, ge=1)
-    window: int = setting(10, ge=1)
-    play_against_latest_model_ratio: float = setting(0.5, ge=0, le=1)
-    initial_elo: float = 1200.0
+    save_steps: int = setting(20_000, "Steps between snapshots", ge=1)
+    team_change: int = setting(
+        100_000,
+        "Steps before the next team learns and the game is reset. Unless set, 5 x `save_steps`",
+        ge=1,
+    )
+    swap_steps: int = setting(2000, "The opponents' steps between draws of a new opponent", ge=1)
+    window: int = setting(10, "Snapshots kept", ge=1)
+    play_against_latest_model_ratio: float = setting(
+        0.5, "The chance that the opponent is no snapshot", ge=0, le=1
+    )
+    initial_elo: float = setting(1200.0, "The first rating")
 
 
 @dataclass(frozen=True)
 class EvaluationSettings:
-    interval: int | None = setting(None, ge=1)  # or else summary_freq
-    episodes: int = setting(20, ge=1)
-    target_reward: float | None = None
-    patience: int | None = setting(None, ge=1)
+    interval: int | None = setting(None, "Steps between scores. Unless set, `summary_freq`", ge=1)
+    episodes: int = setting(20, "In one score", ge=1)
+    target_reward: float | None = setting(None, "Stop on reaching this")
+    patience: int | None = setting(None, "Stop after so many scores with no new best", ge=1)
 
 
 Hyperparameters = TypeVar("Hyperparameters", covariant=True)
@@ -111,21 +123,30 @@ Hyperparameters = TypeVar("Hyperparameters", covariant=True)
 class TrainerSettings(Generic[Hyperparameters]):
     trainer_type: str
     hyperparameters: Hyperparameters
-    network_settings: NetworkSettings = NetworkSettings()
-    reward_signals: RewardSignals = RewardSignals(RewardSignal())
-    behavioral_cloning: CloningSettings | None = None
-    self_play: SelfPlaySettings | None = None
-    max_steps: int = setting(500_000, ge=1)
-    time_horizon: int = setting(64, ge=1)
-    summary_freq: int = setting(50_000, ge=1)
-    checkpoint_interval: int = setting(500_000, ge=1)
-    keep_checkpoints: int = 5
-    even_checkpoints: bool = False
-    init_path: str | None = None
-    threaded: bool = False
-    # Playsmith's own keys.
-    evaluation: EvaluationSettings | None = None
-    drop_bad_episodes: bool = False
+    network_settings: NetworkSettings = setting(
+        NetworkSettings(), "The actor's, and the critic's too"
+    )
+    reward_signals: RewardSignals = setting(
+        RewardSignals(RewardSignal()), "Only those listed count, and with none listed, `extrinsic`"
+    )
+    behavioral_cloning: CloningSettings | None = setting(None, "Learn from recordings as well")
+    self_play: SelfPlaySettings | None = setting(None, "Play against earlier selves")
+    max_steps: int = setting(500_000, "The run's length, and that of linear schedules", ge=1)
+    time_horizon: int = setting(
+        64, "PPO and POCA: steps after which a return is bootstrapped", ge=1
+    )
+    summary_freq: int = setting(50_000, "Steps between points of the curves", ge=1)
+    checkpoint_interval: int = setting(500_000, "Steps between checkpoints", ge=1)
+    keep_checkpoints: int = setting(5, "0 keeps all")
+    even_checkpoints: bool = setting(False, "Spread those that are kept over the run")
+    init_path: str | None = setting(None, "A run folder or an `.onnx` policy to start from")
+    threaded: bool = setting(
+        False,
+        "Update beside the game. New weights come a quarter of a buffer later, or for replay "
+        "after `update_interval`",
+    )
+    evaluation: EvaluationSettings | None = own_setting(None, "Score the policy in a second game")
+    drop_bad_episodes: bool = own_setting(False, "Go on after a NaN from the game")
 
     @property
     def normalizes(self) -> bool:

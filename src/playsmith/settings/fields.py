@@ -1,12 +1,17 @@
-"""Fields with limits, and the way back from `asdict`."""
+"""Fields with limits and meanings, and the way back from `asdict`."""
 
 from dataclasses import field, fields, is_dataclass
 from typing import Any, get_args
 
 
-def setting(default: Any, **limits: float) -> Any:
-    """A field with limits, named as pydantic names them: `gt`, `ge`, `le`, `multiple_of`."""
-    return field(default=default, metadata=limits)
+def setting(default: Any, about: str = "", **limits: float) -> Any:
+    """`about` is for the manual. Limits have pydantic's names: `gt`, `ge`, `le`, `multiple_of`."""
+    return field(default=default, metadata={"about": about, "limits": limits})
+
+
+def own_setting(default: Any, about: str, **limits: float) -> Any:
+    """One that ML-Agents does not have."""
+    return field(default=default, metadata={"about": about, "limits": limits, "own": True})
 
 
 def rebuild(kind: Any, data: Any) -> Any:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from playsmith.settings.fields import setting
+from playsmith.settings.fields import own_setting, setting
 
 ImageOrder = Literal["auto", "hwc", "chw"]
 _INT32 = 2**31 - 1
@@ -11,30 +11,35 @@ _INT32 = 2**31 - 1
 
 @dataclass(frozen=True)
 class EnvSettings:
-    env_path: str | None = None
-    env_args: tuple[str, ...] | None = None
-    base_port: int = setting(5005, ge=1, le=65535)
-    num_envs: int = setting(1, ge=1)
-    num_areas: int = setting(1, ge=1, le=_INT32)
-    timeout_wait: float = setting(60.0, gt=0)
-    seed: int = setting(-1, ge=-1, le=_INT32)
-    max_lifetime_restarts: int = setting(10, ge=-1)
-    restarts_rate_limit_n: int = setting(1, ge=-1)
-    restarts_rate_limit_period_s: float = setting(60.0, ge=0)
-    # Playsmith's own keys.
-    workers: int = setting(0, ge=0, le=4096)
-    ray: str | None = None
-    listen_address: str | None = None
-    image_order: ImageOrder = "auto"
+    env_path: str | None = setting(None, "The game. Its flag is `--env`")
+    env_args: tuple[str, ...] | None = setting(None, "Unity: passed to a build")
+    base_port: int = setting(5005, "Unity: the first port to try", ge=1, le=65535)
+    num_envs: int = setting(1, "Copies of the game", ge=1)
+    num_areas: int = setting(1, "Unity: for a `TrainingAreaReplicator`", ge=1, le=_INT32)
+    timeout_wait: float = setting(
+        60.0, "Unity: seconds to connect, and for a build to answer", gt=0
+    )
+    seed: int = setting(-1, "-1 is a random one", ge=-1, le=_INT32)
+    max_lifetime_restarts: int = setting(10, "Of each build or worker. -1 is any number", ge=-1)
+    restarts_rate_limit_n: int = setting(
+        1, "Unity: the most in one period. -1 is any number", ge=-1
+    )
+    restarts_rate_limit_period_s: float = setting(60.0, "That period", ge=0)
+    workers: int = own_setting(0, "Processes to step the copies in", ge=0, le=4096)
+    ray: str | None = own_setting(None, "The address of a cluster for the workers")
+    listen_address: str | None = own_setting(None, "Unity: for games on other machines")
+    image_order: ImageOrder = own_setting("auto", "Unity: of uncompressed images")
 
 
 @dataclass(frozen=True)
 class EngineSettings:
-    width: int = setting(84, ge=1, le=_INT32)
-    height: int = setting(84, ge=1, le=_INT32)
-    quality_level: int = setting(5, ge=0, le=_INT32)
-    time_scale: float = setting(20.0, gt=0, le=1e6)
-    target_frame_rate: int = setting(-1, ge=-1, le=_INT32)
-    capture_frame_rate: int = setting(60, ge=0, le=_INT32)
-    no_graphics: bool = False
-    no_graphics_monitor: bool = False
+    width: int = setting(84, "Of the window", ge=1, le=_INT32)
+    height: int = setting(84, "Of the window", ge=1, le=_INT32)
+    quality_level: int = setting(5, "Of the graphics", ge=0, le=_INT32)
+    time_scale: float = setting(20.0, "Times as fast as real time", gt=0, le=1e6)
+    target_frame_rate: int = setting(-1, "-1 is as many as it can", ge=-1, le=_INT32)
+    capture_frame_rate: int = setting(
+        60, "Frames for each second of the game's time", ge=0, le=_INT32
+    )
+    no_graphics: bool = setting(False, "Do not render. Cameras then see nothing")
+    no_graphics_monitor: bool = setting(False, "Render only the first copy")

@@ -3,45 +3,54 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from playsmith.settings.fields import setting
+from playsmith.settings.fields import own_setting, setting
 
 Schedule = Literal["linear", "constant"]
 
 
 @dataclass(frozen=True)
 class PPOSettings:
-    batch_size: int = setting(1024, ge=1)
-    buffer_size: int = setting(10240, ge=1)
-    learning_rate: float = setting(3e-4, gt=0)
-    learning_rate_schedule: Schedule = "linear"
-    beta: float = setting(5e-3, ge=0)
-    beta_schedule: Schedule = "linear"
-    epsilon: float = setting(0.2, gt=0)
-    epsilon_schedule: Schedule = "linear"
-    lambd: float = setting(0.95, ge=0, le=1)
-    num_epoch: int = setting(3, ge=1)
-    shared_critic: bool = False
-    # Playsmith's own keys. Their defaults give ML-Agents' behaviour.
-    joint_ratio: bool = False
-    max_grad_norm: float | None = setting(None, gt=0)
-    scale_rewards: bool = False
-    init_sigma: float = setting(1.0, gt=0)
+    batch_size: int = setting(1024, "Steps in a minibatch", ge=1)
+    buffer_size: int = setting(10240, "Steps in an update", ge=1)
+    learning_rate: float = setting(3e-4, "Adam's", gt=0)
+    learning_rate_schedule: Schedule = setting("linear", "`linear` ends near 0")
+    beta: float = setting(5e-3, "The weight of entropy", ge=0)
+    beta_schedule: Schedule = setting("linear", "`linear` ends at 1e-5. Unless set, as the rate's")
+    epsilon: float = setting(0.2, "The clip range", gt=0)
+    epsilon_schedule: Schedule = setting(
+        "linear", "`linear` ends at 0.1. Unless set, as the rate's"
+    )
+    lambd: float = setting(0.95, "GAE's lambda", ge=0, le=1)
+    num_epoch: int = setting(3, "Passes over the buffer", ge=1)
+    shared_critic: bool = setting(False, "PPO: value heads on the actor's body")
+    joint_ratio: bool = own_setting(False, "Clip the whole action's ratio, not each component's")
+    max_grad_norm: float | None = own_setting(None, "Clip the gradient", gt=0)
+    scale_rewards: bool = own_setting(False, "The critic counts in units of the typical return")
+    init_sigma: float = own_setting(
+        1.0, "The first spread of continuous actions, of which the game gets a third", gt=0
+    )
 
 
 @dataclass(frozen=True)
 class ReplaySettings:
     """What the algorithms that learn from a replay buffer have in common."""
 
-    batch_size: int = setting(64, ge=1)
-    buffer_size: int = setting(50_000, ge=2, le=2**31 - 1)
-    learning_rate: float = setting(1e-3, gt=0)
-    learning_rate_schedule: Schedule = "constant"
-    buffer_init_steps: int | None = setting(None, ge=0)
-    steps_per_update: float = setting(4.0, gt=0)
-    update_interval: int = setting(1, ge=1)
-    burn_in: int | None = setting(None, ge=0)
-    max_grad_norm: float | None = setting(10.0, gt=0)
-    save_replay_buffer: bool = True
+    batch_size: int = setting(64, "Steps in a minibatch", ge=1)
+    buffer_size: int = setting(50_000, "Refused if it cannot fit in memory", ge=2, le=2**31 - 1)
+    learning_rate: float = setting(1e-3, "Adam's", gt=0)
+    learning_rate_schedule: Schedule = setting("constant", "`linear` ends near 0")
+    buffer_init_steps: int | None = setting(
+        None, "Steps before learning: at least one batch, and unless set, two", ge=0
+    )
+    steps_per_update: float = setting(4.0, "Steps for each minibatch", gt=0)
+    update_interval: int = own_setting(
+        1, "Steps between calls that run all the updates due. More is faster", ge=1
+    )
+    burn_in: int | None = own_setting(
+        None, "Steps that refresh a stored memory. Unless set, a quarter of a sequence", ge=0
+    )
+    max_grad_norm: float | None = own_setting(10.0, "Clip the gradient", gt=0)
+    save_replay_buffer: bool = setting(True, "With the newest checkpoint")
 
     @property
     def warm_up(self) -> int:
@@ -53,13 +62,15 @@ class ReplaySettings:
 
 @dataclass(frozen=True)
 class DQNSettings(ReplaySettings):
-    tau: float = setting(0.01, gt=0, le=1)
-    n_step: int = setting(3, ge=1)
-    double_q: bool = True
-    exploration_schedule: Schedule = "linear"
-    exploration_initial_eps: float = setting(1.0, ge=0, le=1)
-    exploration_final_eps: float = setting(0.05, ge=0, le=1)
-    exploration_steps: int | None = setting(None, ge=1)
+    tau: float = setting(0.01, "How fast the target network follows", gt=0, le=1)
+    n_step: int = setting(3, "Rewards before a target bootstraps", ge=1)
+    double_q: bool = setting(True, "The model chooses, and the target network judges")
+    exploration_schedule: Schedule = setting("linear", "Of the chance of a random choice")
+    exploration_initial_eps: float = setting(1.0, "That chance at first", ge=0, le=1)
+    exploration_final_eps: float = setting(0.05, "And in the end", ge=0, le=1)
+    exploration_steps: int | None = setting(
+        None, "From one to the other. Unless set, a tenth of the run", ge=1
+    )
 
 
 @dataclass(frozen=True)
@@ -70,9 +81,13 @@ class SACSettings(ReplaySettings):
     steps_per_update: float = setting(1.0, gt=0)
     update_interval: int = setting(64, ge=1)
     max_grad_norm: float | None = setting(None, gt=0)
-    tau: float = setting(0.005, gt=0, le=1)
-    init_entcoef: float = setting(1.0, gt=0)
-    reward_signal_steps_per_update: float | None = setting(None, gt=0)
+    tau: float = setting(0.005, "How fast the target network follows", gt=0, le=1)
+    init_entcoef: float = setting(
+        1.0, "The first temperature. The continuous part and each branch tune their own", gt=0
+    )
+    reward_signal_steps_per_update: float | None = setting(
+        None, "For the reward models. Unless set, `steps_per_update`", gt=0
+    )
 
 
 @dataclass(frozen=True)

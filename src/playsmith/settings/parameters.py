@@ -62,12 +62,16 @@ SAMPLERS: dict[str, type[Constant | Sampler]] = {
 
 @dataclass(frozen=True)
 class Criteria:
-    behavior: str = ""
-    measure: Literal["reward", "progress"] = "reward"
-    threshold: float = 0.0
-    min_lesson_length: int = setting(0, ge=0)
-    signal_smoothing: bool = True
-    require_reset: bool = False
+    behavior: str = setting("", "Whose progress counts")
+    measure: Literal["reward", "progress"] = setting(
+        "reward", "The mean of recent episodes' own reward, or the share of `max_steps`"
+    )
+    threshold: float = setting(0.0, "The lesson ends when the measure is above it")
+    min_lesson_length: int = setting(
+        0, "Episodes that must end first. The largest is also the length of that mean", ge=0
+    )
+    signal_smoothing: bool = setting(True, "Keep a quarter of the previous measure")
+    require_reset: bool = setting(False, "Reset the game as the lesson ends")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from playsmith.errors import PlaysmithError
 
 GO_ON, CLOSE = 200, 400
-STEP, RESET = 0, 1
+RESET = 1  # the command that is not a step
 
 _FILES = descriptor_pb2.FileDescriptorSet.FromString(
     Path(__file__).with_name("unity.desc").read_bytes()

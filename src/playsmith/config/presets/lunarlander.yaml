@@ -1,4 +1,4 @@
-# Needs `pip install Box2D`.
+# Needs `pip install Box2D pygame-ce`.
 default_settings:
   trainer_type: ppo
   hyperparameters:

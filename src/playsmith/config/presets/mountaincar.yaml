@@ -3,13 +3,13 @@ default_settings:
   hyperparameters:
     batch_size: 128
     buffer_size: 10000
-    learning_rate: 0.003
+    learning_rate: 0.01
     learning_rate_schedule: linear
     buffer_init_steps: 1000
     steps_per_update: 2
     update_interval: 32
-    n_step: 3
-    tau: 0.05
+    n_step: 10
+    tau: 0.02
     exploration_steps: 10000
   network_settings:
     hidden_units: 64

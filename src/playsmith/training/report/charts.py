@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from html import escape
 
 COLORS = "#2563eb", "#dc2626", "#059669", "#d97706", "#7c3aed", "#0891b2", "#db2777", "#65a30d"
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _EDGE = 340, 180, 52, 22, 8
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _EDGE = 350, 180, 64, 22, 8
 _MOST_POINTS = 400
 
 
