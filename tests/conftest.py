@@ -8,6 +8,8 @@ import pytest
 # A silent broadcast is how [n] and [n, 1] become [n, n].
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["PJRT_NPROC"] = "1"  # XLA's threads. The other cores have tests of their own.
 
 
 def pytest_configure(config):

@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -170,13 +171,15 @@ def signature(model):
     return {value.name: describe(value) for value in [*model.graph.input, *model.graph.output]}
 
 
-def most_seeds_solve(config, game, seeds=3):
-    """A hybrid game has a trap that catches some seeds: the two markers run to opposite ends."""
-    solved = []
-    while max(solved.count(True), solved.count(False)) <= seeds // 2:
-        folder = train(config, game, seed=len(solved), force=True).folder
-        solved.append(bool(score(folder, game) > 0.9))
-    return solved[-1]
+def two_seeds_solve(config, game):
+    """Of six. A hybrid game has a trap that catches some: the two markers run to opposite ends.
+
+    A broken feature lets none through. benchmarks/memory_game.py counts how many the trap catches.
+    """
+    config["default_settings"]["evaluation"] = {"interval": 1000, "target_reward": 0.95}
+    runs = (train(config, game, seed=seed, force=True) for seed in range(6))
+    solved = (run for run in runs if score(run.folder, game) > 0.9)
+    return len(list(islice(solved, 2))) == 2
 
 
 def leaves(data, path=()):

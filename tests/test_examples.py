@@ -34,7 +34,7 @@ def test_the_other_hunters_copy_a_scripted_player(monkeypatch):
     game = tag.Tag(seed=0)
 
     def chase():
-        x, y = game.runner - game.hunters[0].at
+        x, y = (game.runner - game.hunters[0].at).tolist()
         return {
             pygame.K_RIGHT: x > 0,
             pygame.K_LEFT: x < 0,

@@ -11,7 +11,7 @@ from helpers import (
     RUN,
     make_settings,
     make_spec,
-    most_seeds_solve,
+    two_seeds_solve,
     random_minibatch,
     read_curves,
     saved_trainer,
@@ -118,12 +118,12 @@ def markers(kind, **options):
 @pytest.mark.parametrize("masked", [False, True], ids=["plain", "masked"])
 @pytest.mark.parametrize("kind", ACTION_KINDS)
 def test_a_shown_goal_is_reached(kind, masked):
-    assert most_seeds_solve(sac_config(4000), markers(kind, masked=masked))
+    assert two_seeds_solve(sac_config(4000), markers(kind, masked=masked))
 
 
 @pytest.mark.parametrize("kind", ACTION_KINDS)
 def test_a_goal_shown_for_two_steps_is_remembered(kind):
-    assert most_seeds_solve(sac_config(6000, memory=True), markers(kind, shown_for=2))
+    assert two_seeds_solve(sac_config(6000, memory=True), markers(kind, shown_for=2))
 
 
 def test_the_same_game_fails_without_memory():

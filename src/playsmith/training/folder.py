@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,6 +74,7 @@ class RunFolder:
         # Beside the folder, which can then be moved aside while it is held.
         place = self.path.resolve()
         lock = FileLock(place.with_name(f".{place.name}.lock"), timeout=0)
+        made = [folder for folder in place.parents if not folder.exists()]
         try:
             place.parent.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -89,6 +90,11 @@ class RunFolder:
             yield
         finally:
             lock.release()
+            if not place.exists():  # a command that was refused leaves nothing behind
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink(missing_ok=True)
+                    for folder in made:
+                        folder.rmdir()
 
     def remove_leftovers(self) -> None:
         """Of writes that a crash cut short. Only the holder of the lock may do this."""
