@@ -177,7 +177,7 @@ def _join(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise PlaysmithError("--ray needs Ray. Run `pip install 'playsmith[ray]'`.") from None
+        raise PlaysmithError("--ray needs Ray. Run `pip install ray`.") from None
     if address == "local":
         raise PlaysmithError("--ray joins a cluster. For this machine alone, --workers is enough.")
     if not ray.is_initialized():

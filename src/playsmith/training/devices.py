@@ -39,7 +39,7 @@ def choose_device(name: str | None, work: float) -> Any:
         return jax.devices("cpu")[0]
     raise PlaysmithError(
         f"The device {name} was asked for, and JAX finds no such GPU. Add --device cpu, or run "
-        "`pip install 'playsmith[cuda]'` (on Windows, inside WSL2)."
+        "`pip install 'jax[cuda13]'` (on Windows, inside WSL2)."
     )
 
 

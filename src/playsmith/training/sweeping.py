@@ -65,7 +65,7 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
         from optuna.storages import journal as journals
     except ImportError:
         raise PlaysmithError(
-            "A sweep needs Optuna. Run `pip install 'playsmith[sweep]'`."
+            "A sweep needs Optuna. Run `pip install optuna`."
         ) from None
     flags, env = settings.checkpoint_settings, settings.env_settings
     base = _base_config(settings)
