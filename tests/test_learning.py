@@ -3,7 +3,7 @@
 import statistics
 
 import pytest
-from helpers import RUN, two_seeds_solve, read_curves, score, train
+from helpers import RUN, read_curves, score, train, two_seeds_solve
 from tiny_games import (
     ACTION_KINDS,
     Game,

@@ -11,12 +11,12 @@ from helpers import (
     RUN,
     make_settings,
     make_spec,
-    two_seeds_solve,
     random_minibatch,
     read_curves,
     saved_trainer,
     score,
     train,
+    two_seeds_solve,
 )
 from tiny_games import ACTION_KINDS, Game, Markers, Scripted, sac_config
 
