@@ -1,6 +1,8 @@
+import gc
 import os
 import shutil
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,11 @@ os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["PJRT_NPROC"] = "1"  # XLA's threads. The other cores have tests of their own.
+# Networks this small take longer to optimise than to train. Set XLA_FLAGS= to compile as users do.
+if version("jaxlib").startswith("0.10."):
+    quick = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+    os.environ.setdefault("XLA_FLAGS", quick)
+gc.set_threshold(50_000)  # tracing makes millions of objects
 
 
 def pytest_configure(config):

@@ -64,9 +64,7 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
         import optuna
         from optuna.storages import journal as journals
     except ImportError:
-        raise PlaysmithError(
-            "A sweep needs Optuna. Run `pip install optuna`."
-        ) from None
+        raise PlaysmithError("A sweep needs Optuna. Run `pip install optuna`.") from None
     flags, env = settings.checkpoint_settings, settings.env_settings
     base = _base_config(settings)
     folder = RunFolder(user_path(flags.results_dir) / flags.run_id)
