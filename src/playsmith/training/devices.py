@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from playsmith.experience.columns import BOOKKEEPING, row_bytes
 from playsmith.trainers.protocols import Layouts
 
 _log = logging.getLogger(__name__)
-# Weights times rows, for one minibatch. Below this a GPU spends its time launching kernels.
-_WORTH_A_GPU = 1e7
+# Weights times rows, for one minibatch. Below this a GPU spends its time launching kernels, and
+# threads spend theirs waking each other.
+_WORTH_SPREADING = 1e7
+_THREADS = "PJRT_NPROC"  # XLA reads it as it sets up a CPU
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 # The game probably needs the same card, and JAX would take three quarters of its memory.
@@ -29,7 +32,9 @@ def choose_device(name: str | None, work: float) -> Any:
     match = re.fullmatch(r"(auto|cpu|gpu|cuda)(?::(\d+))?", wanted)
     if not match:
         raise PlaysmithError(f"There is no device {name!r}. Give --device cpu, cuda or cuda:1.")
-    if match[1] == "cpu" or (match[1] == "auto" and work < _WORTH_A_GPU):
+    if match[1] in ("auto", "cpu") and work < _WORTH_SPREADING:
+        return _one_thread()
+    if match[1] == "cpu":
         return jax.devices("cpu")[0]
     with suppress(RuntimeError, IndexError):
         device = jax.devices("gpu")[int(match[2] or 0)]
@@ -41,6 +46,22 @@ def choose_device(name: str | None, work: float) -> Any:
         f"The device {name} was asked for, and JAX finds no such GPU. Add --device cpu, or run "
         "`pip install 'jax[cuda13]'` (on Windows, inside WSL2)."
     )
+
+
+@cache
+def _one_thread() -> Any:
+    """A CPU that XLA gives no threads to share out. JAX's own is left as it is."""
+    before, os.environ[_THREADS] = os.environ.get(_THREADS), "1"
+    try:
+        from jaxlib.xla_client import make_cpu_client
+
+        client: Any = make_cpu_client(asynchronous=False)
+        return client.devices()[0]
+    except (ImportError, TypeError):  # JAX does not promise to keep this function
+        return jax.devices("cpu")[0]
+    finally:
+        del os.environ[_THREADS]
+        os.environ.update({_THREADS: before} if before else {})
 
 
 def require_room(behavior: str, layouts: Layouts, rows: int, copies: float) -> None:
