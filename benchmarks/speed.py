@@ -53,7 +53,7 @@ def compare(key):
         figures = both(peer, "rate"), ratio, both(peer, "start", 1), both(peer, "memory")
         notes = ""
         if "reward" in rounds[0][OURS]:
-            top = remembered(f"{key}-ceiling", unity.ceiling, unity.ROWS[key])
+            top, _ = remembered(f"{key}-ceiling", unity.ceiling, unity.ROWS[key])
             notes = f"{median(OURS, 'rate') / top:.0%} of {top:,.0f}; {both(peer, 'reward', 1)}"
         yield [f"`{key}`", peer, *figures, notes]
 
@@ -64,10 +64,14 @@ def longer():
 
 
 def threaded():
-    row = unity.Row("ppo_3DBall", "balls_12", 43_000, 18_000, 24_000)
-    for on in False, True:
-        shares = [100 * unity.waiting_share(row, on, seconds=0.005) for _ in ROUNDS[: 1 + 2 * on]]
-        print(f"threaded: {on}: a game of 5 ms a step waits {spread(shares, 1)}% of the time.")
+    """A game of 5 ms a step, with light updates and with heavy ones."""
+    rows = {"ball-12": unity.Row("ppo_3DBall", "balls_12", 43_000, 18_000, 24_000)}
+    rows["hallway"], lines = unity.ROWS["hallway"], []
+    for key, row in rows.items():
+        shares = [unity.waiting_share(row, on, seconds=0.005) for on in (False, True)]
+        shares.append(unity.ceiling(row, "--busy", 0.005)[1])
+        lines.append([f"`{key}`", *(f"{share:.0%}" for share in shares)])
+    table(["Row", "The game waits", "With `threaded`", "For a server of zeros"], lines)
 
 
 def matrix_peak():

@@ -99,14 +99,13 @@ def waiting_share(row, threaded, seconds):
         return timed_part(row)[1]
 
 
-def ceiling(row):
-    """The steps/s against a server that answers at once with zeros."""
+def ceiling(row, *options):
+    """`timed_part` against a server that answers at once with zeros."""
     launch, row = Launch(EnvSettings(base_port=free_port())), row._replace(warm_up=3000)
     row = row._replace(timed=row.timed // 2)
     with own_folder():
-        with open_environment(
-            build(stock(row), f"python:scenes:{row.game}"), launch=launch
-        ) as game:
+        path = build(stock(row), f"python:scenes:{row.game}", *options)
+        with open_environment(path, launch=launch) as game:
             ((name, steps),) = game.reset(0, {}).items()
             count = len(steps.decisions.agent)  # which stays the same in all these games
             zeros = {name: Actions.of(None, None, count, game.specs[name].actions)}
@@ -114,4 +113,4 @@ def ceiling(row):
             for _ in range((row.warm_up + row.timed) // count + 2):
                 game._call.reply.put(reply)
                 game._call = game._listener.wait(60)
-        return timed_part(row)[0]
+        return timed_part(row)

@@ -140,3 +140,9 @@ def test_a_behavior_without_settings_is_told_its_nearest_name():
 def test_an_unknown_config_is_told_the_presets():
     with pytest.raises(PlaysmithError, match=r"Did you mean 'hallway'\? The presets are .*ball"):
         load_config("halway")
+
+
+@pytest.mark.parametrize("content", ["", "\r\n", "# behaviors:\n", "".encode("utf-16")])
+def test_a_file_with_no_settings_is_warned_of(content, caplog):
+    assert read(content) == load_config(None)
+    assert "game.yaml has no settings" in caplog.text

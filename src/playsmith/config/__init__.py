@@ -1,5 +1,6 @@
 """Reads a config file, a preset or a dict into checked settings."""
 
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from playsmith.storage import user_path
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 
+_log = logging.getLogger(__name__)
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 
 
@@ -23,6 +25,8 @@ def load_config(source: ConfigSource, **flags: Any) -> RunSettings:
         document = Document("the config", dict(source or {}), {})
     else:
         document = read_document(_find(os.fspath(source)))
+        if document.data is None:
+            _log.warning(f"{document.name} has no settings, so all are defaults. Was it saved?")
     given = {key: value for key, value in flags.items() if value is not None}
     return resolve(modernize(document), given)
 
