@@ -7,6 +7,7 @@ import pytest
 from jax import lax
 from jax.extend.core import subjaxprs
 
+from playsmith import PlaysmithError
 from playsmith.export.lowering import BATCH, lower
 from playsmith.export.noise import normal_like, uniform_like
 from playsmith.export.rules import BROADCASTING, FULL_SIZE
@@ -118,7 +119,8 @@ def test_the_cases_cover_every_rule():
     used = {
         name for case in CASES.values() for name in primitives(jax.make_jaxpr(case)(x, x).jaxpr)
     }
-    assert {*BROADCASTING, *FULL_SIZE} - used == {"noise_like"}
+    too_new = {name for name in ["one_minus_square"] if not hasattr(lax, name)}
+    assert {*BROADCASTING, *FULL_SIZE} - used == {"noise_like", *too_new}
 
 
 def test_noise_is_drawn_afresh_for_every_element_and_use():
@@ -134,9 +136,12 @@ def test_noise_is_drawn_afresh_for_every_element_and_use():
 
 
 @pytest.mark.parametrize(
-    ("function", "message"),
-    [(jnp.sort, "'sort'"), (lambda x: lax.slice(x, [0], [4], [2]), "stride")],
+    ("function", "error", "message"),
+    [
+        (jnp.sort, PlaysmithError, "'sort'.*pip install"),  # as if from a later JAX
+        (lambda x: lax.slice(x, [0], [4], [2]), NotImplementedError, "stride"),
+    ],
 )
-def test_what_cannot_be_lowered_is_named(function, message):
-    with pytest.raises(NotImplementedError, match=message):
+def test_what_cannot_be_lowered_is_named(function, error, message):
+    with pytest.raises(error, match=message):
         lower(lambda a: {"y": function(a["x"])}, {"x": np.zeros(4, np.float32)}, opset=15)

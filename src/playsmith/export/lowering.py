@@ -9,11 +9,13 @@ import onnx
 from jax.extend.core import Literal
 from onnx import helper, numpy_helper
 
+from playsmith.errors import PlaysmithError
 from playsmith.export.graph import Graph, Shape, Value, element_type, has_no_elements, is_fixed
 from playsmith.export.rules import BROADCASTING, FULL_SIZE
 
 (BATCH,) = jax.export.symbolic_shape("batch")
 """The size of an axis that is chosen at run time."""
+_NEWEST_JAX_TRIED = "0.12.1"
 
 
 def lower(
@@ -91,7 +93,10 @@ def _apply(g: Graph, equation: Any, operands: list[Value]) -> list[Value]:
         return _unroll(g, operands, outs, **params)
     rule = BROADCASTING.get(name) or FULL_SIZE.get(name)
     if rule is None or (name == "reshape" and params["dimensions"] is not None):
-        raise NotImplementedError(f"The JAX primitive {name!r} has no lowering to ONNX.")
+        raise PlaysmithError(
+            f"JAX {jax.__version__} uses an operation, {name!r}, that Playsmith cannot write as "
+            f"ONNX. Upgrade Playsmith, or run `pip install 'jax<={_NEWEST_JAX_TRIED}'`."
+        )
     result = rule(g, *operands, out=outs[0], **params)
     return result if isinstance(result, list) else [result]
 

@@ -72,6 +72,12 @@ def _integer_power(g: Graph, x: Value, *, y: int = 2, **_: Any) -> Value:
     return g.elementwise("Reciprocal", power) if y < 0 else power
 
 
+@_rule(BROADCASTING, "one_minus_square")
+def _one_minus_square(g: Graph, x: Value, **_: Any) -> Value:
+    one = Value.of(1, x.dtype)
+    return g.elementwise("Mul", g.elementwise("Add", one, x), g.elementwise("Sub", one, x))
+
+
 @_rule(BROADCASTING, "lt")
 def _less(g: Graph, x: Value, y: Value, **_: Any) -> Value:
     return g.elementwise("Less", x, y, dtype=bool)
