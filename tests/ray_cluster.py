@@ -4,6 +4,8 @@ import os
 from contextlib import contextmanager
 from unittest import mock
 
+from playsmith.envs.remote import _join
+
 
 @contextmanager
 def two_nodes():
@@ -19,6 +21,7 @@ def two_nodes():
     with mock.patch("ray._private.node.Node.start_api_server"):
         cluster = Cluster(initialize_head=True, head_node_args=head)
     try:
+        _join(cluster.address)  # now, or it might attach to the node that a test will kill
         yield cluster, cluster.add_node(**node)
     finally:
         ray.shutdown()

@@ -76,7 +76,7 @@ class Slow:
 def test_losses_and_temperatures_match_a_row_by_row_formula(kind):
     rng, spec = np.random.default_rng(0), make_spec((3,), *SPECS[kind])
     sac = SAC(spec, make_settings(sac_config(1, batch_size=16)))
-    state = {name: np.float32(rng.normal(0, 0.15, x.shape)) for name, x in sac.init(rng).items()}
+    state = {name: rng.normal(0, 0.15, x.shape).astype("f4") for name, x in sac.init(rng).items()}
     batch, slow = random_minibatch(rng, sac), Slow(spec, state)
     batch["valid"][::5] = 0
     temperature = np.exp(slow.state["model.log_temperature"])
