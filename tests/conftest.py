@@ -73,7 +73,7 @@ def browser_page():
         playwright.chromium.launch(executable_path=chromium) as browser,
     ):
         page = browser.new_page(viewport={"width": 920, "height": 620})
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         yield page
     assert not errors

@@ -1,5 +1,6 @@
 """Learning inside the game: the controls, the frame budget, and what must not take a game down."""
 
+import itertools
 import os
 import threading
 from pathlib import Path
@@ -302,6 +303,16 @@ def test_learning_moves_to_a_thread_when_a_minibatch_does_not_fit(
     assert learning.stats.background
     assert minibatches[-1] is not threading.current_thread()
     assert caplog.text.count("background thread") == (when != "asked")
+
+
+def test_a_passing_stall_does_not_move_learning_to_a_thread(bundles, monkeypatch):
+    ticks, stalled = itertools.count(), False
+    monkeypatch.setattr(pacing, "perf_counter", lambda: next(ticks) * (1 if stalled else 1e-6))
+    game, learning = attach(bundles["dqn"], budget_ms=900)
+    for stalled in [False, True] * 3:  # noqa: B007
+        run(game, 200)
+    assert learning.stats.updates > 1000
+    assert not learning.stats.background
 
 
 def test_an_update_in_a_thread_cannot_undo_a_reset(bundles):

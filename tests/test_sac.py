@@ -31,7 +31,7 @@ class Slow:
     """One row at a time, in float64, summing over every combination of choices."""
 
     def __init__(self, spec, state):
-        self.spec, self.state = spec.actions, {k: np.float64(x) for k, x in state.items()}
+        self.spec, self.state = spec.actions, {k: np.array(x, float) for k, x in state.items()}
 
     def dense(self, name, x):
         return x @ self.state[f"{name}.weight"] + self.state[f"{name}.bias"]
@@ -76,7 +76,9 @@ class Slow:
 def test_losses_and_temperatures_match_a_row_by_row_formula(kind):
     rng, spec = np.random.default_rng(0), make_spec((3,), *SPECS[kind])
     sac = SAC(spec, make_settings(sac_config(1, batch_size=16)))
-    state = {name: rng.normal(0, 0.15, x.shape).astype("f4") for name, x in sac.init(rng).items()}
+    state = {
+        name: np.array(rng.normal(0, 0.15, x.shape), "f4") for name, x in sac.init(rng).items()
+    }
     batch, slow = random_minibatch(rng, sac), Slow(spec, state)
     batch["valid"][::5] = 0
     temperature = np.exp(slow.state["model.log_temperature"])

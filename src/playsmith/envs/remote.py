@@ -140,9 +140,9 @@ class _RayHost:
     def __init__(self, host: _Host) -> None:
         self._host = host
 
-    def run(self, method: str, arguments: tuple[Any, ...]) -> bytes:
-        # As bytes, because Ray would hand over arrays that cannot be written to.
-        return pickle.dumps(self._host.run(method, arguments), pickle.HIGHEST_PROTOCOL)
+    def run(self, call: bytes) -> bytes:
+        # As bytes, which Ray passes on sooner. It would also make arrays read-only.
+        return pickle.dumps(self._host.run(*pickle.loads(call)), pickle.HIGHEST_PROTOCOL)
 
 
 class _Actor:
@@ -152,11 +152,13 @@ class _Actor:
         with self._joining:
             self._ray = _join(address)
         # The user has chosen how many workers there are, so they never wait for a free core.
-        kind = self._ray.remote(num_cpus=0.01, scheduling_strategy="SPREAD")(_RayHost)
+        # A record of every step, for Ray's dashboard, would slow them.
+        options = {"num_cpus": 0.01, "scheduling_strategy": "SPREAD", "enable_task_events": False}
+        kind = self._ray.remote(**options)(_RayHost)
         self._actor = kind.remote(host)
 
     def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
-        reference = self._actor.run.remote(method, arguments)
+        reference = self._actor.run.remote(pickle.dumps((method, arguments)))
 
         def wait() -> Any:
             try:
@@ -168,7 +170,8 @@ class _Actor:
 
     def close(self) -> None:
         with suppress(self._ray.exceptions.RayError):
-            self._ray.get(self._actor.run.remote("close", ()), timeout=_SECONDS_TO_CLOSE)
+            closing = self._actor.run.remote(pickle.dumps(("close", ())))
+            self._ray.get(closing, timeout=_SECONDS_TO_CLOSE)
         self._ray.kill(self._actor)
 
 

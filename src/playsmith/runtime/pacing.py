@@ -12,6 +12,7 @@ from playsmith.trainers.trainer import Trainer, run_to_end
 
 _log = logging.getLogger(__name__)
 _TIMED_UNITS = 32
+_SLOW_STEPS = 300  # more than quick ones. Fewer may be a passing stall of the machine
 
 
 class Pacer:
@@ -26,6 +27,7 @@ class Pacer:
         self.rolled_back = 0
         self._budget = budget
         self._units = deque([unit], maxlen=_TIMED_UNITS)
+        self._slow_steps = 0
         self._update: Update | None = None
         self._running: Future[Outcome] | None = None
 
@@ -47,7 +49,7 @@ class Pacer:
         self._update = self._running = None
 
     def _work_in_place(self, trainer: Trainer, spent: float) -> None:
-        now = perf_counter()
+        now = began = perf_counter()
         deadline = now + self._budget - spent
         # The first unit always runs, so that a few slow frames cannot stop learning for good.
         while update := self._update or trainer.begin_update():
@@ -61,8 +63,11 @@ class Pacer:
             # Units differ in kind, and come in runs of one kind.
             if now + max(self._units[-1], statistics.median_high(self._units)) > deadline:
                 break
-        if len(self._units) == _TIMED_UNITS and statistics.median(self._units) > self._budget:
-            self.leave_game_thread(trainer.behavior, statistics.median(self._units))
+        if now > began:  # some work was done
+            usual = statistics.median(self._units)
+            self._slow_steps = max(0, self._slow_steps + (1 if usual > self._budget else -1))
+            if self._slow_steps >= _SLOW_STEPS:
+                self.leave_game_thread(trainer.behavior, usual)
 
     def leave_game_thread(self, behavior: str, unit: float) -> None:
         self.background = True
