@@ -309,8 +309,8 @@ def test_a_passing_stall_does_not_move_learning_to_a_thread(bundles, monkeypatch
     ticks, stalled = itertools.count(), False
     monkeypatch.setattr(pacing, "perf_counter", lambda: next(ticks) * (1 if stalled else 1e-6))
     game, learning = attach(bundles["dqn"], budget_ms=900)
-    for stalled in [False, True] * 3:  # noqa: B007
-        run(game, 200)
+    for stalled in [False, True] * 3:
+        run(game, 200 if stalled else 1000)
     assert learning.stats.updates > 1000
     assert not learning.stats.background
 

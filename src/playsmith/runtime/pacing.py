@@ -12,7 +12,8 @@ from playsmith.trainers.trainer import Trainer, run_to_end
 
 _log = logging.getLogger(__name__)
 _TIMED_UNITS = 32
-_SLOW_STEPS = 300  # more than quick ones. Fewer may be a passing stall of the machine
+# So many units too slow for the budget, among so many, are no passing stall of the machine.
+_TOO_MANY, _AMONG = 300, 1000
 
 
 class Pacer:
@@ -27,7 +28,7 @@ class Pacer:
         self.rolled_back = 0
         self._budget = budget
         self._units = deque([unit], maxlen=_TIMED_UNITS)
-        self._slow_steps = 0
+        self._overran: deque[bool] = deque(maxlen=_AMONG)
         self._update: Update | None = None
         self._running: Future[Outcome] | None = None
 
@@ -49,7 +50,7 @@ class Pacer:
         self._update = self._running = None
 
     def _work_in_place(self, trainer: Trainer, spent: float) -> None:
-        now = began = perf_counter()
+        now = perf_counter()
         deadline = now + self._budget - spent
         # The first unit always runs, so that a few slow frames cannot stop learning for good.
         while update := self._update or trainer.begin_update():
@@ -60,14 +61,13 @@ class Pacer:
                 self._finish(trainer, finished.value)
             started, now = now, perf_counter()
             self._units.append(now - started)
+            self._overran.append(now - started > self._budget)
+            if self._overran[-1] and sum(self._overran) >= _TOO_MANY:
+                self.leave_game_thread(trainer.behavior, now - started)
+                break
             # Units differ in kind, and come in runs of one kind.
             if now + max(self._units[-1], statistics.median_high(self._units)) > deadline:
                 break
-        if now > began:  # some work was done
-            usual = statistics.median(self._units)
-            self._slow_steps = max(0, self._slow_steps + (1 if usual > self._budget else -1))
-            if self._slow_steps >= _SLOW_STEPS:
-                self.leave_game_thread(trainer.behavior, usual)
 
     def leave_game_thread(self, behavior: str, unit: float) -> None:
         self.background = True
