@@ -94,9 +94,11 @@ def vault_wins(aid, seed):
 
 def sparse():
     aids = [None, "cloning", "curiosity", "rnd", "lessons"]
-    wins = [[remembered(f"vault-{aid}-{n}", vault_wins, aid, n) for n in range(5)] for aid in aids]
-    rows = [[aid or "nothing", spread(each, 2)] for aid, each in zip(aids, wins, strict=True)]
-    table(["PPO with", "Share of episodes won"], rows)
+    rows = []
+    for aid in aids:
+        solved = [remembered(f"vault-{aid}-{n}", vault_wins, aid, n) > 0.5 for n in range(20)]
+        rows.append([aid or "nothing", sum(solved[:5]), sum(solved)])
+    table(["PPO with", "Solved, of seeds 0 to 4", "Of seeds 0 to 19"], rows)
 
 
 def teach(seed):
