@@ -8,6 +8,10 @@ class PlaysmithError(Exception):
     """Bad input. The message gives the cause and the fix, and needs no traceback."""
 
 
+class NonFiniteUpdateError(PlaysmithError):
+    """An update gave NaN or infinity, and was discarded."""
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a misspelling of, if any is close."""
     by_lower = {choice.lower(): choice for choice in choices}

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from playsmith.errors import PlaysmithError
+from playsmith.errors import NonFiniteUpdateError
 from playsmith.experience.episodes import Endings, Places
 from playsmith.experience.moments import blank_normalizer, normalizer_inputs
 from playsmith.settings.behavior import TrainerSettings
@@ -118,7 +118,7 @@ class Trainer:
 
     def insist_on(self, outcome: Outcome) -> None:
         if not self.finish_update(outcome):
-            raise PlaysmithError(
+            raise NonFiniteUpdateError(
                 f"An update of behavior {self.behavior!r} at step {self.step} gave numbers "
                 "that are not finite, and was discarded. Lower learning_rate, turn on "
                 "normalize if observations are large, or make the rewards smaller."

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from playsmith.config.schema import CheckpointSettings, RunSettings
 
 _log = logging.getLogger(__name__)
-CHECKPOINT_FORMAT = Format("playsmith-checkpoint", 1)
-REPLAY_FORMAT = Format("playsmith-replay", 1)
+CHECKPOINT_FORMAT = Format("playsmith-checkpoint", 2)
+REPLAY_FORMAT = Format("playsmith-replay", 2)
 
 
 class RunFolder:
@@ -36,6 +36,7 @@ class RunFolder:
         self.configuration = path / "configuration.yaml"
         self.logs = path / "run_logs"
         self.status = self.logs / "training_status.json"
+        self.state = self.logs / "state.json"
         self._checkpoints = Series(path / "checkpoints")
         self._replays = Series(path / "checkpoints", "replay-")
 
@@ -66,14 +67,32 @@ class RunFolder:
         saved = (each for each in self.path.rglob("*") if each.suffix in (".onnx", ".pt", ".nn"))
         return self.configuration.is_file() and not self.has_checkpoint and not any(saved)
 
+    @property
+    def is_locked(self) -> bool:
+        """Whether a trainer is using the folder at this moment."""
+        from filelock import FileLock, Timeout  # which a shipped game cannot import
+
+        try:
+            if self._lock_file.exists():
+                with FileLock(self._lock_file, timeout=0):
+                    pass
+        except OSError as error:
+            return isinstance(error, Timeout)
+        return False
+
+    @property
+    def _lock_file(self) -> Path:
+        """Beside the folder, which can then be moved aside while the lock is held."""
+        place = self.path.resolve()
+        return place.with_name(f".{place.name}.lock")
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keeps other trainers out. The system releases it however this process ends."""
         from filelock import FileLock, Timeout  # which a shipped game cannot import
 
-        # Beside the folder, which can then be moved aside while it is held.
         place = self.path.resolve()
-        lock = FileLock(place.with_name(f".{place.name}.lock"), timeout=0)
+        lock = FileLock(self._lock_file, timeout=0.2)  # `is_locked` holds it for an instant
         made = [folder for folder in place.parents if not folder.exists()]
         try:
             place.parent.mkdir(parents=True, exist_ok=True)

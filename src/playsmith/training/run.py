@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -19,11 +19,18 @@ from playsmith.training.folder import RunFolder
 from playsmith.training.interrupts import Interrupts
 from playsmith.training.panel import Panel
 from playsmith.training.reporter import Reporter
-from playsmith.training.run_logs import write_observed, write_status, write_timers
+from playsmith.training.run_logs import (
+    RunState,
+    write_observed,
+    write_state,
+    write_status,
+    write_timers,
+)
 from playsmith.training.survey import Watch
 
 _log = logging.getLogger(__name__)
 _REDRAW_SECONDS = 0.25
+_LOG_SECONDS = 1.0
 _SILENT_STEPS = 1_000_000
 
 
@@ -58,6 +65,7 @@ class Run:
         self._best_written: dict[str, int] = {}  # the step of each
         self._watch = Watch()
         self._save_by = math.inf
+        self._logs_at = 0.0  # the earliest time for a summary to rewrite them
 
     def train(self, checkpoint: dict[str, Any] | None) -> TrainResult:
         coach, flags = self._coach, self._settings.checkpoint_settings
@@ -68,19 +76,14 @@ class Run:
             self._folder.move_aside()
         self._folder.remove_leftovers()
         self._folder.write_configuration(self._settings)
+        self._write_logs()
         with closing(coach), self.interrupts, self._display:
             try:
-                actions = self._loop(steps)
-            except KeyboardInterrupt:
-                self._finish(None)
-            except GameClosedError as closed:
-                _log.info(closed)
-                self._finish(None)
-            except Exception:
-                self._finish_after_error()
+                state = self._train_and_save(steps)
+            except Exception as error:
+                self._write_logs("failed", error)
                 raise
-            else:
-                self._finish(actions)
+            self._write_logs(state)
         return TrainResult(
             self._folder.path,
             {name: self._folder.model(name) for name in coach.behaviors},
@@ -88,7 +91,21 @@ class Run:
             {name: self._reporter(name).mean_reward for name in coach.behaviors},
         )
 
-    def _loop(self, steps: dict[str, Steps]) -> dict[str, Actions]:
+    def _train_and_save(self, steps: dict[str, Steps]) -> RunState:
+        try:
+            state, actions = self._loop(steps)
+        except KeyboardInterrupt:
+            state, actions = "interrupted", None
+        except GameClosedError as closed:
+            _log.info(closed)
+            state, actions = "game_closed", None
+        except Exception:
+            self._finish_after_error()
+            raise
+        self._finish(actions)
+        return state
+
+    def _loop(self, steps: dict[str, Steps]) -> tuple[RunState, dict[str, Actions]]:
         coach, redraw_at, silent = self._coach, 0.0, 0
         minutes = self._settings.checkpoint_settings.max_minutes or math.inf
         stop_at = time.perf_counter() + 60 * minutes
@@ -103,14 +120,17 @@ class Run:
             for name in steps:
                 if self._reporter(name).due:
                     self._summarise(self._reporters[name])
+                    if started > self._logs_at:
+                        self._write_logs()
             if started > stop_at:
                 _log.info(f"Stopping, because max_minutes is {minutes:g}. --resume goes on.")
-            if self.interrupts.requested or started > stop_at:
-                return actions
+                return "time_limit", actions
+            if self.interrupts.requested:
+                return "interrupted", actions
             if coach.behaviors and not any(trainer.learning for trainer in coach.trainers):
                 if self._saved_at:  # or else it was resumed at its end, and has seen one step
                     coach.require_complete_cast()
-                return actions
+                return "finished", actions
             if started > self._save_by or any(self._checkpoint_due(name) for name in steps):
                 self._save(actions)
             if started > redraw_at:
@@ -165,6 +185,14 @@ class Run:
             reporter.game_stats.add(f"Environment/Lesson Number/{name}", lesson, "last")
         reporter.summarise()
 
+    def _write_logs(self, state: RunState = "running", error: Exception | None = None) -> None:
+        coach, folder = self._coach, self._folder
+        with suppress(PlaysmithError):
+            write_state(folder, state, coach.trainers, error)
+            write_timers(folder, coach.seconds)
+            write_observed(folder, self._watch.report(coach.trainers))
+        self._logs_at = time.perf_counter() + _LOG_SECONDS
+
     def _resume(self, checkpoint: dict[str, Any]) -> dict[str, Steps]:
         coach, game = self._coach, checkpoint["game"]
         coach.load(checkpoint, f"the checkpoint in {self._folder.path}")
@@ -209,9 +237,8 @@ class Run:
                 write_atomically(self._folder.best_model(name), model)
                 self._best_written[name] = best["step"]
         write_status(self._folder, coach, bests)
-        write_observed(self._folder, self._watch.report(coach.trainers))
         coach.seconds["saving"] += time.perf_counter() - started
-        write_timers(self._folder, coach.seconds)
+        self._write_logs()
         self._save_by = time.perf_counter() + self._settings.checkpoint_settings.checkpoint_seconds
         self.interrupts.may_break = True
 

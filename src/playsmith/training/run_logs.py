@@ -2,16 +2,47 @@
 
 import json
 import statistics
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from playsmith import __version__
+from playsmith.errors import NonFiniteUpdateError, PlaysmithError
 from playsmith.storage import write_atomically
 from playsmith.training.folder import RunFolder
 
 if TYPE_CHECKING:
+    from playsmith.trainers.trainer import Trainer
     from playsmith.training.coach import Coach
+
+RunState = Literal["running", "finished", "interrupted", "time_limit", "game_closed", "failed"]
+
+
+def read_state(folder: RunFolder) -> dict[str, Any]:
+    """What `write_state` wrote. It is empty if the file is missing or damaged.
+
+    A run that was killed still says "running", and its folder is not locked.
+    """
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(folder.state.read_bytes()))
+    return {}
+
+
+def write_state(
+    folder: RunFolder, state: RunState, trainers: Iterable["Trainer"], error: Exception | None
+) -> None:
+    """Whether the run is going on or how it ended, and how far each behavior has come."""
+    kind = "" if isinstance(error, PlaysmithError) else f"{type(error).__name__}: "
+    content = {
+        "state": state,
+        "error": None if error is None else f"{kind}{error}",
+        "non_finite": isinstance(error, NonFiniteUpdateError),
+        "behaviors": {
+            each.behavior: {"steps": int(each.step), "gradient_steps": int(each.gradient_steps)}
+            for each in trainers
+        },
+    }
+    write_atomically(folder.state, json.dumps(content, indent=4).encode())
 
 
 def read_status(folder: RunFolder) -> dict[str, Any]:
