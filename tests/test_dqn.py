@@ -1,8 +1,5 @@
-"""DQN's maths against slow formulas, and its learning on tiny games."""
+"""DQN's exploration, and its learning on tiny games. Its maths is in test_algorithms."""
 
-import statistics
-
-import jax
 import numpy as np
 import pytest
 from helpers import (
@@ -10,7 +7,6 @@ from helpers import (
     make_settings,
     make_spec,
     random_masks,
-    random_minibatch,
     read_curves,
     saved_trainer,
     score,
@@ -22,55 +18,6 @@ from playsmith import PlaysmithError
 from playsmith.algorithms.dqn import DQN
 
 SPEC = make_spec((3,), 0, (4, 2))
-RATE = {"learning_rate": np.float32(1e-2)}
-
-
-def slow_q(state, network, observation):
-    x = observation @ state[f"{network}.body.layers.0.weight"]
-    x = np.asarray(x + state[f"{network}.body.layers.0.bias"], np.float64)
-    return x / (1 + np.exp(-x)) @ state[f"{network}.head.weight"] + state[f"{network}.head.bias"]
-
-
-def scrambled(dqn, rng):
-    """Q-values of either sign, and a target network that disagrees with the model."""
-    return {
-        name: array if "adam" in name else rng.normal(0, 0.4, array.shape).astype(np.float32)
-        for name, array in dqn.init(rng).items()
-    }
-
-
-@pytest.mark.parametrize("double", [True, False])
-def test_the_loss_matches_a_row_by_row_formula(double):
-    rng, dqn = np.random.default_rng(0), DQN(SPEC, make_settings(dqn_config(double_q=double)))
-    state, batch = scrambled(dqn, rng), random_minibatch(rng, dqn)
-    batch["valid"][::5] = 0
-    losses = []
-    for row in np.flatnonzero(batch["valid"]):
-        now = slow_q(state, "model", batch["obs_0"][row])
-        judge = slow_q(state, "target", batch["next_obs_0"][row])
-        chooser = slow_q(state, "model", batch["next_obs_0"][row]) if double else judge
-        allowed = [[c for c in branch if batch["next_action_masks"][row, c]] for branch in BRANCHES]
-        later = statistics.fmean(judge[max(each, key=chooser.__getitem__)] for each in allowed)
-        aim = batch["reward"][row, 0] + batch["discount"][row, 0] * later
-        for branch, choice in zip(BRANCHES, batch["discrete"][row], strict=True):
-            error = abs(now[branch[choice]] - aim)
-            losses.append(error**2 / 2 if error < 1 else error - 0.5)
-    assert min(losses) < 0.5 < max(losses)
-    metrics = jax.jit(dqn.update)(state, batch | RATE)[1]
-    assert float(metrics["value_loss"]) == pytest.approx(statistics.fmean(losses), rel=1e-5)
-
-
-BRANCHES = range(4), range(4, 6)
-
-
-def test_the_target_network_follows_the_new_weights():
-    rng, dqn = np.random.default_rng(0), DQN(SPEC, make_settings(dqn_config(tau=0.25)))
-    state = scrambled(dqn, rng)
-    new, _ = jax.jit(dqn.update)(state, random_minibatch(rng, dqn) | RATE)
-    for name in (name for name in state if name.startswith("target")):
-        model = name.replace("target", "model")
-        assert not np.array_equal(new[model], state[model])
-        np.testing.assert_allclose(new[name], 0.75 * state[name] + 0.25 * new[model], atol=1e-6)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
