@@ -28,6 +28,10 @@ def make_functions(kind, spec, *, network=None, signals=None, **hyperparameters)
     trainer |= {"reward_signals": signals} if signals else {}
     network, hyper = {"hidden_units": 8} | (network or {}), {"batch_size": 12} | hyperparameters
     settings = make_settings(tiny_config(1, network=network, trainer=trainer, **hyper))
+    return functions_for(kind, spec, settings)
+
+
+def functions_for(kind, spec, settings):
     if kind == "group_critic":
         return GroupCritic(spec, settings)
     if kind == "rewards":
