@@ -14,7 +14,7 @@ from harness import (
 )
 from helpers import bundle, train
 from helpers import score as score_in_process
-from tiny_games import vault, vault_config
+from tiny_games import VAULT_EPISODES, chance_of_opening, vault, vault_config
 
 from playsmith.config import load_config
 from playsmith.demos.pairing import demonstrations, read_recordings
@@ -29,6 +29,7 @@ from playsmith.training.cloning import (
 )
 
 FOLDS = 4
+VAULT_SEEDS = range(20, 40)  # the game and its settings were chosen on seeds from 100 up
 REAL = "ExpertPushBlock", "ExpertHallway", "ExpertFood_hybrid", "user_npc_three_sensors"
 TEACHING = {"default_settings": {"trainer_type": "cloning"}}
 
@@ -84,21 +85,35 @@ def from_twenty_episodes(*pairs):
     table(["Game", "Method", "% of the expert"], rows)
 
 
-def vault_wins(aid, seed):
+def open_vault(aid, seed):
+    """The steps that training took, the times that it met the reward, and the model's score."""
+    games = []
+
+    def watched():
+        games.append(vault())
+        return games[-1]
+
     with own_folder():
-        playsmith(
-            "record", "--env", "python:tiny_games:vault", "--episodes", 3, "--out", "vault.demo"
-        )
-        return score_in_process(train(vault_config(aid), vault, seed=seed).models["Vault"], vault)
+        if aid == "cloning":
+            playsmith(
+                "record", "--env", "python:tiny_games:vault", "--episodes", 3, "--out", "vault.demo"
+            )
+        run = train(vault_config(aid), watched, seed=seed)
+        opened = sum(agent.opened for agent in games[0].agents)  # the second game is evaluation's
+        return run.steps["Vault"], opened, score_in_process(run.models["Vault"], vault)
 
 
 def sparse():
-    aids = [None, "cloning", "curiosity", "rnd", "lessons"]
+    """A run has solved the game if its model opens the vault in over 90 of 100 episodes."""
     rows = []
-    for aid in aids:
-        solved = [remembered(f"vault-{aid}-{n}", vault_wins, aid, n) > 0.5 for n in range(20)]
-        rows.append([aid or "nothing", sum(solved[:5]), sum(solved)])
-    table(["PPO with", "Solved, of seeds 0 to 4", "Of seeds 0 to 19"], rows)
+    for aid in None, "cloning", "curiosity", "rnd", "lessons":
+        runs = [remembered(f"vault-{aid}-{seed}", open_vault, aid, seed) for seed in VAULT_SEEDS]
+        solved = [steps for steps, _, reward in runs if reward > 0.9]
+        rewarded = sum(opened > 0 for _, opened, _ in runs)
+        rows.append([aid or "nothing", rewarded, len(solved), spread(solved) if solved else ""])
+    table(["PPO with", "Runs ever rewarded", f"Solved, of {len(VAULT_SEEDS)}", "Steps"], rows)
+    chance = chance_of_opening(episodes=VAULT_EPISODES)
+    print(f"\nRandom play is rewarded within the budget with a chance of {chance:.1e}")
 
 
 def teach(seed):

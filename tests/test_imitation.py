@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import islice
 from pathlib import Path
 
 import jax
@@ -17,7 +18,18 @@ from helpers import (
     score,
     train,
 )
-from tiny_games import Game, Markers, Scripted, sac_config, tiny_config, vault, vault_config
+from tiny_games import (
+    VAULT_EPISODES,
+    Game,
+    Markers,
+    Scripted,
+    Vault,
+    chance_of_opening,
+    sac_config,
+    tiny_config,
+    vault,
+    vault_config,
+)
 
 from playsmith import Action
 from playsmith.algorithms.base import fill_leaves
@@ -196,13 +208,30 @@ def test_whole_episodes_are_held_out_or_else_a_tail(lengths):
         assert (np.diff(held.astype(int)) >= 0).all()
 
 
+def test_chance_does_not_open_the_vault():
+    """The exact figure, checked against counting and against random play on a shorter code."""
+    digits, miss = len(Vault.CODE), 1 - 1 / Vault.BUTTONS
+    # The code is pressed from the start, or after a miss. Twice in one episode is too rare to see.
+    counted = (1 + (Vault.STEPS - digits) * miss) / Vault.BUTTONS**digits
+    assert chance_of_opening() == pytest.approx(counted, rel=1e-6, abs=0)
+    assert chance_of_opening(episodes=VAULT_EPISODES) < 1e-5
+
+    def short():
+        game = vault()
+        game.parameters.update(digits=3)
+        return game
+
+    assert score("random", short, 800) == pytest.approx(chance_of_opening(3), abs=0.06)
+
+
 @pytest.mark.parametrize("aid", [None, "cloning", "curiosity", "rnd"])
 def test_a_sparse_reward_is_found_only_with_an_aid(cli, aid):
-    """Exploring works for most seeds, and rounding decides which. benchmarks/ counts them."""
+    """On three seeds of four, with an aid and without. `benchmarks/imitation.py` tries twenty."""
     record(cli, "python:tiny_games:vault", 3, "vault.demo")
-    seeds = range(6 if aid in ("curiosity", "rnd") else 1)
-    runs = (train(vault_config(aid), vault, seed=seed, force=True) for seed in seeds)
-    assert any(score(run.folder, vault, 40) > 0.5 for run in runs) == bool(aid)
+    runs = (train(vault_config(aid), vault, seed=seed, force=True) for seed in range(4))
+    scores = (score(run.models["Vault"], vault, 32) for run in runs)
+    expected = (each for each in scores if (each > 0.9 if aid else each == 0))
+    assert len(list(islice(expected, 3))) == 3
 
 
 @pytest.mark.parametrize(("game", "memory"), [(mimes, False), (cued, True)])

@@ -2,6 +2,9 @@
 
 import math
 import tempfile
+from fractions import Fraction
+
+import numpy as np
 
 import playsmith
 from playsmith import Academy, Action, Agent
@@ -137,61 +140,88 @@ def grid(agents=4, **parameters):
 
 
 class Vault(Agent):
-    """Cross a field from one corner to the other in 42 steps. Only arriving pays, and pays 1.
+    """A combination lock: press 16 of four buttons in the right order, within 48 steps.
 
-    The parameter `distance` (13 at most) says how many cells away the start is, each way.
+    The agent sees how many digits it has got right. A wrong press clears them, and does not end
+    the episode, so staying alive is no clue. Only opening pays, and pays 1. The code has each
+    button equally often, so favouring one does not help. With the parameter `digits`, only so many
+    of the last digits have to be pressed.
     """
 
-    SIDE = 14
+    CODE = (2, 3, 3, 2, 0, 0, 3, 1, 2, 0, 2, 1, 1, 0, 1, 3)
+    BUTTONS, STEPS = 4, 48
 
     def __init__(self):
-        super().__init__("Vault", observations=2 * self.SIDE, discrete_branches=[4], max_steps=42)
+        super().__init__(
+            "Vault",
+            observations=len(self.CODE) + 1,
+            discrete_branches=[self.BUTTONS],
+            max_steps=self.STEPS,
+        )
+        self.lights = np.eye(len(self.CODE) + 1, dtype=np.float32)
+        self.opened = 0
 
     def on_episode_begin(self):
-        self.at = [round(self.academy.parameters.get("distance", self.SIDE - 1))] * 2
+        digits = round(self.academy.parameters.get("digits", len(self.CODE)))
+        self.right = self.given = len(self.CODE) - digits
 
     def observe(self):
-        return [float(cell == at) for at in self.at for cell in range(self.SIDE)]
+        return self.lights[self.right]
 
     def act(self, action):
-        moved = zip(self.at, Grid.MOVES[action.discrete[0]], strict=True)
-        self.at = [min(self.SIDE - 1, max(0, at + step)) for at, step in moved]
-        if self.at == [0, 0]:
+        self.right = self.right + 1 if action.discrete[0] == self.CODE[self.right] else self.given
+        if self.right == len(self.CODE):
+            self.opened += 1
             self.add_reward(1)
             self.end_episode()
 
     def heuristic(self, observation):
-        x, y = observation.reshape(2, -1).argmax(axis=1)
-        return Action(discrete=[2 if x > y else 3])
+        return Action(discrete=[self.CODE[observation.argmax()]])
+
+
+VAULT_AGENTS, VAULT_BUDGET = 32, 40_000
+VAULT_EPISODES = VAULT_AGENTS * math.ceil(VAULT_BUDGET / VAULT_AGENTS / Vault.STEPS)  # that begin
 
 
 def vault():
-    return Game(*(Vault() for _ in range(8)))
+    return Game(*(Vault() for _ in range(VAULT_AGENTS)))
 
 
-def vault_config(aid=None, max_steps=60_000):
+def chance_of_opening(digits=None, episodes=1):
+    """That random presses open the `Vault` in any of so many episodes, by dynamic programming."""
+    digits, lucky = digits or len(Vault.CODE), Fraction(1, Vault.BUTTONS)
+    chances = [Fraction(1)] + [Fraction(0)] * digits  # of having so many right
+    for _ in range(Vault.STEPS):
+        *shut, opened = chances
+        chances = [(1 - lucky) * sum(shut), *(lucky * each for each in shut)]
+        chances[-1] += opened
+    return float(1 - (1 - chances[-1]) ** episodes)
+
+
+def vault_config(aid=None):
     """Plain PPO, or with the aid `cloning` (from vault.demo), `curiosity`, `rnd` or `lessons`.
 
-    Chosen on seeds from 100 up.
+    All share PPO's settings and the budget, and stop once they open the vault every time. Chosen
+    on seeds from 100 up.
     """
     signals = {"extrinsic": {"gamma": 0.95}}
-    trainer = {"reward_signals": signals, "summary_freq": 4000}
+    trainer = {"reward_signals": signals, "evaluation": {"interval": 8000, "target_reward": 1}}
     if aid == "cloning":
-        trainer["behavioral_cloning"] = {
-            "demo_path": "vault.demo",
-            "steps": 20_000,
-            "num_epoch": 10,
-        }
+        trainer["behavioral_cloning"] = {"demo_path": "vault.demo"}
     if aid in ("curiosity", "rnd"):
         network = {"hidden_units": 32, "num_layers": 1}
-        signals[aid] = {"gamma": 0.9, "network_settings": network}
-        strength, rate = {"curiosity": (0.2, 3e-5), "rnd": (0.05, 1e-3)}[aid]
-        signals[aid] |= {"strength": strength, "learning_rate": rate}
-    config = tiny_config(max_steps, trainer=trainer, buffer_size=512, learning_rate=3e-3, beta=0.02)
+        signals[aid] = {
+            "gamma": 0.9,
+            "strength": 0.5,
+            "learning_rate": 5e-3,
+            "network_settings": network,
+        }
+    shared = {"batch_size": 128, "buffer_size": 512, "learning_rate": 0.01, "beta": 0.1}
+    config = tiny_config(VAULT_BUDGET, trainer=trainer, **shared)
     if aid == "lessons":
         ends = {"behavior": "Vault", "threshold": 0.8, "min_lesson_length": 30}
-        lessons = [{"value": n, "completion_criteria": ends} for n in range(1, Vault.SIDE, 2)]
-        config["environment_parameters"] = {"distance": {"curriculum": lessons}}
+        lessons = [{"value": n, "completion_criteria": ends} for n in range(2, 17, 2)]
+        config["environment_parameters"] = {"digits": {"curriculum": lessons}}
     return config
 
 
