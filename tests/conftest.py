@@ -9,6 +9,7 @@ import pytest
 
 # A silent broadcast is how [n] and [n, 1] become [n, n].
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests load it before Playsmith does
 os.environ["SDL_VIDEODRIVER"] = os.environ["SDL_AUDIODRIVER"] = "dummy"
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["PJRT_NPROC"] = "1"  # XLA's threads. The other cores have tests of their own.

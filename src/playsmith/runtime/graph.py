@@ -1,11 +1,18 @@
 """An ONNX model as a function between named arrays."""
 
+import os
 from collections.abc import Mapping
 
 import numpy as np
-import onnxruntime
 
 from playsmith.spec import Array, Arrays
+
+# ONNX Runtime would send telemetry, with an id of the player's device. It reads this as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1":  # for older builds, and one that was loaded before
+    onnxruntime.disable_telemetry_events()
 
 
 class OnnxGraph:

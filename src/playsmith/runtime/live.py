@@ -1,27 +1,28 @@
 """One behavior learning inside a game, on ONNX Runtime alone."""
 
+import copy
 import logging
 import math
+import os
+import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from playsmith.errors import PlaysmithError
-from playsmith.runtime.bundle import STATE_FORMAT, Bundle
+from playsmith.runtime.bundle import Bundle
 from playsmith.runtime.learner import GraphLearner
 from playsmith.runtime.pacing import Pacer
+from playsmith.runtime.saves import Saves
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import Taught
-from playsmith.storage import Series, encode_tree, file_name, newest_tree, write_atomically
 from playsmith.trainers.guard import Guard
 from playsmith.trainers.trainer import Trainer
 
 _log = logging.getLogger(__name__)
-_SAVES_KEPT = 3
 _UNHURRIED_MINIBATCHES = 16  # drawn at once where no frame waits for them
 
 
@@ -43,7 +44,8 @@ class LiveTrainer:
         self._budget = budget
         self._spent = 0.0
         self._learner = GraphLearner(bundle.evaluate, bundle.learn, bundle.rows)
-        self._passed_over: set[Path] = set()  # folders with saves that could not be loaded
+        self._saves = Saves(behavior, bundle)
+        self._lock = threading.RLock()  # around the trainer, which any thread may save or replace
         self.trainer = self._new_trainer()
         unit = self._time_one_minibatch()
         self.pacer = Pacer(budget, background, unit)
@@ -55,8 +57,9 @@ class LiveTrainer:
 
     def decide(self, steps: Steps, taught: Taught | None = None) -> Actions:
         started = time.perf_counter()
-        self.guard.observe(self.trainer, steps)
-        actions = self.guard.act(self.trainer, not self.trainer.learning, taught)
+        with self._lock:
+            self.guard.observe(self.trainer, steps)
+            actions = self.guard.act(self.trainer, not self.trainer.learning, taught)
         self._spent = time.perf_counter() - started
         return actions
 
@@ -65,54 +68,40 @@ class LiveTrainer:
         self._learner.rows_per_call = self.bundle.rows * (
             _UNHURRIED_MINIBATCHES if unhurried else 1
         )
-        self.pacer.work(self.trainer, self._spent)
+        with self._lock:
+            self.pacer.work(self.trainer, self._spent)
         self._spent = 0.0
 
     def abandon_episodes(self) -> None:
-        self.trainer.abandon_episodes()
+        with self._lock:
+            self.trainer.abandon_episodes()
 
     def freeze(self) -> bytes:
-        return self.bundle.freeze(self.trainer.weights)
+        with self._lock:
+            return self.bundle.freeze(self.trainer.weights)
 
     def reset(self) -> None:
         self._replace_trainer(self._new_trainer())
 
-    def save(self, folder: Path, experience: bool) -> bool:
-        saves = self._saves(folder)
+    def save(self, folder: str | os.PathLike[str], experience: bool) -> bool:
         try:
-            tree = self.trainer.save(experience)
-            write_atomically(saves.next_path(), encode_tree(tree, STATE_FORMAT))
-        except PlaysmithError as error:
-            _log.warning(error)
+            with self._lock:  # the tree holds the buffer's own arrays, which the game writes to
+                tree = copy.deepcopy(self.trainer.save(experience))
+            self._saves.write(Path(folder).expanduser(), tree)
+        except Exception as error:  # whatever went wrong, the game goes on
+            _log.warning(f"Behavior {self.behavior!r} was not saved. {error}")
             return False
-        # Saves that could not be loaded may be a newer release's, or only locked for a moment.
-        if folder.resolve() not in self._passed_over:
-            with suppress(OSError):
-                saves.prune(_SAVES_KEPT)
         return True
 
-    def load(self, folder: Path) -> bool:
-        saves = self._saves(folder)
+    def load(self, folder: str | os.PathLike[str]) -> bool:
         try:
-            saved = newest_tree(saves.newest_first(), STATE_FORMAT)
-        except PlaysmithError as error:
-            self._passed_over.add(folder.resolve())
-            _log.warning(f"{error} Behavior {self.behavior!r} keeps the weights that it has.")
+            trainer = self._saves.read(Path(folder).expanduser(), self._new_trainer)
+        except Exception as error:
+            _log.warning(f"Behavior {self.behavior!r} keeps the weights that it has. {error}")
             return False
-        if saved is None:
-            if any(
-                path.name.startswith(f"{file_name(self.behavior)}-") for path in folder.glob("*")
-            ):
-                _log.warning(
-                    f"The saves of behavior {self.behavior!r} in {folder} were made with another "
-                    "network. They are left as they are, and it keeps the weights that it has."
-                )
-            return False
-        self._replace_trainer(self._new_trainer(saved))
-        return True
-
-    def _saves(self, folder: Path) -> Series:
-        return Series(folder, f"{file_name(self.behavior)}-{self.bundle.fingerprint}-")
+        if trainer:
+            self._replace_trainer(trainer)
+        return trainer is not None
 
     def _new_trainer(self, saved: dict[str, Any] | None = None) -> Trainer:
         bundle = self.bundle
@@ -133,9 +122,10 @@ class LiveTrainer:
         return trainer
 
     def _replace_trainer(self, trainer: Trainer) -> None:
-        trainer.learning, trainer.blunders = self.trainer.learning, self.trainer.blunders
-        self.trainer = trainer
-        self.pacer.abandon()
+        with self._lock:
+            trainer.learning, trainer.blunders = self.trainer.learning, self.trainer.blunders
+            self.trainer = trainer
+            self.pacer.abandon()
 
     def _time_one_minibatch(self) -> float:
         """On blank rows. This also takes the runtime's slow first call out of the game's frames."""

@@ -7,6 +7,7 @@ from playsmith.storage.files import (
     move_aside,
     user_path,
     write_atomically,
+    write_error,
 )
 from playsmith.storage.trees import (
     DamagedFileError,
@@ -29,5 +30,6 @@ __all__ = [
     "read_tree",
     "user_path",
     "write_atomically",
+    "write_error",
     "write_tree",
 ]

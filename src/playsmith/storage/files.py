@@ -1,10 +1,13 @@
 """Writing, naming and numbering files, so that nothing saved is lost."""
 
+import errno
 import logging
 import os
 import re
+import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +16,19 @@ from playsmith.errors import PlaysmithError
 
 _log = logging.getLogger(__name__)
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_FIXES = {
+    (errno.ENOSPC, errno.EDQUOT): "Free some space, or choose a folder on another disk.",
+    (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY): (
+        "Choose a folder that you may write to, or close whatever has the file open."
+    ),
+    (errno.ENAMETOOLONG,): "Choose a shorter name or folder.",
+    (errno.EEXIST, errno.ENOTDIR): "A file stands where a folder is needed: choose another path.",
+    (errno.EISDIR,): "A folder has that name: choose another.",
+    (errno.ENOENT,): "Check that its folder is not being removed, and that its drive is connected.",
+    (errno.EFBIG,): "Choose a disk that takes larger files.",
+    (errno.EMFILE, errno.ENFILE): "Close some files, or raise the limit on open files.",
+}
+_ABANDONED_SECONDS = 3600
 
 
 def write_atomically(path: Path, data: bytes | Callable[[Path], None]) -> None:
@@ -20,7 +36,7 @@ def write_atomically(path: Path, data: bytes | Callable[[Path], None]) -> None:
 
     `data` may be a function that writes the file that it is given.
     """
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.parent / f".{secrets.token_hex(8)}.partial"  # no other writer has this name
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -31,10 +47,17 @@ def write_atomically(path: Path, data: bytes | Callable[[Path], None]) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise PlaysmithError(
-            f"Could not write {path}: {error.strerror}. Free some space or choose a folder that "
-            "you can write to. Files saved earlier are untouched."
-        ) from error
+        raise write_error(path, error) from error
+
+
+def write_error(path: Path, error: OSError) -> PlaysmithError:
+    """The message for a failed write, with the fix that suits its cause."""
+    fixes = (fix for codes, fix in _FIXES.items() if error.errno in codes)
+    return PlaysmithError(
+        f"Could not write {path}: {error.strerror or error}. "
+        f"{next(fixes, 'Check the disk, or choose another folder.')} "
+        "Files saved earlier are untouched."
+    )
 
 
 def file_name(name: str) -> str:
@@ -78,8 +101,36 @@ class Series(NamedTuple):
         return [path for _, path in sorted(self.numbered().items(), reverse=True)]
 
     def next_path(self) -> Path:
-        number = max(self.numbered(), default=0) + 1
-        return self.folder / f"{self.prefix}{number:06}{self.suffix}"
+        return self._path(max(self.numbered(), default=0) + 1)
+
+    def add(self, data: bytes) -> Path:
+        """Write the next file. Writers in other threads and processes get other numbers."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            number = max(self.numbered(), default=0)
+            while True:
+                path = self._path(number := number + 1)
+                claim = path.with_name(f".{path.name}.partial")
+                try:
+                    claim.touch(exist_ok=False)
+                except FileExistsError:
+                    continue
+                try:
+                    if not path.exists():
+                        write_atomically(path, data)
+                        return path
+                finally:
+                    claim.unlink(missing_ok=True)
+        except OSError as error:
+            raise write_error(self.folder, error) from error
+
+    def remove_abandoned(self) -> None:
+        """Delete what crashes have left of unfinished writes, once no writer can still need it."""
+        for path in self.folder.glob(".*.partial"):
+            ours = path.name.startswith(f".{self.prefix}") or re.match(r"\.\w{16}\.", path.name)
+            with suppress(OSError):
+                if ours and path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    path.unlink()
 
     def prune(self, keep: int) -> None:
         """Delete all but the newest `keep`. With 0 or less, keep them all."""
@@ -90,3 +141,6 @@ class Series(NamedTuple):
         pattern = re.compile(rf"{re.escape(self.prefix)}(\d+){re.escape(self.suffix)}")
         matches = ((pattern.fullmatch(path.name), path) for path in self.folder.glob("*"))
         return {int(match[1]): path for match, path in matches if match}
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"{self.prefix}{number:06}{self.suffix}"

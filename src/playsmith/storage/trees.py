@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,7 +57,8 @@ def write_tree(path: Path, tree: Mapping[str, Any], file_format: Format) -> None
         try:
             safetensors.numpy.save_file(arrays, partial, metadata)
         except SafetensorError as error:
-            raise OSError(0, str(error)) from error
+            code = re.search(r"os error (\d+)", str(error))
+            raise OSError(int(code[1]) if code else 0, str(error)) from error
         partial.chmod(usual)
 
     write_atomically(path, write)

@@ -1,0 +1,85 @@
+"""One behavior's saves in players' folders, which other copies of the game may share."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from playsmith.errors import PlaysmithError
+from playsmith.runtime.bundle import STATE_FORMAT, Bundle
+from playsmith.storage import DamagedFileError, Series, encode_tree, file_name, read_tree
+
+_log = logging.getLogger(__name__)
+_KEPT = 3
+Loaded = TypeVar("Loaded")
+
+
+class Saves:
+    """Writes and reads them. It deletes a save only if that is whole, and so are three newer."""
+
+    def __init__(self, behavior: str, bundle: Bundle) -> None:
+        self._name = f"{file_name(behavior)}-"
+        self._prefix = f"{self._name}{bundle.fingerprint}-"
+        self._shapes = {name: array.shape for name, array in bundle.learned["state"].items()}
+        self._passed_over: set[Path] = set()  # by `read`; they may only have been locked
+        self._whole: dict[Path, tuple[int, int]] = {}  # each one's size and time when it was
+
+    def write(self, folder: Path, tree: dict[str, Any]) -> None:
+        series = Series(folder.resolve(), self._prefix)
+        written = series.add(encode_tree(tree, STATE_FORMAT))
+        with suppress(OSError):  # another game may be deleting the same files
+            self._whole[written] = _stamp(written)
+            series.remove_abandoned()
+            paths = (path for path in series.newest_first() if path not in self._passed_over)
+            for path in list(filter(self._is_whole, paths))[_KEPT:]:
+                self._whole.pop(path, None)
+                path.unlink(missing_ok=True)
+
+    def read(self, folder: Path, use: Callable[[dict[str, Any]], Loaded]) -> Loaded | None:
+        """What `use` makes of the newest save that works. None if the folder has no saves."""
+        paths, problems = Series(folder.resolve(), self._prefix).newest_first(), list[str]()
+        for path in paths:
+            try:
+                loaded = use(self._read(path))
+            except DamagedFileError as error:
+                problems.append(str(error))
+            except PlaysmithError as error:  # a newer release wrote it, so the older ones are stale
+                problems.insert(0, str(error))
+                break
+            except (LookupError, TypeError, ValueError) as error:
+                problems.append(f"{path} is damaged ({type(error).__name__}: {error}).")
+            else:
+                self._passed_over.update(paths[: len(problems)])
+                for problem in problems:
+                    _log.warning(f"{problem} Using {path.name} instead.")
+                return loaded
+        if problems:
+            self._passed_over.update(paths)
+            raise PlaysmithError(problems[0])
+        if folder.exists() and any(x.name.startswith(self._name) for x in folder.iterdir()):
+            raise PlaysmithError(
+                f"Its saves in {folder} were made with another network, and are left as they are."
+            )
+        return None
+
+    def _read(self, path: Path) -> dict[str, Any]:
+        tree = read_tree(path, STATE_FORMAT)
+        shapes = {name: array.shape for name, array in tree.get("state", {}).items()}
+        if shapes != self._shapes or "schedule" not in tree:
+            raise DamagedFileError(f"{path} is not a save of this bundle.")
+        return tree
+
+    def _is_whole(self, path: Path) -> bool:
+        try:
+            if self._whole.get(path) != (stamp := _stamp(path)):
+                self._read(path)
+                self._whole[path] = stamp
+        except (OSError, PlaysmithError):
+            return False
+        return True
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    about = path.stat()
+    return about.st_size, about.st_mtime_ns
