@@ -210,12 +210,13 @@ def test_bad_values_cost_their_episode_and_one_warning(bundles, kind, fault, cap
 
 
 @pytest.mark.parametrize("background", [False, True])
-def test_an_update_that_is_not_finite_is_rolled_back(bundles, background, caplog):
+def test_an_update_that_is_not_finite_is_rolled_back(background, caplog):
     def do(agent, action):
         agent.add_reward(1e30)
 
     agent = Scripted(lambda _: [0, 1], do, observations=2, discrete_branches=[4])
-    game, learning = attach(bundles["ppo"], Game(agent), background=background)
+    unclipped = {"default_settings": CONFIGS["ppo"]["default_settings"] | {"clip_outliers": False}}
+    game, learning = attach(bundle(unclipped, grid), Game(agent), background=background)
     shipped = weights(learning)
     while learning.stats.rolled_back < 2:
         game.step()

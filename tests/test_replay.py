@@ -88,7 +88,8 @@ def check_rows(batch, episodes, n_step):
         else:
             later = batch["next_obs_0"][row]
         assert later.tolist() == [number, step + len(rewards)]
-        assert batch["next_action_masks"][row].tolist() == ([1] * 8 if ended else mask_for(*later))
+        # A last row comes with no mask, and keeps the one before it.
+        assert batch["next_action_masks"][row].tolist() == mask_for(number, later[1] - bool(ended))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -36,8 +36,8 @@ export class Host {
   static async load(folder) {
     const manifest = JSON.parse(new TextDecoder().decode(await download(`${folder}/manifest.json`)));
     const { trainer_type: type, network_settings: network } = manifest.settings;
-    if (manifest.version !== 1 || type !== "dqn" || network.memory || network.normalize) {
-      throw new Error("This host takes version 1 DQN bundles without memory or normalize.");
+    if (manifest.version > 2 || type !== "dqn" || network.memory || network.normalize) {
+      throw new Error("This host takes DQN bundles of version 1 or 2, without memory or normalize.");
     }
     const open = async (name) =>
       ort.InferenceSession.create(await download(`${folder}/${manifest.graphs[name].file}`));

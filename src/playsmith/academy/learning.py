@@ -24,6 +24,7 @@ class LearningStats:
         dropped_episodes: How often a bad value made an episode useless.
         rolled_back: Updates that went wrong and were discarded.
         background: Whether updates run in a thread of their own.
+        outliers: Observations and rewards that were clipped for being far larger than usual.
     """
 
     steps: int
@@ -34,6 +35,7 @@ class LearningStats:
     dropped_episodes: int
     rolled_back: int
     background: bool
+    outliers: int = 0
 
 
 class Learning:
@@ -67,7 +69,7 @@ class Learning:
     @property
     def stats(self) -> LearningStats:
         live, trainer = self._live, self._live.trainer
-        rewards = trainer.recent_rewards
+        rewards = trainer.recent_rewards.copy()
         return LearningStats(
             steps=trainer.step,
             updates=trainer.gradient_steps,
@@ -77,15 +79,19 @@ class Learning:
             dropped_episodes=live.guard.dropped,
             rolled_back=live.pacer.rolled_back,
             background=live.pacer.background,
+            outliers=trainer.outliers,
         )
 
     def save(self, folder: str | os.PathLike[str], *, buffer: bool = True) -> bool:
-        """Save into a player's folder, with or without the experience. False if that failed."""
-        return self._live.save(Path(folder).expanduser(), buffer)
+        """Save into a player's folder, with or without the experience. False if that failed.
+
+        Any thread may call it.
+        """
+        return self._live.save(folder, buffer)
 
     def load(self, folder: str | os.PathLike[str]) -> bool:
         """Go on from the newest whole save in a folder. False, with no change, if it has none."""
-        return self._live.load(Path(folder).expanduser())
+        return self._live.load(folder)
 
     def reset(self) -> None:
         """Go back to the bundle's own weights and an empty buffer. Saves are left alone."""

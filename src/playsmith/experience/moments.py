@@ -1,5 +1,6 @@
 """Running means and variances, for normalising observations and scaling rewards."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from playsmith.spec import Array, Arrays, BehaviorSpec
 
 VARIANCE_FLOOR = 1e-8
+_ORDINARY = 10.0  # spreads from the centre, within which a value always counts in full
+_TAIL = 0.02  # the share of a first batch, at each end, that does not set its range
 
 
 class Moments(NamedTuple):
@@ -35,6 +38,30 @@ def blank_normalizer(spec: BehaviorSpec, normalize: bool) -> dict[str, Moments]:
     """Moments for each observation that is normalised. Only vectors are."""
     shapes = spec.observation_shapes if normalize else {}
     return {key: Moments.blank(shape) for key, shape in shapes.items() if len(shape) == 1}
+
+
+def update_normalizer(
+    normalizer: dict[str, Moments], columns: Arrays, rows: Array
+) -> dict[str, Moments]:
+    """The normaliser with some more rows, none of which can raise a variance by much."""
+    return {
+        key: old.including(_clip_far_rows(columns[key][rows], old))
+        for key, old in normalizer.items()
+    }
+
+
+def _clip_far_rows(rows: Array, known: Moments) -> Array:
+    if known.seen:
+        # A row at the distance d adds d * d / seen to the variance: here a quarter at most.
+        spreads = max(_ORDINARY, 0.5 * known.seen**0.5)
+        centre, reach = known.mean, spreads * np.sqrt(known.variance + VARIANCE_FLOOR)
+    elif len(rows) > 2:
+        tail = math.ceil(_TAIL * len(rows))
+        low, high = np.sort(rows, axis=0)[[tail, -1 - tail]].astype(np.float64)
+        centre, reach = (low + high) / 2, _ORDINARY * (high - low)
+    else:
+        return rows
+    return np.minimum(np.maximum(rows, centre - reach), centre + reach)
 
 
 def normalizer_inputs(normalizer: dict[str, Moments]) -> Arrays:

@@ -72,6 +72,10 @@ class ReplayBuffer:
         follows = columns["episode"][before] == rows["episode"]
         follows &= columns["step"][before] == rows["step"] - 1
         columns["next"][before[follows]] = at[follows]
+        if "mask_unknown" in rows:
+            # A target must not count on a forbidden choice. The mask before is the best guess.
+            masks, guessed = columns["action_masks"], rows["mask_unknown"] & follows
+            masks[at[guessed]] = masks[before[guessed]]
         count = int(np.count_nonzero(follows))
         self.transitions += count
         self.completed += count

@@ -19,8 +19,8 @@ from playsmith.storage import (
     write_atomically,
 )
 
-BUNDLE_FORMAT = Format("playsmith-bundle", 1)
-STATE_FORMAT = Format("playsmith-state", 1)
+BUNDLE_FORMAT = Format("playsmith-bundle", 2)
+STATE_FORMAT = Format("playsmith-state", 2)
 MANIFEST, STATE, PREVIOUS_STATE = "manifest.json", "state.safetensors", "state.previous.safetensors"
 _FIX = (
     "Copy the whole folder again (if it is kept in Git LFS, run `git lfs pull`), or make it anew "

@@ -147,6 +147,9 @@ class TrainerSettings(Generic[Hyperparameters]):
     )
     evaluation: EvaluationSettings | None = own_setting(None, "Score the policy in a second game")
     drop_bad_episodes: bool = own_setting(False, "Go on after a NaN from the game")
+    clip_outliers: bool = own_setting(
+        True, "Clip an observation or reward that is far larger than any before it"
+    )
 
     @property
     def normalizes(self) -> bool:

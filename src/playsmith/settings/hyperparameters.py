@@ -26,6 +26,9 @@ class PPOSettings:
     joint_ratio: bool = own_setting(False, "Clip the whole action's ratio, not each component's")
     max_grad_norm: float | None = own_setting(None, "Clip the gradient", gt=0)
     scale_rewards: bool = own_setting(False, "The critic counts in units of the typical return")
+    normalize_before_update: bool = own_setting(
+        False, "ML-Agents' order: the normaliser takes in a buffer before it is learned from"
+    )
     init_sigma: float = own_setting(
         1.0, "The first spread of continuous actions, of which the game gets a third", gt=0
     )

@@ -1,6 +1,6 @@
 """Keeps count of the updates that a replay buffer's steps have earned."""
 
-from playsmith.experience.moments import Moments
+from playsmith.experience.moments import Moments, update_normalizer
 from playsmith.experience.replay import ReplayBuffer
 from playsmith.settings.hyperparameters import ReplaySettings
 
@@ -33,9 +33,7 @@ class Ledger:
         if not normalizer:
             return normalizer
         rows, self._normalized = self._store.rows_since(self._normalized), self._store.written
-        return {
-            key: old.including(self._store.columns[key][rows]) for key, old in normalizer.items()
-        }
+        return update_normalizer(normalizer, self._store.columns, rows)
 
     def save(self) -> list[float]:
         return [self._owed, self._counted, self._store.written - self._normalized]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from playsmith.experience.columns import Column, Layout, game_action, policy_inputs
-from playsmith.experience.moments import Moments, normalizer_inputs
+from playsmith.experience.moments import Moments, normalizer_inputs, update_normalizer
 from playsmith.experience.returns import discounted_sums
 from playsmith.experience.rollout import Rollout, RolloutStore
 from playsmith.settings.behavior import TrainerSettings
@@ -110,11 +110,12 @@ class OnPolicySchedule:
         columns, used, layouts = rollout.columns, rollout.has_next, self.layouts
         if not (used & ~columns["overruled"]).any():
             return Outcome(learned, {}, 0)
-        normalizer = {
-            key: old.including(columns[key][used]) for key, old in learned.normalizer.items()
-        }
+        normalizer = update_normalizer(learned.normalizer, columns, used)
         metrics, state = self._scheduled(step), learned.state
-        shared = normalizer_inputs(normalizer)
+        # The rows' log-probabilities were worked out with the old statistics. New ones would move
+        # the ratios away from 1 before any weight had changed.
+        early = self._hyper.normalize_before_update
+        shared = normalizer_inputs(normalizer if early else learned.normalizer)
         shared |= {name: np.array(value, np.float32) for name, value in metrics.items()}
         yield
 

@@ -1,5 +1,6 @@
 """One behavior's whole learning loop: observe, learn, act."""
 
+import logging
 import math
 from collections import deque
 from collections.abc import Generator
@@ -10,6 +11,7 @@ import numpy as np
 from playsmith.errors import NonFiniteUpdateError
 from playsmith.experience.episodes import Endings, Places
 from playsmith.experience.moments import blank_normalizer, normalizer_inputs
+from playsmith.experience.outliers import OutlierClip
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.stats import Stats
@@ -27,7 +29,9 @@ from playsmith.trainers.protocols import (
 )
 from playsmith.trainers.schedules import make_schedule
 
+_log = logging.getLogger(__name__)
 RECENT_EPISODES = 100
+_GLITCH = 100  # times its limit. A smaller outlier may be a rare part of the game.
 Result = TypeVar("Result")
 
 
@@ -69,6 +73,20 @@ class Trainer:
         self._recording = False
         normalizer = blank_normalizer(spec, settings.normalizes)
         self.adopt(Learned(state, normalizer, {}))
+        # Only a network that normalises can use large values, so only then is a first one trusted.
+        trusted = dict.fromkeys(normalizer if settings.network_settings.normalize else (), 1e6)
+        shapes = {key: each.shape for key, each in spec.sensors.items() if not each.pixels}
+        self._clips = {
+            key: OutlierClip(shape, trusted.get(key, 10))
+            for key, shape in (shapes | {"reward": ()}).items()
+            if settings.clip_outliers
+        }
+        self._warned_of_glitch = False
+
+    @property
+    def outliers(self) -> int:
+        """How many observations and rewards have been clipped."""
+        return sum(clip.clipped for clip in self._clips.values())
 
     @property
     def exploration(self) -> float:
@@ -170,11 +188,15 @@ class Trainer:
 
     def save_learned(self) -> dict[str, Any]:
         """What has been learned, without the experience or the moment of play."""
-        return {"step": self.step, "gradient_steps": self.gradient_steps} | self.learned.save()
+        clips = {key: clip.save() for key, clip in self._clips.items()}
+        counts = {"step": self.step, "gradient_steps": self.gradient_steps}
+        return counts | {"outliers": clips} | self.learned.save()
 
     def load_learned(self, saved: dict[str, Any]) -> None:
         self.step, self.gradient_steps = saved["step"], saved["gradient_steps"]
         self.adopt(self.learned.replaced_by(saved))
+        for key in self._clips.keys() & saved.get("outliers", {}):  # version 1 has none
+            self._clips[key].load(saved["outliers"][key])
 
     def save(self, experience: bool = True) -> dict[str, Any]:
         return self.save_learned() | {
@@ -216,6 +238,7 @@ class Trainer:
             self.stats.add_all("group_reward", endings.group_reward, "histogram")
         mask = np.ones((len(terminals.agent), self.spec.actions.choices), bool)
         inputs = self._acting.inputs(terminals.observations, mask, endings.places)
+        inputs["mask_unknown"] = np.ones(len(mask), bool)
         self._record(inputs, endings.places, terminals, ~terminals.truncated, self._tick)
 
     def _observe_decisions(self, decisions: Decisions) -> None:
@@ -228,13 +251,30 @@ class Trainer:
         self, inputs: Arrays, places: Places, batch: Decisions | Terminals, ended: Array, tick: int
     ) -> None:
         if self._recording:
+            reward = inputs["reward"] = batch.reward + batch.group_reward
+            self._clip_outliers(inputs, places)
             rows = inputs | places._asdict()
-            rows["reward"], rows["terminated"] = batch.reward + batch.group_reward, ended
+            rows["terminated"] = ended
             if "group" in self.schedule.layouts.stored:
-                rows["group"], rows["own_reward"] = batch.group, batch.reward
+                kept = rows["reward"] == reward
+                rows["group"] = batch.group
+                rows["own_reward"] = np.where(kept, batch.reward, rows["reward"])
                 rows["tick"] = np.full(len(ended), tick)
             self.schedule.store.append(rows)
             self.step += int(np.count_nonzero(places.step))
+
+    def _clip_outliers(self, inputs: Arrays, places: Places) -> None:
+        """The policy then acts on the same values that are stored."""
+        for key, clip in self._clips.items():
+            inputs[key] = clip(inputs[key], places)
+            if clip.worst > _GLITCH and not self._warned_of_glitch:
+                self._warned_of_glitch, sensor = True, self.spec.sensors.get(key)
+                what = f"a value in sensor {sensor.name!r}" if sensor else "a reward"
+                _log.warning(
+                    f"Behavior {self.behavior!r} got {what} far larger than any before, and "
+                    "clipped it. Look for a glitch in the game's physics. If such values are "
+                    "meant, scale them down or set clip_outliers: false."
+                )
 
 
 def run_to_end(update: Generator[None, None, Result]) -> Result:
