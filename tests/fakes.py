@@ -110,6 +110,7 @@ class Rig:
         **hyperparameters,
     ):
         config = {"trainer_type": kind, "max_steps": 100, "network_settings": dict(network or {})}
+        config["clip_outliers"] = False  # observations here are labels, and jump about
         config["hyperparameters"] = {"batch_size": 4, "buffer_size": 64} | hyperparameters
         config["reward_signals"] = signals = deepcopy(signals or {"extrinsic": {"gamma": 0.5}})
         if "gail" in signals:

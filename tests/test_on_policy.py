@@ -86,6 +86,21 @@ def test_each_scheduled_value_follows_its_own_schedule(linear):
     assert {name: rig.trainer.latest_metrics[name] for name in starts} == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("early", [False, True])
+def test_the_normaliser_takes_in_each_acted_row_once_before_or_after_its_update(early):
+    options = {"network": {"normalize": True}, "normalize_before_update": early}
+    rig, acted, before = Rig("ppo", buffer_size=4, num_epoch=1, **options), [], (0, 1)
+    for start in 0, 4, 8:
+        rig.play(range(start + (start > 0), start + 5), learn=True)
+        acted += range(start, start + 4)
+        after = np.mean(acted), 1 / np.std(acted)
+        used = rig.learner.evaluations[-1].shared, rig.learner.updates[-1].shared
+        expected = [after if early else before] * 2 + [after]
+        for inputs, moments in zip((*used, rig.trainer.weights), expected, strict=True):
+            assert (*inputs["obs_0.mean"], *inputs["obs_0.scale"]) == pytest.approx(moments)
+        before = after
+
+
 def slow_returns(name, index, unit, lambd, horizon):
     """By observation: one signal's reward, its plain discounted sum and its lambda-return."""
     gamma, strength = SIGNALS[name]["gamma"], SIGNALS[name]["strength"]

@@ -228,7 +228,8 @@ KINDS = {
 
 
 def full_rig(kind, seed=0):
-    return Rig(kind, network={"normalize": True}, sequence_length=2, seed=seed, **KINDS[kind])
+    options = {"network": {"normalize": True}, "trainer": {"clip_outliers": True}}
+    return Rig(kind, sequence_length=2, seed=seed, **options, **KINDS[kind])
 
 
 def play_at_random(rig, ticks):
@@ -236,7 +237,8 @@ def play_at_random(rig, ticks):
     for tick in ticks:
         rng = np.random.default_rng(tick)
         agents = [0, *(agent for agent in range(1, 5 if tick < 8 else 3) if rng.random() < 0.7)]
-        seen, reward, shared = rng.normal(size=(3, 9)).tolist()
+        glitches = np.where(rng.random((3, 9)) < 0.05, 1000, 1)
+        seen, reward, shared = (rng.normal(size=(3, 9)) * glitches).tolist()
         decisions = [(i, seen[i], reward[i], None, 7, shared[0]) for i in agents]
         ending = [i for i in range(5) if rng.random() < 0.1 or (tick == 8 and i >= 3)]
         terminals = [(i, seen[-i], reward[-i], tick % 2, 7, shared[0]) for i in ending]
@@ -246,6 +248,8 @@ def play_at_random(rig, ticks):
 
 
 def take_calls(rig):
+    for call in rig.group_critic.evaluations:
+        del call.rows["continuous"], call.rows["discrete"]  # an episode's last row has none
     for call in rig.cloning.evaluations + rig.cloning.updates:
         call.rows["memory"][..., 1::2, :] = 0  # only that of a sequence's first row is read
     logs = [rig.actor.feeds]
@@ -266,6 +270,7 @@ def test_a_loaded_trainer_goes_on_exactly_as_the_saved_one_does(kind, saved_at):
     for rig in first, second:
         play_at_random(rig, range(saved_at, 45))
     assert second.learner.updates
+    assert second.trainer.outliers == first.trainer.outliers > 0
     np.testing.assert_equal(take_calls(second), take_calls(first))
     for name in "step", "gradient_steps", "episodes_ended", "recent_rewards", "latest_metrics":
         assert getattr(second.trainer, name) == getattr(first.trainer, name)
