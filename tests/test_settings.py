@@ -216,12 +216,20 @@ def is_stopped(run, message):
     return False
 
 
-def is_stopped_by_a_nan(settings):
+def glitching(value):
     class Glitch(Clock):
         def observe(self):
-            return [math.nan if self.academy.steps_taken == 5 else 0, 0]
+            return [value if self.academy.steps_taken == 5 else 0, 0]
 
-    return is_stopped(lambda: play(settings, Glitch), "must be finite")
+    return Glitch
+
+
+def is_stopped_by_a_nan(settings):
+    return is_stopped(lambda: play(settings, glitching(math.nan)), "must be finite")
+
+
+def minibatches_after_a_glitch(settings):
+    return dict(play(settings, glitching(1e9))[0])
 
 
 def second_run(settings):
@@ -307,6 +315,7 @@ def cases(look, prefix="", given=None, **changes):
 
 
 MEMORY = {"network_settings.memory.memory_size": 8, "network_settings.memory.sequence_length": 4}
+NORMALIZED = {"network_settings.normalize": True}
 CURIOUS = {"reward_signals.extrinsic.strength": 1, "reward_signals.curiosity.strength": 1}
 CLONING = {"behavioral_cloning.demo_path": RECORDING}
 SELF_PLAY = {
@@ -330,6 +339,7 @@ def algorithm_cases(kind):
     if kind in ("ppo", "poca"):
         yield from cases(host, prefix, given, beta=0.1, epsilon=0.3, lambd=0.5, num_epoch=1)
         yield from cases(host, prefix, given, scale_rewards=True)
+        yield from cases(host, prefix, given | NORMALIZED, normalize_before_update=True)
         yield from cases(host, "", given, time_horizon=2)
         yield from cases(update_program, prefix, given, joint_ratio=True)
         yield from cases(first_weights, prefix, given, init_sigma=0.5)
@@ -395,6 +405,7 @@ CASES = [
     *cases(actions, threaded=True),
     *cases(steps_of_the_curves, summary_freq=24),
     *cases(is_stopped_by_a_nan, drop_bad_episodes=True),
+    *cases(minibatches_after_a_glitch, clip_outliers=False),
     *cases(saved_files, checkpoint_interval=24, keep_checkpoints=1, even_checkpoints=True),
     *cases(saved_files, "checkpoint_settings.", {"max_steps": 4}, checkpoint_seconds=1e-12),
     *cases(diary, "checkpoint_settings.", max_minutes=1e-12),
@@ -459,7 +470,7 @@ def observe(look, settings, attempt=0):
 
 
 def test_every_numeric_or_boolean_setting_has_a_case():
-    assert sorted(set(numeric_settings())) == sorted({*(c[0] for c in CASES), *WITHOUT_EFFECT})
+    assert set(numeric_settings()) == {name for name, *_ in CASES} | WITHOUT_EFFECT
 
 
 @pytest.mark.parametrize(
