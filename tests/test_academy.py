@@ -89,6 +89,47 @@ def test_on_request_an_agent_decides_and_acts_once():
     assert agent.episode_reward == 2
 
 
+@pytest.mark.parametrize("ending", ["end_episode", "interrupt_episode", "limit", "reset"])
+def test_a_request_ends_with_its_episode(ending):
+    def do(agent, action):
+        agent.request_decision()
+        getattr(agent, ending, lambda: None)()
+
+    agent = Scripted(do=do, decision_period=None, max_steps=1 if ending == "limit" else None)
+    game = Game(agent)
+    agent.request_decision()  # before the first step, so it stands
+    if ending == "reset":
+        assert len(drive(game, 1)) == 1
+        assert drive(game, 3) == []
+    else:
+        assert [row[1] == "decision" for row in drive(game, 4)] == [True, False]
+
+
+def test_a_request_after_an_ending_is_for_the_next_episode():
+    def do(agent, action):
+        agent.end_episode()
+        agent.request_decision()
+
+    agent = Scripted(do=do, decision_period=None, max_steps=1)
+    game = Game(agent)
+    agent.request_decision()
+    assert [row[0] for row in drive(game, 3) if row[1] == "decision"] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("leaves", [False, True])
+@pytest.mark.parametrize(
+    ("body", "last"), [([8], [3, 8]), (None, [0, 3]), ([math.nan], [0, 3]), ([], [0, 3])]
+)
+def test_a_true_ending_shows_the_end_unless_the_agent_cannot_observe(leaves, body, last):
+    def die(agent, action):
+        agent.body = body
+        agent.academy.remove(agent) if leaves else agent.end_episode()
+
+    agent = Scripted(lambda agent: agent.body[:], die, stack=2)
+    agent.on_episode_begin = lambda: setattr(agent, "body", [3])
+    assert drive(Game(agent), 2)[1] == (1, "terminated", 0, last, 0)
+
+
 def test_stacks_run_oldest_first_and_start_from_zeros():
     log = drive(
         Game(Scripted(lambda a: [a.episode_steps + 1, 9], observations=2, stack=2, max_steps=2)), 3

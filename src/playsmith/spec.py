@@ -1,7 +1,8 @@
 """What a behavior sees and does."""
 
 import math
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NoReturn, Self, TypeAlias
@@ -14,6 +15,10 @@ from playsmith.errors import PlaysmithError
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 """Named arrays. A name is the same in the stores, the graphs and the saved files."""
+SavedSpecs: TypeAlias = Callable[[], Mapping[str, "BehaviorSpec"]]
+"""Reads the specs of some runs, models or recordings, each under a name for messages."""
+
+_UNITS = "low", "high", "starts"
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,22 @@ class ObservationSpec:
 
 @dataclass(frozen=True)
 class ActionSpec:
-    """Continuous values in -1..1 and one choice from each branch. Either part may be empty."""
+    """Continuous values in -1..1 and one choice from each branch. Either part may be empty.
+
+    A Gymnasium or PettingZoo game has its own units, which whoever ships the policy must know.
+    They are no part of a network, so specs that differ only in them are equal.
+    """
 
     continuous: int = 0
     branches: tuple[int, ...] = ()
+    low: tuple[float, ...] = field(default=(), compare=False)  # what each value's -1 stands for
+    high: tuple[float, ...] = field(default=(), compare=False)  # and its 1
+    starts: tuple[int, ...] = field(default=(), compare=False)  # what each choice 0 stands for
+
+    @property
+    def units(self) -> dict[str, tuple[float, ...]]:
+        """Those of `low`, `high` and `starts` that the game has."""
+        return {key: values for key in _UNITS if (values := getattr(self, key))}
 
     @cached_property
     def choices(self) -> int:
@@ -113,15 +130,19 @@ class BehaviorSpec:
         )
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        sizes = {"continuous": self.actions.continuous, "branches": self.actions.branches}
+        sensors = tuple(map(asdict, self.observations))
+        return {"observations": sensors, "actions": sizes | self.actions.units}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
+        actions = data["actions"]
+        units = {key: tuple(actions.get(key, ())) for key in _UNITS}
         return cls(
             tuple(
                 ObservationSpec(**o | {"shape": tuple(o["shape"])}) for o in data["observations"]
             ),
-            ActionSpec(data["actions"]["continuous"], tuple(data["actions"]["branches"])),
+            ActionSpec(actions["continuous"], tuple(actions["branches"]), **units),
         )
 
     def __str__(self) -> str:

@@ -169,7 +169,11 @@ class Agent:
         self._seated().end(truncated=True)
 
     def request_decision(self) -> None:
-        """Decide and act in the next step, whatever the decision period."""
+        """Decide and act in the next step, whatever the decision period.
+
+        The request is dropped if the episode ends first. Ask for an episode's first decision in
+        `on_episode_begin`.
+        """
         self._seated().requested = True
 
     def _seated(self) -> "Seat":

@@ -70,6 +70,8 @@ class Roster:
         for rows in self._rows.values():
             rows.build()
         for seat in self.seats.values():
+            if seat.begun:  # a request from before the first step has no episode to end with
+                seat.requested = False
             seat.clear()
 
     def gather(self) -> dict[str, Steps]:

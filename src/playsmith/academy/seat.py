@@ -1,6 +1,7 @@
 """The academy's bookkeeping for one agent."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -69,6 +70,8 @@ class Seat:
     def end(self, truncated: bool) -> None:
         # A true ending stands, even if the step limit falls on the same step.
         if self.begun and self.ending != "terminated":
+            if not self.ending:  # a request that comes after the ending is for the next episode
+                self.requested = False
             self.ending = "truncated" if truncated else "terminated"
 
     def begin(self) -> None:
@@ -88,10 +91,11 @@ class Seat:
 
     def report_ending(self, rows: StepsBuilder) -> None:
         if self.decided:
-            truncated = self.ending == "truncated"
-            # Only a truncated episode's last observation is used, and a dead agent may have none.
-            last = self._observe() if truncated else self.history
-            rows.terminal(self.id, last, self.reward, truncated, self.ties())
+            if self.ending == "truncated":
+                rows.terminal(self.id, self._observe(), self.reward, True, self.ties())
+            else:
+                reward, ties = self.reward, self.ties()  # final, whatever `observe` does
+                rows.terminal(self.id, self._observe_ending(), reward, False, ties)
         self.clear()
 
     def perform(self) -> None:
@@ -137,6 +141,16 @@ class Seat:
             setattr(self, name, saved[name])
         self.action = saved["action"] and Action(*saved["action"])
         self.history = saved["history"]
+
+    def _observe_ending(self) -> list[Array]:
+        """What the agent sees at a true ending, or the last that it saw if it cannot look."""
+        previous = self.history
+        if self.agent._seat is self:  # or else it has been added again, and is somewhere new
+            with suppress(Exception):  # a dead agent may have no body left to observe from
+                frames = self._observe()
+                if all(np.isfinite(frame).all() for frame in frames):
+                    return frames
+        return previous
 
     def _observe(self) -> list[Array]:
         """Take a new observation, and return it stacked on the earlier ones."""

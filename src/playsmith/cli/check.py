@@ -43,10 +43,16 @@ def _describe(behavior: str, found: dict[str, Any]) -> None:
         f"{behavior}: {found['agents']:,} agents made {found['decisions']:,} random decisions "
         f"and ended {found['episodes']:,} episodes."
     )
-    for sensor in found["observations"]:
+    for sensor, reading in zip(found["observations"], found["read_as"], strict=True):
         print(f"  Sensor {sensor['name']} {list(sensor['shape'])}: {span(sensor)}")
+        print(f"    Read as {reading}.")
     actions = found["actions"]
     print(f"  Actions: {actions['continuous']} continuous, branches {list(actions['branches'])}")
+    if "low" in actions:
+        ranges = zip(actions["low"], actions["high"], strict=True)
+        print(f"    -1..1 stands for {', '.join(f'{low:g}..{high:g}' for low, high in ranges)}.")
+    if "starts" in actions:
+        print(f"    Choices are counted from {list(actions['starts'])}.")
     print(f"  Reward: {span(found['reward'])}")
     for warning in found["warnings"]:
         print(f"  Warning: {warning}")

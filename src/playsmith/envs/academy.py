@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from playsmith.academy.academy import Academy
-from playsmith.envs.base import Environment
+from playsmith.envs.base import Environment, draw
 from playsmith.errors import PlaysmithError
 from playsmith.settings.parameters import Values
 from playsmith.spec import Array, BehaviorSpec
@@ -13,6 +13,8 @@ from playsmith.steps import Actions, Steps
 
 
 class AcademyEnvironment(Environment):
+    has_heuristics = True
+
     def __init__(self, academy: Academy) -> None:
         self._academy = academy
 
@@ -45,7 +47,7 @@ class AcademyEnvironment(Environment):
         return self._academy._stats.take()
 
     def render(self) -> Array | None:
-        return self._academy.render()
+        return draw(self._academy)
 
     def save(self) -> dict[str, Any] | None:
         world = self._academy.save_state()

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import ImageOrder
 from playsmith.settings.parameters import Values
-from playsmith.spec import Array, BehaviorSpec
+from playsmith.spec import Array, BehaviorSpec, SavedSpecs
 from playsmith.stats import Summary
 from playsmith.steps import Actions, Steps
 
@@ -18,6 +18,30 @@ Pending: TypeAlias = Callable[[], dict[str, Steps]]
 
 class GameClosedError(PlaysmithError):
     """Someone has stopped the game on purpose. That ends a run, and is no failure of it."""
+
+
+def draw(game: Any) -> Array | None:
+    """A Python game's picture. Whatever keeps it from drawing is a PlaysmithError."""
+    try:
+        frame: Array | None = game.render()
+    except Exception as error:  # such as a missing library, screen or font
+        raise PlaysmithError(
+            f"The game cannot draw: its render() raised {type(error).__name__}"
+            f"{f' ({error})' * bool(str(error))}. Install what it lacks, or make render() take no "
+            "arguments and return RGB bytes."
+        ) from error
+    return frame
+
+
+def draw_rgb_array(game: Any) -> Array | None:
+    """As `draw`, for a game that has render modes."""
+    if (mode := getattr(game, "render_mode", None)) != "rgb_array":
+        raise PlaysmithError(
+            f"The game cannot draw: its render_mode is {mode!r}. Give its class or factory a "
+            "render_mode argument, keep it as self.render_mode, and for 'rgb_array' make render() "
+            "return RGB bytes."
+        )
+    return draw(game)
 
 
 class Environment(ABC):
@@ -31,6 +55,7 @@ class Environment(ABC):
     copies = 1  # a reset uses this many seeds in a row
     game_seconds: float | None = None  # spent in a game that is in another process
     shows_itself = False  # in a window of its own
+    has_heuristics = False
     image_order: ImageOrder = "auto"  # of its floats, and so of those in its recordings
 
     @property
@@ -55,6 +80,17 @@ class Environment(ABC):
 
     def start_step(self, actions: Mapping[str, Actions]) -> Pending:
         return partial(self.step, actions)
+
+    def keep_reading(self, saved: SavedSpecs) -> None:  # noqa: B027
+        """Before a `reset`: read observations as they were read for these saved files."""
+
+    def describe_sensors(self, behavior: str) -> list[str]:
+        """How each sensor is read, in words."""
+        kinds = {1: "a vector", 2: "an entity list", 3: "an image"}
+        return [
+            kinds[sensor.rank] + ", divided by 255" * sensor.pixels
+            for sensor in self.specs[behavior].observations
+        ]
 
     def take_lost(self) -> dict[str, Array]:
         """By behavior, the agents whose episodes vanished in a crash before the latest result."""

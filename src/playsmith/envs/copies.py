@@ -25,6 +25,7 @@ class Copies(Environment):
         self.frames_per_second = copies[0].frames_per_second
         self.copies = sum(copy.copies for copy in copies)
         self.shows_itself = copies[0].shows_itself
+        self.has_heuristics = copies[0].has_heuristics
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:

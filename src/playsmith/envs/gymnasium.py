@@ -5,11 +5,11 @@ from typing import Any
 
 import gymnasium
 
-from playsmith.envs.base import Environment
+from playsmith.envs import old_api
+from playsmith.envs.base import Environment, draw_rgb_array
 from playsmith.envs.spaces import SpaceCodec
-from playsmith.errors import PlaysmithError
 from playsmith.settings.parameters import Parameters, Values
-from playsmith.spec import Array, BehaviorSpec
+from playsmith.spec import Array, BehaviorSpec, SavedSpecs
 from playsmith.steps import Actions, Steps, StepsBuilder
 
 Game = gymnasium.Env[Any, Any]
@@ -21,8 +21,8 @@ class GymnasiumEnvironment(Environment):
         self._games = games
         self.copies = len(games)
         self._behavior = first.spec.id if first.spec else type(first.unwrapped).__name__
-        self._codec = SpaceCodec(self._behavior, first.observation_space, first.action_space)
-        self._rows = StepsBuilder(self._behavior, self._codec.spec)
+        self._saved: list[SavedSpecs] = []
+        self._read_spaces()
         self._mask_methods = [_mask_method(game) for game in games]
         self._parameters = Parameters()
         self.frames_per_second = first.metadata.get("render_fps") or self.frames_per_second
@@ -30,6 +30,14 @@ class GymnasiumEnvironment(Environment):
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
         return {self._behavior: self._codec.spec}
+
+    def keep_reading(self, saved: SavedSpecs) -> None:
+        if saved not in self._saved:
+            self._saved.append(saved)
+            self._read_spaces()
+
+    def describe_sensors(self, behavior: str) -> list[str]:
+        return [reading.about for reading in self._codec.readings]
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
         self._parameters._configure(parameters, seed)
@@ -39,9 +47,7 @@ class GymnasiumEnvironment(Environment):
 
     def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
         for agent, action in enumerate(self._codec.decode(actions[self._behavior])):
-            result = self._games[agent].step(action)
-            if len(result) != 5:
-                raise self._old_api("step", "observation, reward, terminated, truncated, info")
+            result = old_api.step(self._games[agent], action)
             observation, reward, terminated, truncated, info = result
             if terminated or truncated:
                 self._rows.terminal(agent, self._codec.encode(observation), reward, not terminated)
@@ -54,30 +60,25 @@ class GymnasiumEnvironment(Environment):
         self._parameters._configure(parameters)
 
     def render(self) -> Array | None:
-        game = self._games[0]
-        frame: Any = game.render() if game.render_mode == "rgb_array" else None
-        return frame  # type: ignore[no-any-return]
+        return draw_rgb_array(self._games[0])
 
     def close(self) -> None:
         for game in self._games:
             game.close()
 
+    def _read_spaces(self) -> None:
+        spaces = self._games[0].observation_space, self._games[0].action_space
+        self._codec = SpaceCodec(self._behavior, *spaces, self._saved)
+        self._rows = StepsBuilder(self._behavior, self._codec.spec)
+
     def _restart(self, agent: int, seed: int | None) -> None:
-        result = self._games[agent].reset(seed=seed, options=dict(self._parameters) or None)
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise self._old_api("reset", "observation, info")
-        self._ask(agent, result[0], 0.0, result[1])
+        observation, info = old_api.reset(self._games[agent], seed, self._parameters)
+        self._ask(agent, observation, 0.0, info)
 
     def _ask(self, agent: int, observation: Any, reward: Any, info: Mapping[str, Any]) -> None:
-        mask = self._codec.mask(observation, info)
-        if mask is None and (method := self._mask_methods[agent]):
-            mask = method()
-        self._rows.decision(agent, self._codec.encode(observation), reward, mask)
-
-    def _old_api(self, method: str, values: str) -> PlaysmithError:
-        return PlaysmithError(
-            f"{self._behavior} does not follow Gymnasium's API. Make {method}() return ({values})."
-        )
+        sensors = self._codec.encode(observation)
+        mask = self._codec.mask(observation, info, self._mask_methods[agent])
+        self._rows.decision(agent, sensors, reward, mask)
 
 
 def _mask_method(game: Game) -> Callable[[], Any] | None:

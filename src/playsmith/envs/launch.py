@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from playsmith.envs.side_channel import SideChannel
 from playsmith.settings.game import EngineSettings, EnvSettings
+from playsmith.spec import SavedSpecs
 
 
 class Launch(NamedTuple):
@@ -15,3 +16,4 @@ class Launch(NamedTuple):
     side_channels: Sequence[SideChannel] = ()
     debug: bool = False
     first_copy: int = 0  # the number of its log and its port
+    saved: SavedSpecs = dict  # of the files whose reading of the observations is to be kept

@@ -3,7 +3,8 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
@@ -16,6 +17,8 @@ from playsmith.envs.academy import AcademyEnvironment
 from playsmith.envs.base import Environment
 from playsmith.envs.copies import Copies
 from playsmith.envs.launch import Launch
+from playsmith.envs.notices import warn_of_running_statistics, warn_of_unused_settings, warn_once
+from playsmith.envs.old_api import RESET_FIX, STEP_FIX
 from playsmith.errors import PlaysmithError, nearest, suggest
 from playsmith.games import GAMES
 
@@ -25,6 +28,7 @@ FORMS = (
     "game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory or a Unity build's path"
 )
 _KINDS = ("game", "gym", "pettingzoo", "python")
+_PETTINGZOO = "ParallelEnv", "AECEnv"
 
 
 def is_unity(source: GameSource | None) -> bool:
@@ -37,23 +41,44 @@ def open_environment(
     source: GameSource | None, copies: int = 1, *, draw: bool = False, launch: Launch | None = None
 ) -> Environment:
     """None is the Unity Editor. With `draw`, a game with a `render_mode` is asked for pictures."""
-    if launch and (launch.env.workers or launch.env.ray):
+    launch = launch or Launch()
+    if source is None or not is_unity(source):
+        warn_of_unused_settings(launch, editor=source is None)
+    if launch.env.workers or launch.env.ray:
         return _in_workers(source, copies, launch)
+    return _open_here(source, copies, launch, draw)
+
+
+def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: bool) -> Environment:
     if is_unity(source):
-        factory = _unity_factory(source, copies, launch or Launch())
-    elif launch and launch.side_channels:
+        factory = _unity_factory(source, copies, launch)
+    elif launch.side_channels:
         raise PlaysmithError("Only a Unity game has side channels. Leave side_channels out.")
     else:
         factory = _factory(source, draw)
-    games: list[Any] = [factory() for _ in range(copies)]
+    try:
+        games: list[Any] = [factory() for _ in range(copies)]
+    except ImportError as error:
+        raise PlaysmithError(f"The game cannot start: {error}. Install what it lacks.") from error
+    except (AssertionError, TypeError, ValueError) as error:
+        if not (draw and "render" in str(error).lower()):
+            raise
+        raise PlaysmithError(
+            f"The game cannot draw: it refuses render_mode='rgb_array' ({error}). Give it that "
+            "argument, and in that mode make render() return RGB bytes."
+        ) from error
     if len({id(game) for game in games}) < copies:
         raise PlaysmithError("The factory returned the same game twice. Make it build a new one.")
-    if _is_instance(games[0], "gymnasium", "Env"):
-        from playsmith.envs.gymnasium import GymnasiumEnvironment
-
-        return GymnasiumEnvironment(games)
-    environments = [_adapt(game) for game in games]
-    return environments[0] if copies == 1 else Copies(environments)
+    environments = _adapt_all(games, launch)
+    if not launch.first_copy:  # one worker speaks for all
+        warn_of_running_statistics(games[0])
+        if launch.env.share_policy and not _is_instance(games[0], "pettingzoo", *_PETTINGZOO):
+            warn_once(
+                "share_policy is for PettingZoo, and has no effect on this game. Leave it out."
+            )
+    for environment in environments:
+        environment.keep_reading(launch.saved)
+    return environments[0] if len(environments) == 1 else Copies(environments)
 
 
 def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Environment:
@@ -65,16 +90,25 @@ def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Envir
             "--workers and --ray: with --num-envs, each Unity build has a process anyway."
         )
     number, workers = launch.env.workers or copies, []
-    alone = launch._replace(env=replace(launch.env, workers=0, ray=None))
+    saved = {} if is_unity(source) else launch.saved()  # a worker may not see this machine's files
+    alone = launch._replace(
+        env=replace(launch.env, workers=0, ray=None), saved=partial(dict, saved)
+    )
     for first, end in pairwise(max(copies, number) * n // number for n in range(number + 1)):
-        make = partial(
-            open_environment, source, end - first, launch=alone._replace(first_copy=first)
-        )
+        make = partial(_open_here, source, end - first, alone._replace(first_copy=first), False)
         workers.append(Worker(make, end - first, launch.env))
     return Copies(workers)
 
 
-def _adapt(game: Any) -> Environment:
+def _adapt_all(games: Sequence[Any], launch: Launch) -> list[Environment]:
+    if _is_instance(games[0], "gymnasium", "Env"):
+        from playsmith.envs.gymnasium import GymnasiumEnvironment
+
+        return [GymnasiumEnvironment(games)]
+    return [_adapt(game, launch.env.share_policy) for game in games]
+
+
+def _adapt(game: Any, share_policy: bool) -> Environment:
     if isinstance(game, Environment):
         return game
     if isinstance(game, Academy):
@@ -82,20 +116,26 @@ def _adapt(game: Any) -> Environment:
     if _is_instance(game, "pettingzoo", "ParallelEnv"):
         from playsmith.envs.pettingzoo import ParallelEnvironment
 
-        return ParallelEnvironment(game)
+        return ParallelEnvironment(game, share_policy)
     if _is_instance(game, "pettingzoo", "AECEnv"):
         from playsmith.envs.turns import TurnsEnvironment
 
-        return TurnsEnvironment(game)
+        return TurnsEnvironment(game, share_policy)
+    if hasattr(game, "action_space") and not hasattr(game, "num_envs"):  # as in the `gym` package
+        raise PlaysmithError(
+            f"{type(game).__name__} is not a Gymnasium environment. Subclass gymnasium.Env, with "
+            f"the spaces of gymnasium.spaces. {RESET_FIX} {STEP_FIX}"
+        )
     raise PlaysmithError(
         f"The factory returned a {type(game).__name__}. It must return an Academy, one Gymnasium "
         "environment or a PettingZoo environment."
     )
 
 
-def _is_instance(game: Any, module: str, name: str) -> bool:
+def _is_instance(game: Any, module: str, *names: str) -> bool:
     """`isinstance` that imports nothing: a game of that class would have imported it."""
-    return module in sys.modules and isinstance(game, getattr(sys.modules[module], name))
+    loaded = sys.modules.get(module)
+    return bool(loaded) and isinstance(game, tuple(getattr(loaded, name) for name in names))
 
 
 def _unity_factory(source: Any, copies: int, launch: Launch) -> Callable[[], Environment]:
@@ -189,7 +229,10 @@ def _make_pettingzoo(name: str, options: dict[str, Any]) -> Any:
     """By its id in the registry that newer releases of PettingZoo have."""
     pettingzoo = _import("pettingzoo")
     try:
-        kind = "parallel" if name in getattr(pettingzoo, "parallel_registry", ()) else "aec"
+        kind = "aec"
+        with suppress(Exception):  # the registry knows an id's other spellings, such as rps_v2
+            found = pettingzoo.spec("parallel", name)
+            kind, name = "parallel", found.id
         return pettingzoo.make(kind, name, **options)
     except Exception as error:  # its errors have no common base, and older releases no `make`
         raise PlaysmithError(f"PettingZoo cannot make {name!r}: {error}") from None
@@ -210,3 +253,5 @@ def _import(name: str) -> ModuleType:
             f"Cannot import {name!r}: there is no module {error.name!r}. Install it, or run "
             "Playsmith from the folder that holds it."
         ) from None
+    except ImportError as error:
+        raise PlaysmithError(f"Cannot import {name!r}: {error}. Install what it lacks.") from error

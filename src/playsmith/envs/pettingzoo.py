@@ -5,11 +5,12 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from playsmith.envs.base import Environment
+from playsmith.envs import old_api
+from playsmith.envs.base import Environment, draw_rgb_array
 from playsmith.envs.spaces import SpaceCodec
 from playsmith.errors import PlaysmithError
 from playsmith.settings.parameters import Parameters, Values
-from playsmith.spec import Array, BehaviorSpec
+from playsmith.spec import Array, BehaviorSpec, SavedSpecs
 from playsmith.steps import Actions, Steps, StepsBuilder
 from playsmith.steps.builder import Ties
 
@@ -21,35 +22,41 @@ class _Member(NamedTuple):
     ties: Ties
 
     def ask(self, observation: Any, reward: Any, info: Any) -> None:
-        mask = self.codec.mask(observation, info or {})
-        self.rows.decision(self.id, self.codec.encode(observation), reward, mask, self.ties)
+        sensors, mask = self.codec.encode(observation), self.codec.mask(observation, info or {})
+        self.rows.decision(self.id, sensors, reward, mask, self.ties)
 
     def end(self, observation: Any, reward: Any, truncated: bool) -> None:
         self.rows.terminal(self.id, self.codec.encode(observation), reward, truncated, self.ties)
 
 
 class PettingZooGame(Environment):
-    """Agents share a behavior when their spaces fit and their names differ only by a number.
+    """Agents are on one side when their spaces fit and their names differ only by a number.
 
-    Each behavior is a group and a team. In a game with only one, each agent is a team.
+    Each side is a group and a team. In a game with only one, each agent is a team. A side is also
+    a behavior, unless `share_policy` puts it with an earlier side whose spaces fit.
     """
 
-    def __init__(self, game: Any) -> None:
+    def __init__(self, game: Any, share_policy: bool = False) -> None:
         self._game = game
-        self._members: dict[Any, _Member] = {}
-        self._rows: dict[str, StepsBuilder] = {}
+        self._share_policy = share_policy
+        self._saved: list[SavedSpecs] = []
         self._parameters = Parameters()
         metadata = getattr(game, "metadata", {})
         self.frames_per_second = metadata.get("render_fps") or self.frames_per_second
-        for name in getattr(game, "possible_agents", ()):
-            self._member(name)
-        if len(self._rows) == 1:
-            for name, member in self._members.items():
-                self._members[name] = member._replace(ties=member.ties._replace(team=member.id))
+        self._read_spaces()
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
-        return {behavior: rows.spec for behavior, rows in self._rows.items()}
+        return {rows.behavior: rows.spec for rows in self._sides.values()}
+
+    def keep_reading(self, saved: SavedSpecs) -> None:
+        if saved not in self._saved:
+            self._saved.append(saved)
+            self._read_spaces()
+
+    def describe_sensors(self, behavior: str) -> list[str]:
+        member = next(each for each in self._members.values() if each.rows.behavior == behavior)
+        return [reading.about for reading in member.codec.readings]
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
         self._parameters._configure(parameters, seed)
@@ -60,8 +67,7 @@ class PettingZooGame(Environment):
         self._parameters._configure(parameters)
 
     def render(self) -> Array | None:
-        drawn = getattr(self._game, "render_mode", None) == "rgb_array"
-        return self._game.render() if drawn else None
+        return draw_rgb_array(self._game)
 
     def close(self) -> None:
         self._game.close()
@@ -70,18 +76,30 @@ class PettingZooGame(Environment):
     def _restart(self, seed: int | None) -> None: ...
 
     def _build(self) -> dict[str, Steps]:
-        return {behavior: rows.build() for behavior, rows in self._rows.items() if rows}
+        return {rows.behavior: rows.build() for rows in self._sides.values() if rows}
+
+    def _read_spaces(self) -> None:
+        self._members: dict[Any, _Member] = {}
+        self._sides: dict[str, StepsBuilder] = {}  # which may share their rows
+        for name in getattr(self._game, "possible_agents", ()):
+            self._member(name)
+        if len(self._sides) == 1:
+            for name, member in self._members.items():
+                self._members[name] = member._replace(ties=member.ties._replace(team=member.id))
 
     def _member(self, name: Any) -> _Member:
         if name not in self._members:
-            behavior = re.sub(r"[_\- ]?\d+$", "", str(name)) or "agent"
+            side = re.sub(r"[_\- ]?\d+$", "", str(name)) or "agent"
             spaces = self._game.observation_space(name), self._game.action_space(name)
-            codec = SpaceCodec(behavior, *spaces)
-            if behavior in self._rows and not self._rows[behavior].spec.fits(codec.spec):
-                behavior = str(name) if str(name) != behavior else f"{name}_"
-            rows = self._rows.setdefault(behavior, StepsBuilder(behavior, codec.spec))
-            side = list(self._rows).index(behavior)
-            self._members[name] = _Member(len(self._members), codec, rows, Ties(side, side + 1))
+            codec = SpaceCodec(side, *spaces, self._saved)
+            if side in self._sides and not self._sides[side].spec.fits(codec.spec):
+                side = str(name) if str(name) != side else f"{name}_"
+            alike = (
+                x for x in self._sides.values() if self._share_policy and x.spec.fits(codec.spec)
+            )
+            rows = self._sides.setdefault(side, next(alike, StepsBuilder(side, codec.spec)))
+            team = list(self._sides).index(side)
+            self._members[name] = _Member(len(self._members), codec, rows, Ties(team, team + 1))
         return self._members[name]
 
 
@@ -95,7 +113,7 @@ class ParallelEnvironment(PettingZooGame):
             member = self._members[name]
             continuous, discrete = next(rows[member.rows.behavior])
             (chosen[name],) = member.codec.decode(Actions(continuous[None], discrete[None]))
-        observations, rewards, terminations, truncations, infos = self._game.step(chosen)
+        observations, rewards, terminations, truncations, infos = old_api.step(self._game, chosen)
 
         ended = {name for flags in (terminations, truncations) for name in flags if flags[name]}
         playing = dict.fromkeys(name for name in self._game.agents if name not in ended)
@@ -112,7 +130,7 @@ class ParallelEnvironment(PettingZooGame):
         return self._build()
 
     def _restart(self, seed: int | None) -> None:
-        observations, infos = self._game.reset(seed=seed, options=dict(self._parameters) or None)
+        observations, infos = old_api.reset(self._game, seed, self._parameters)
         self._ask(self._game.agents, observations, {}, infos)
 
     def _ask(self, names: Any, observations: Any, rewards: Any, infos: Any) -> None:

@@ -1,6 +1,5 @@
 """Gymnasium's spaces, nested to any depth, as sensors and one hybrid action."""
 
-import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -9,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from playsmith.envs.byte_arrays import Reading, choose, read_bytes
+from playsmith.envs.masks import MaskReader
+from playsmith.envs.notices import warn_once
 from playsmith.errors import PlaysmithError
-from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec
+from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec, SavedSpecs
 from playsmith.steps import Actions
 
-_log = logging.getLogger(__name__)
 _MASK = "action_mask"
 _MOST_CHOICES = 100_000
-_SMALLEST_GREY = 20  # a smaller table of bytes is a board, and no picture
 
 Space = spaces.Space[Any]
 Decoder = Callable[[Actions], Sequence[Any]]
@@ -29,23 +29,44 @@ class _Leaf(NamedTuple):
 
 
 class SpaceCodec:
-    """Each simple observation space becomes a sensor: an image if it is bytes, or else a vector."""
+    """Each simple observation space becomes a sensor, and the action space one hybrid action.
 
-    def __init__(self, behavior: str, observation_space: Space, action_space: Space) -> None:
+    Bytes are read as they were for the files that `saved` stands for.
+    """
+
+    def __init__(
+        self,
+        behavior: str,
+        observation_space: Space,
+        action_space: Space,
+        saved: Sequence[SavedSpecs] = (),
+    ) -> None:
         self._behavior = behavior
-        self._continuous = 0
+        self._action_space = action_space
+        self._low: list[float] = []
+        self._high: list[float] = []
         self._branches: list[int] = []
+        self._starts: list[int] = []
         self.decode = self._decoder(action_space, "action")
         """One action in the game's own form for each row."""
 
+        self._masks = MaskReader(action_space, _branch_sizes)
         leaves = list(_leaves(observation_space, "observation", ()))
-        self._mask_is_observed = bool(self._branches) and any(x.path == (_MASK,) for x in leaves)
-        self._leaves = [x for x in leaves if not (self._mask_is_observed and x.path == (_MASK,))]
-        self._encoders = [self._encoder(leaf) for leaf in self._leaves]
-        sensors = (_sensor(leaf.name, leaf.space) for leaf in self._leaves)
-        self.spec = BehaviorSpec(
-            tuple(sensors), ActionSpec(self._continuous, tuple(self._branches))
+        masks = [x for x in leaves if self._branches and x.path[:1] == (_MASK,)]
+        self._mask_is_observed = bool(masks)
+        # The parts of a nested mask are sensors too: saved models have inputs for them.
+        self._mask_is_sensed = any(len(x.path) > 1 for x in masks)
+        self._leaves = [x for x in leaves if not (masks and x.path == (_MASK,))]
+        current, first = ([self._read(x, old) for x in self._leaves] for old in (False, True))
+        self.readings = choose(current, first, saved)
+        actions = ActionSpec(
+            len(self._low),
+            tuple(self._branches),
+            tuple(self._low),
+            tuple(self._high),
+            tuple(self._starts) if any(self._starts) else (),
         )
+        self.spec = BehaviorSpec(tuple(each.sensor for each in self.readings), actions)
         self.spec.require_usable(behavior)
         self._is_plain = (
             isinstance(observation_space, spaces.Box) and len(observation_space.shape) == 1
@@ -55,12 +76,12 @@ class SpaceCodec:
         if self._is_plain:
             return (observation,)
         sensors = []
-        for leaf, encode in zip(self._leaves, self._encoders, strict=True):
+        for leaf, reading in zip(self._leaves, self.readings, strict=True):
             try:
                 value = observation
                 for key in leaf.path:
                     value = value[key]
-                sensors.append(encode(value))
+                sensors.append(reading.encode(value))
             except (LookupError, TypeError, ValueError) as error:
                 raise PlaysmithError(
                     f"Sensor {leaf.name!r} of behavior {self._behavior!r} does not fit its space "
@@ -69,20 +90,45 @@ class SpaceCodec:
                 ) from None
         return sensors
 
-    def mask(self, observation: Any, info: Mapping[str, Any]) -> Any:
-        if self._mask_is_observed:
-            return observation[_MASK]
-        return info.get(_MASK) if self._branches else None
+    def mask(
+        self, observation: Any, info: Mapping[str, Any], method: Callable[[], Any] | None = None
+    ) -> Array | None:
+        """From the observation, or else the info, or else the game's `action_masks` method."""
+        if not self._branches:
+            return None
+        mask = observation.get(_MASK) if self._mask_is_observed else None
+        if mask is not None and self._mask_is_sensed:
+            if (flags := self._masks.read(mask)) is not None:
+                return flags
+            warn_once(f"{self._misfit()} Until then it is observed, but masks nothing.")
+            mask = None
+        mask = info.get(_MASK) if mask is None else mask
+        mask = method() if mask is None and method else mask
+        if mask is None:
+            return None
+        if (flags := self._masks.read(mask)) is None:
+            raise PlaysmithError(self._misfit())
+        return flags
 
-    def _encoder(self, leaf: _Leaf) -> Callable[[Any], Array]:
-        space = leaf.space
-        if _is_image(space):
-            return partial(_channels_first, space.shape)
+    def _misfit(self) -> str:
+        return (
+            f"Behavior {self._behavior!r} gave an action mask that does not fit its branches "
+            f"{self._branches}. Give {sum(self._branches)} flags in a row, true where a choice is "
+            f"allowed, or the mask that {self._action_space}.sample(mask) takes."
+        )
+
+    def _read(self, leaf: _Leaf, first_release: bool) -> Reading:
+        name, _, space = leaf
+        if reading := read_bytes(name, space, first_release=first_release):
+            return reading
         if isinstance(space, spaces.Box | spaces.MultiBinary):
-            return partial(_flatten, space.shape)
+            sensor = ObservationSpec(name, (math.prod(space.shape),))
+            return Reading(sensor, partial(_flatten, space.shape), "a flat vector, unscaled")
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-            return partial(_one_hots, *_choices(space))
-        raise self._unsupported(leaf.name, space)
+            starts, sizes = _choices(space)
+            sensor = ObservationSpec(name, (int(sizes.sum()),))
+            return Reading(sensor, partial(_one_hots, starts, sizes), "one-hot flags")
+        raise self._unsupported(name, space)
 
     def _decoder(self, space: Space, name: str) -> Decoder:
         if isinstance(space, spaces.Dict):
@@ -93,7 +139,7 @@ class SpaceCodec:
         if isinstance(space, spaces.Tuple):
             parts = [self._decoder(part, f"{name}.{index}") for index, part in enumerate(space)]
             return partial(_rows, parts)
-        if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+        if _is_continuous(space):
             return self._continuous_decoder(space, name)
         if isinstance(
             space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
@@ -101,18 +147,19 @@ class SpaceCodec:
             return self._discrete_decoder(space, name)
         raise self._unsupported(name, space)
 
-    def _continuous_decoder(self, space: spaces.Box, name: str) -> Decoder:
-        columns = slice(self._continuous, self._continuous + math.prod(space.shape))
-        self._continuous = columns.stop
+    def _continuous_decoder(self, space: Any, name: str) -> Decoder:
+        columns = slice(len(self._low), len(self._low) + math.prod(space.shape))
         low, high = space.low.ravel().astype(np.float64), space.high.ravel().astype(np.float64)
         has_low, has_high = low > -1e30, high < 1e30  # float32's largest value means "no bound" too
         if not (has_low & has_high).all():
-            _log.warning(
+            warn_once(
                 f"{name!r} of behavior {self._behavior!r} has no finite bounds, so it gets values "
                 "from -1 to 1, or within 2 of the bound it has. Give its Box bounds to change that."
             )
             low = np.where(has_low, low, np.where(has_high, high - 2, -1))
             high = np.where(has_high, high, low + 2)
+        self._low += low.tolist()
+        self._high += high.tolist()
 
         def decode(batch: Actions) -> Sequence[Any]:
             values = (low + (batch.continuous[:, columns] + 1.0) / 2 * (high - low)).clip(low, high)
@@ -129,6 +176,7 @@ class SpaceCodec:
             )
         columns = slice(len(self._branches), len(self._branches) + len(sizes))
         self._branches += sizes.tolist()
+        self._starts += starts.tolist()
         if isinstance(space, spaces.Discrete):
             first = int(space.start)
             return lambda batch: [first + n for n in batch.discrete[:, columns.start].tolist()]
@@ -167,33 +215,12 @@ def _choices(space: Any) -> tuple[Array, Array]:
     return starts.ravel().astype(np.int64), sizes.ravel().astype(np.int64)
 
 
-def _is_image(space: Space) -> bool:
-    return (
-        isinstance(space, spaces.Box)
-        and space.dtype == np.uint8
-        and (
-            len(space.shape) == 3 or (len(space.shape) == 2 and min(space.shape) >= _SMALLEST_GREY)
-        )
-    )
+def _is_continuous(space: Space) -> bool:
+    return isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
 
 
-def _sensor(name: str, space: Any) -> ObservationSpec:
-    if _is_image(space):
-        shape = _channels_first(space.shape, np.zeros(space.shape)).shape
-        return ObservationSpec(name, shape, pixels=True)
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return ObservationSpec(name, (int(_choices(space)[1].sum()),))
-    return ObservationSpec(name, (math.prod(space.shape),))
-
-
-def _channels_first(shape: Any, value: Any) -> Array:
-    """Channels come last, unless the first axis is the shorter, as in a stack of grey frames."""
-    image = np.asarray(value, np.uint8)
-    if image.shape != shape:
-        raise ValueError(f"its shape is {list(image.shape)}")
-    if image.ndim == 2:
-        return image[None]
-    return image if shape[0] < min(shape[1:]) and shape[2] > 4 else image.transpose(2, 0, 1)
+def _branch_sizes(space: Space) -> list[int]:
+    return [] if _is_continuous(space) else _choices(space)[1].tolist()
 
 
 def _flatten(shape: tuple[int, ...], value: Any) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from playsmith.envs import old_api
 from playsmith.envs.pettingzoo import PettingZooGame
 from playsmith.steps import Actions, Steps
 
@@ -17,7 +18,8 @@ class TurnsEnvironment(PettingZooGame):
         return self._build()
 
     def _restart(self, seed: int | None) -> None:
-        self._game.reset(seed=seed, options=dict(self._parameters) or None)
+        old_api.start(self._game, seed, self._parameters)
+        old_api.require_two_endings(self._game)
         self._next_turn()
 
     def _next_turn(self) -> None:

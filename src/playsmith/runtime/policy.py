@@ -15,7 +15,7 @@ from playsmith.steps.batches import best_allowed
 from playsmith.storage import Format
 
 METADATA_KEY = "playsmith"
-POLICY_FORMAT = Format("playsmith-policy", 1)
+POLICY_FORMAT = Format("playsmith-policy", 2)
 
 
 class OnnxPolicy:

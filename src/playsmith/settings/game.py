@@ -29,6 +29,9 @@ class EnvSettings:
     ray: str | None = own_setting(None, "The address of a cluster for the workers")
     listen_address: str | None = own_setting(None, "Unity: for games on other machines")
     image_order: ImageOrder = own_setting("auto", "Unity: of uncompressed images")
+    share_policy: bool = own_setting(
+        False, "PettingZoo: agents with equal spaces are one behavior, whatever their names"
+    )
 
 
 @dataclass(frozen=True)

@@ -87,20 +87,9 @@ class StepsBuilder:
             ) from None
 
     def _read_mask(self, agent: int, mask: Any) -> Array:
-        """Accept the branches side by side, or one entry (flags, or None) for each branch."""
         branches = self.spec.actions.branches
-        try:
-            if len(mask) == len(branches) and all(p is None or np.ndim(p) == 1 for p in mask):
-                parts = [
-                    np.ones(size, bool) if part is None else np.asarray(part, bool)
-                    for part, size in zip(mask, branches, strict=True)
-                ]
-                if tuple(map(len, parts)) == branches:
-                    return np.concatenate(parts) if parts else self._all_allowed
-            elif (flat := np.array(mask, bool).ravel()).shape == self._all_allowed.shape:
-                return flat
-        except (TypeError, ValueError):
-            pass
+        if (flags := read_mask(mask, branches)) is not None:
+            return flags
         raise PlaysmithError(
             f"Agent {agent} of behavior {self.behavior!r} gave an action mask that does not fit "
             f"its branches {list(branches)}. Give {sum(branches)} flags in a row, or one list of "
@@ -120,6 +109,23 @@ def _stack(rows: list[_Row]) -> tuple[Any, ...]:
         np.array(groups, np.int64),
         np.array(group_rewards, np.float32),
     )
+
+
+def read_mask(mask: Any, branches: tuple[int, ...]) -> Array | None:
+    """From the branches side by side, or one entry (flags, or None) for each. None for all else."""
+    try:
+        if len(mask) == len(branches) and all(p is None or np.ndim(p) == 1 for p in mask):
+            parts = [
+                np.ones(size, bool) if part is None else np.asarray(part, bool)
+                for part, size in zip(mask, branches, strict=True)
+            ]
+            if tuple(map(len, parts)) == branches:
+                return np.concatenate(parts) if parts else np.ones(0, bool)
+        elif len(flat := np.array(mask, bool).ravel()) == sum(branches):
+            return flat
+    except (TypeError, ValueError):
+        pass
+    return None
 
 
 def read_observation(value: Any, sensor: ObservationSpec, behavior: str, agent: int) -> Array:

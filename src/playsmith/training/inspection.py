@@ -14,6 +14,8 @@ from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import BehaviorSpec
 from playsmith.training.folder import RunFolder
 
+_UNITS = {"low": "continuous_low", "high": "continuous_high", "starts": "discrete_starts"}
+
 
 def describe(path: Path) -> dict[str, Any]:
     if is_bundle(path):
@@ -37,6 +39,7 @@ def _spec(spec: BehaviorSpec) -> dict[str, Any]:
         "observations": spec.to_json()["observations"],
         "continuous_size": spec.actions.continuous,
         "discrete_branches": list(spec.actions.branches),
+        **{_UNITS[key]: list(values) for key, values in spec.actions.units.items()},
     }
 
 

@@ -10,19 +10,21 @@ from playsmith.config import load_config
 from playsmith.config.schema import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.envs.launch import Launch
-from playsmith.envs.opening import open_environment
+from playsmith.envs.opening import is_unity, open_environment
 from playsmith.runtime.bundle import Bundle, is_bundle
 from playsmith.runtime.policy import OnnxPolicy
+from playsmith.spec import BehaviorSpec
 from playsmith.steps import random_actions
 from playsmith.training.folder import RunFolder
 from playsmith.training.players import Cast, Decide, cast_for_one
 from playsmith.training.run_logs import read_status
+from playsmith.training.saved_specs import specs_in
 
 HEURISTIC, RANDOM = "heuristic", "random"
-_FOR_PEOPLE = {
+_FOR_PEOPLE: dict[str, Any] = {
     "width": 1280,
     "height": 720,
-    "time_scale": 1,
+    "time_scale": 1.0,
     "target_frame_rate": 60,
     "capture_frame_rate": 0,
     "no_graphics": False,
@@ -39,8 +41,6 @@ def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
 class Model:
     def __init__(self, name: str, *, watched: bool = False, **flags: Any) -> None:
         """`flags` replace the settings of its game. A `watched` one runs at a person's pace."""
-        if watched:
-            flags = _FOR_PEOPLE | {key: value for key, value in flags.items() if value is not None}
         self.name = name
         self._bundle = Bundle(Path(name)) if is_bundle(Path(name)) else None
         config, status = None, {}
@@ -51,6 +51,10 @@ class Model:
             folder = RunFolder.find(Path(name), others)
             config, status = folder.configuration, read_status(folder)
         self.settings = load_config(config, **flags)
+        if watched and is_unity(self.settings.env_settings.env_path):
+            pace = {key: value for key, value in _FOR_PEOPLE.items() if flags.get(key) is None}
+            engine = replace(self.settings.engine_settings, **pace)
+            self.settings = replace(self.settings, engine_settings=engine)
         self.parameters = {
             key: lessons[min(status.get(key, {}).get("lesson_num", 0), len(lessons) - 1)].for_game
             for key, lessons in self.settings.environment_parameters.items()
@@ -62,6 +66,8 @@ class Model:
         if bundle := self._bundle:
             frozen = OnnxPolicy(bundle.path, bundle.freeze(), deterministic=deterministic, rng=rng)
             return cast_for_one(environment, bundle.behavior, frozen)
+        if self.name not in (HEURISTIC, RANDOM):
+            environment.keep_reading(self._saved_specs)
 
         def find_player(behavior: str) -> Decide:
             spec = environment.specs[behavior]
@@ -80,3 +86,6 @@ class Model:
             return policy.decide
 
         return find_player
+
+    def _saved_specs(self) -> dict[str, BehaviorSpec]:
+        return specs_in(Path(self.name))

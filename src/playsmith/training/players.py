@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from playsmith.academy.academy import Player
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError, suggest
+from playsmith.runtime.live import LiveTrainer
+from playsmith.runtime.policy import OnnxPolicy
 from playsmith.settings.parameters import Values
 from playsmith.steps import Actions, Steps, check_steps
 
@@ -14,13 +15,21 @@ Cast: TypeAlias = Callable[[str], Decide]
 """Finds who decides for a behavior, when it first appears."""
 
 
-def cast_for_one(environment: Environment, name: str, player: Player) -> Cast:
-    """`player` takes the behavior `name`, or the game's only one. Others use their heuristic."""
+def cast_for_one(environment: Environment, name: str, player: OnnxPolicy | LiveTrainer) -> Cast:
+    """`player` takes the behavior `name`, or the game's only one. Others use their heuristic.
+
+    In a game without heuristics it takes all that are like `name`, as under `share_policy`.
+    """
+    source = player.bundle if isinstance(player, LiveTrainer) else player
+    environment.keep_reading(lambda: {str(source.path): source.spec})
     taken: list[str] = []
 
     def find_player(behavior: str) -> Decide:
         specs = environment.specs
-        if behavior == name or len(specs) == 1:
+        shared = (
+            not environment.has_heuristics and name in specs and specs[name].fits(specs[behavior])
+        )
+        if behavior == name or len(specs) == 1 or shared:
             player.require_fit(behavior, specs[behavior])
             taken.append(behavior)
             return player.decide

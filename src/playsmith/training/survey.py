@@ -29,8 +29,9 @@ class _Range:
         self.high: Array = np.array(-np.inf)
 
     def include(self, rows: Array) -> None:
-        self.low = np.minimum(self.low, rows.min(axis=0, initial=np.inf))
-        self.high = np.maximum(self.high, rows.max(axis=0, initial=-np.inf))
+        if len(rows):
+            self.low = np.minimum(self.low, rows.min(axis=0), dtype=np.float64)
+            self.high = np.maximum(self.high, rows.max(axis=0), dtype=np.float64)
 
     def to_json(self) -> dict[str, float | None]:
         if not (self.low.size and np.isfinite(self.low).all()):
@@ -60,13 +61,14 @@ class _Survey:
         self.decisions += len(decisions.agent)
         self.episodes += len(terminals.agent)
 
-    def report(self, spec: BehaviorSpec, normalize: bool) -> dict[str, Any]:
+    def report(self, spec: BehaviorSpec, readings: list[str], normalize: bool) -> dict[str, Any]:
         sensors = list(enumerate(spec.observations))
         return {
             "observations": [
                 {"name": sensor.name, "shape": sensor.shape, **self.sensors[index].to_json()}
                 for index, sensor in sensors
             ],
+            "read_as": readings,
             "actions": spec.to_json()["actions"],
             "reward": self.reward.to_json(),
             "agents": len(self.agents),
@@ -97,6 +99,20 @@ class _Survey:
 
     def _warnings(self, spec: BehaviorSpec, normalize: bool) -> list[str]:
         found = self.sensor_warnings(spec, normalize)
+        for index, sensor in enumerate(spec.observations):
+            largest = self.sensors[index].to_json()["max"]
+            if largest is None or sensor.rank != 3:
+                continue
+            if sensor.pixels and largest <= LARGE:
+                found.append(
+                    f"Sensor {sensor.name!r} is divided by 255, but only reached {largest:g}. If "
+                    "it is a board, give its Box the true upper bound, or make it a Sensor.grid."
+                )
+            elif not sensor.pixels and largest > LARGE:
+                found.append(
+                    f"Sensor {sensor.name!r} reached {largest:g}, and images are not normalised. "
+                    "Scale it to about 0..1, or give its Box the true upper bound."
+                )
         if self.reward.low == self.reward.high == 0:
             found.append("The reward was always 0. Reward some steps that random play can reach.")
         if not self.episodes:
@@ -160,7 +176,9 @@ def survey_game(environment: Environment, settings: RunSettings) -> dict[str, di
         )
     return {
         name: survey.report(
-            environment.specs[name], settings.for_behavior(name).network_settings.normalize
+            environment.specs[name],
+            environment.describe_sensors(name),
+            settings.for_behavior(name).network_settings.normalize,
         )
         for name, survey in surveys.items()
     }

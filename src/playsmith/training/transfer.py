@@ -1,7 +1,7 @@
 """Starts a behavior from the weights of another run, Playsmith's or ML-Agents'."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,26 +14,33 @@ from playsmith.experience.moments import VARIANCE_FLOOR, Moments
 from playsmith.export.importing import ActorWeights, read_actor
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import Arrays
-from playsmith.storage import user_path
 from playsmith.training.behavior import CRITIC_KEYS, Behavior
-from playsmith.training.folder import RunFolder, find_run
+from playsmith.training.folder import RunFolder
 from playsmith.training.run_logs import read_status
+from playsmith.training.saved_specs import find_start
 
 _log = logging.getLogger(__name__)
 _ACTOR = "model.actor."
 _ASSUMED_STEPS = 100_000  # behind a normaliser whose run does not say
 
 
-def initialize(behavior: Behavior, flags: CheckpointSettings) -> None:
-    """From `init_path` or `initialize_from`, if either is set. Steps start again at 0."""
-    name, source = behavior.trainer.behavior, find_run(flags)
-    if init_path := behavior.trainer.settings.init_path:
-        path = user_path(init_path)
-        bare = source and len(path.parts) == 1 and not path.exists()
-        source = RunFolder(source).behavior_folder(name) / path if source and bare else path
+def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[str] = ()) -> None:
+    """From `init_path` or `initialize_from`, if either is set. Steps start again at 0.
+
+    `game` has the names of all the game's behaviors.
+    """
+    name, init_path = behavior.trainer.behavior, behavior.trainer.settings.init_path
+    source = find_start(name, init_path, flags)
     if source is None:
         return
-    if (run := RunFolder(source)).has_checkpoint:
+    run = RunFolder(source)
+    if not init_path and _lacks(run, name, game):
+        _log.warning(
+            f"The run in {source} has no behavior {name!r}, so that one starts with fresh weights. "
+            "To start it from another's, set its init_path to that one's .onnx file."
+        )
+        return
+    if run.has_checkpoint:
         take_from_run(behavior, run)
     else:
         _take_from_model(behavior, _find_model(source, name))
@@ -66,6 +73,17 @@ def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) ->
     trainer.load_learned(
         saved["trainer"] | counts | {"state": state} | ({} if alike else {"returns": {}})
     )
+
+
+def _lacks(run: RunFolder, name: str, game: Collection[str]) -> bool:
+    """A run's only behavior stands in for one of another name, unless the game has that too."""
+    if run.has_checkpoint:
+        trained = run.read_checkpoint()["behaviors"].keys()
+        return name not in trained and (len(trained) > 1 or any(each in game for each in trained))
+    model = run.find_model(name)
+    if model.is_file():
+        return any(model == run.model(other) for other in game if other != name)
+    return any(run.path.glob("*.onnx"))
 
 
 def _find_model(source: Path, behavior: str) -> Path:

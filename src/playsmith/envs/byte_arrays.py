@@ -1,0 +1,116 @@
+"""How a Box of bytes in the shape of a picture or a board becomes a sensor.
+
+Its bounds and its shape decide. Playsmith's first release went by the shape alone, and what was
+saved then needs that reading, so both are here.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from playsmith.envs.notices import warn_once
+from playsmith.errors import PlaysmithError
+from playsmith.spec import Array, ObservationSpec, SavedSpecs
+
+_SMALLEST_SIDE = 20  # that the default image encoder takes
+_SCALED = " (scaled)"  # ends the name of a sensor that only its scale tells from the first reading
+
+
+class Reading(NamedTuple):
+    """One sensor, how its values are made from the game's, and that in words."""
+
+    sensor: ObservationSpec
+    encode: Callable[[Any], Array]
+    about: str
+
+
+def read_bytes(name: str, space: Any, *, first_release: bool) -> Reading | None:
+    """None for a space that is neither a picture nor a board."""
+    if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.size):
+        return None
+    shape, rank = space.shape, len(space.shape)
+    if not (rank == 3 or (rank == 2 and min(shape) >= _SMALLEST_SIDE) or rank == 4):
+        return None
+    if first_release and rank == 4:
+        return None
+    planes = _channels_first(space.high).shape
+    large = min(planes[1:]) >= _SMALLEST_SIDE
+    frames = f"{shape[0]} stacked frames as " * (rank == 4)
+    image = f"{frames}an image with {planes[0]} channel{'s' * (planes[0] > 1)}"
+    if first_release or ((space.high == 255).all() and (large or rank == 3)):
+        sensor = ObservationSpec(name, planes, pixels=True)
+        return Reading(sensor, partial(_pixels, shape), f"{image}, divided by 255")
+    bounds = np.maximum(space.high, 1).astype(np.float32)
+    divided = f"divided by its upper bound ({bounds.max():g})"
+    if bounds.min() < bounds.max():
+        divided = f"divided by its upper bounds ({bounds.min():g} to {bounds.max():g})"
+    if large:
+        encode = partial(_scaled, bounds, _channels_first)
+        return Reading(ObservationSpec(name, planes), encode, f"{image}, {divided}")
+    name += _SCALED * bool(rank == 4 and bounds.max() > 1)
+    return Reading(
+        ObservationSpec(name, (math.prod(shape),)),
+        partial(_scaled, bounds, np.ravel),
+        f"a board under {_SMALLEST_SIDE} x {_SMALLEST_SIDE} as a flat vector, {divided}",
+    )
+
+
+def choose(
+    current: list[Reading],
+    first: list[Reading],
+    saved: Iterable[SavedSpecs],
+) -> list[Reading]:
+    """The reading that the saved files were made with, or else the current one."""
+    ours, theirs = (_layout(each.sensor for each in readings) for readings in (current, first))
+    if ours == theirs:
+        return current
+    layouts = {name: _layout(x.observations) for each in saved for name, x in each().items()}
+    new, old = ([name for name, x in layouts.items() if x == wanted] for wanted in (ours, theirs))
+    if not old:
+        return current
+    if new:
+        raise PlaysmithError(
+            f"{old[0]} reads the game's bytes as Playsmith's first release did, which one game "
+            f"cannot combine with the reading of this: {new[0]}. Make the older one again, or use "
+            "each on its own."
+        )
+    warn_once(
+        f"{old[0]} reads the game's bytes as Playsmith's first release did, so that reading is "
+        "kept. A run from scratch reads them by their bounds and shape."
+    )
+    return first
+
+
+def _layout(sensors: Iterable[ObservationSpec]) -> list[Any]:
+    return [(each.shape, each.pixels, each.name.endswith(_SCALED)) for each in sensors]
+
+
+def _channels_first(image: Array) -> Array:
+    """Channels come last, unless their axis is first and the shortest, as in stacked grey frames.
+
+    A fourth axis, in front, holds frames. Their channels follow one another.
+    """
+    if image.ndim == 2:
+        return image[None]
+    first, *rest = image.shape[-3:]
+    if not (first < min(rest) and rest[1] > 4):
+        image = np.moveaxis(image, -1, -3)
+    return image.reshape(-1, *image.shape[-2:])
+
+
+def _checked(shape: tuple[int, ...], array: Array) -> Array:
+    if array.shape != shape:
+        raise ValueError(f"its shape is {list(array.shape)}")
+    return array
+
+
+def _pixels(shape: tuple[int, ...], value: Any) -> Array:
+    return _channels_first(_checked(shape, np.asarray(value, np.uint8)))
+
+
+def _scaled(bounds: Array, arrange: Callable[[Array], Array], value: Any) -> Array:
+    return arrange(_checked(bounds.shape, np.asarray(value, np.float32)) / bounds)

@@ -1,0 +1,82 @@
+"""Tells a game that is written for the API of Gym, or of early PettingZoo, what to change."""
+
+import inspect
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from playsmith.envs.notices import layers
+from playsmith.errors import PlaysmithError
+
+RESET_FIX = "Write reset(self, *, seed=None, options=None), and return (observation, info) from it."
+STEP_FIX = (
+    "Make step() return (observation, reward, terminated, truncated, info), where `terminated` is "
+    "a true ending and `truncated` is a time limit."
+)
+
+
+def start(game: Any, seed: int | None, options: Mapping[str, Any]) -> Any:
+    """Calls `reset`, and gives whatever it returns."""
+    try:
+        return game.reset(seed=seed, options=dict(options) or None)
+    except TypeError:
+        for layer in layers(game):
+            try:
+                inspect.signature(layer.reset).bind(seed=seed, options=None)
+            except TypeError:
+                fix = "Write reset(self, seed=None, options=None)."
+                raise _outdated(layer, fix if hasattr(game, "last") else RESET_FIX) from None
+        raise
+
+
+def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The observation and the info."""
+    try:
+        result = start(game, seed, options)
+    except (TypeError, ValueError) as error:
+        if not _wrapper_could_not_unpack(error):
+            raise
+        result = None
+    if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "get")):
+        raise _outdated(getattr(game, "unwrapped", game), RESET_FIX)
+    return result[0], result[1]
+
+
+def step(game: Any, action: Any) -> Any:
+    """The five values of a step."""
+    try:
+        result = game.step(action)
+    except (TypeError, ValueError) as error:
+        if not _wrapper_could_not_unpack(error):
+            raise
+        result = None
+    if not (isinstance(result, tuple | list) and len(result) == 5):
+        raise _outdated(getattr(game, "unwrapped", game), STEP_FIX)
+    return result
+
+
+def require_two_endings(game: Any) -> None:
+    """Of a turn-based game that has been reset."""
+    if hasattr(game, "dones") and not hasattr(game, "terminations"):
+        raise _outdated(
+            game.unwrapped,
+            "Replace self.dones with self.terminations, for true endings, and self.truncations, "
+            "for time limits.",
+        )
+
+
+def _wrapper_could_not_unpack(error: Exception) -> bool:
+    """A wrapper such as TimeLimit meets the wrong result before Playsmith does."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return (
+        "unpack" in str(error)
+        and frame.f_code.co_name in ("reset", "step")
+        and str(frame.f_globals.get("__name__")).startswith(
+            ("gymnasium.core", "gymnasium.wrappers", "pettingzoo.utils")
+        )
+    )
+
+
+def _outdated(game: Any, fix: str) -> PlaysmithError:
+    library = "PettingZoo" if hasattr(game, "possible_agents") else "Gymnasium"
+    return PlaysmithError(f"{type(game).__name__} does not follow {library}'s API. {fix}")
