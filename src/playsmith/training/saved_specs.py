@@ -38,7 +38,7 @@ def specs_in(path: Path) -> dict[str, BehaviorSpec]:
 
 
 def specs_for_run(settings: RunSettings, checkpoint: dict[str, Any] | None) -> SavedSpecs:
-    """Of the checkpoint that it resumes, or else of its starting weights and its recordings."""
+    """Of what it resumes or plays, or else of its starting weights and its recordings."""
 
     @cache
     def read() -> dict[str, BehaviorSpec]:
@@ -46,11 +46,14 @@ def specs_for_run(settings: RunSettings, checkpoint: dict[str, Any] | None) -> S
 
         if checkpoint:
             return _specs_of(checkpoint, "the checkpoint")
+        flags = settings.checkpoint_settings
+        if flags.inference:
+            return specs_in(find_run(flags) or user_path(flags.results_dir) / flags.run_id)
         specs: dict[str, BehaviorSpec] = {}
         for name, own in {"": settings.default_settings, **settings.behaviors}.items():
             if own is None:
                 continue
-            if start := find_start(name, own.init_path, settings.checkpoint_settings):
+            if start := find_start(name, own.init_path, flags):
                 specs |= specs_in(start)
             users = own.reward_signals.gail, own.behavioral_cloning
             for place in [each.demo_path for each in users if each]:
