@@ -20,14 +20,14 @@ from playsmith.export.policy import policy_model
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSettings
 from playsmith.settings.game import ImageOrder
-from playsmith.settings.hyperparameters import PPOSettings
 from playsmith.spec import Arrays, BehaviorSpec
 from playsmith.trainers.aids import Aids
 from playsmith.trainers.cloner import recording_layouts
 from playsmith.trainers.rewards import reward_layouts
 from playsmith.trainers.trainer import Trainer
 from playsmith.training.compilation_cache import use_compilation_cache
-from playsmith.training.devices import choose_device, require_room
+from playsmith.training.devices import choose_device
+from playsmith.training.limits import require_room_for_experience, require_room_for_networks
 
 # The settings that give saved weights their shape or their meaning.
 NETWORK_KEYS = tuple(
@@ -51,11 +51,10 @@ class Behavior:
     ) -> None:
         use_compilation_cache()
         weights, playing = np.random.default_rng([seed, zlib.crc32(name.encode())]).spawn(2)
+        require_room_for_networks(name, spec, settings)
         self.algorithm = make_algorithm(name, spec, settings)
-        hyper, layouts = settings.hyperparameters, self.algorithm.layouts
-        require_room(
-            name, layouts, hyper.buffer_size, 2.25 if isinstance(hyper, PPOSettings) else 1
-        )
+        layouts = self.algorithm.layouts
+        require_room_for_experience(name, spec, settings, layouts)
         state = self.algorithm.init(weights)
         work = layouts.minibatch_rows * sum(x.size for n, x in state.items() if n[:6] == "model.")
         sees = any(sensor.rank == 3 for sensor in spec.observations)
@@ -144,6 +143,30 @@ class Behavior:
             raise PlaysmithError(
                 f"The settings of behavior {trainer.behavior!r} do not fit {source}:{listed}\n"
                 "Put them back, or start a new run. Nothing was changed."
+            )
+
+    def require_every_weight(self, saved: dict[str, Any], source: str) -> None:
+        """For resuming. Only a reward signal or cloning that has been added may start afresh."""
+        settings, learned, then = self.trainer.settings, self.trainer.learned, saved["settings"]
+        added = {
+            name for name in settings.reward_signals.active if not then["reward_signals"].get(name)
+        }
+        if not then["behavioral_cloning"]:
+            added.add("cloning_adam")
+        missing = [
+            name
+            for name in learned.state
+            if name not in saved["trainer"]["state"] and added.isdisjoint(name.split("."))
+        ]
+        if settings.network_settings.normalize:
+            kept = saved["trainer"]["normalizer"]
+            missing += [f"normalizer.{key}" for key in learned.normalizer if key not in kept]
+        if missing:
+            more = f" and {len(missing) - 1} more" if missing[1:] else ""
+            raise PlaysmithError(
+                f"Behavior {self.trainer.behavior!r} needs the weights {missing[0]}{more}, which "
+                f"{source} lacks. Put back the settings that it was trained with, or start a new "
+                "run from it with --initialize-from. Nothing was changed."
             )
 
 

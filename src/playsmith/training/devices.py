@@ -1,26 +1,21 @@
-"""Where a behavior's updates run, and whether its experience fits in memory."""
+"""Where a behavior's updates run."""
 
 import logging
 import os
 import re
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jax
-import psutil
 
 from playsmith.errors import PlaysmithError
-from playsmith.experience.columns import BOOKKEEPING, row_bytes
-from playsmith.trainers.protocols import Layouts
 
 _log = logging.getLogger(__name__)
 # Weights times rows, for one minibatch. Below this a GPU spends its time launching kernels, and
 # threads spend theirs waking each other.
 _WORTH_SPREADING = 1e7
 _THREADS = "PJRT_NPROC"  # XLA reads it as it sets up a CPU
-_CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 # The game probably needs the same card, and JAX would take three quarters of its memory.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -62,18 +57,3 @@ def _one_thread() -> Any:
     finally:
         del os.environ[_THREADS]
         os.environ.update({_THREADS: before} if before else {})
-
-
-def require_room(behavior: str, layouts: Layouts, rows: int, copies: float) -> None:
-    """A buffer takes its memory only as it fills, so it would otherwise fail hours into a run."""
-    limits = [psutil.virtual_memory().total]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    each, room = copies * (row_bytes(BOOKKEEPING | layouts.stored) + 8), min(limits)
-    if rows * each > 0.9 * room:
-        raise PlaysmithError(
-            f"The buffer of behavior {behavior!r} needs {rows * each / 1e9:,.1f} GB, and this "
-            f"machine has {room / 1e9:,.1f}. Lower buffer_size from {rows:,} to about "
-            f"{float(f'{0.5 * room / each:.1g}'):,.0f}, or make the observations smaller."
-        )
