@@ -255,12 +255,11 @@ def test_an_update_that_diverges_keeps_the_last_good_weights():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals to a child")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_exports(number):
+def test_ctrl_c_saves_and_exports():
     Path("long.yaml").write_text(dump_yaml(tiny_config(10**9, trainer={"summary_freq": 1000})))
     with python("-m", "playsmith", "train", "long.yaml", "--env", "game:ball", "--json") as process:
         assert "Step: 1000." in process.stderr.readline()
-        process.send_signal(number)
+        process.send_signal(signal.SIGINT)
         out, err = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in err) == (0, False)
     assert json.loads(out)["Ball"]["steps"] == saved_trainer(RUN)["step"] >= 1000

@@ -1,6 +1,7 @@
 """Rivals, ratings and curricula."""
 
 import json
+import re
 from pathlib import Path
 
 import gymnasium
@@ -127,9 +128,24 @@ class Squads(Game):
                 squad.end_episode()
 
 
-def test_one_team_is_refused(cli):
-    with pytest.raises(PlaysmithError, match=r"has self_play, but every agent .* is on team 0"):
-        train(tiny_config(10**6, trainer=PLAY), "game:hallway")
+@pytest.mark.parametrize("rival", ["Scripted", "Rival"])
+def test_a_team_may_appear_late_and_then_takes_its_turns(rival, caplog):
+    class Late(Game):
+        def simulate(self):
+            super().simulate()
+            if self.steps_taken == 150:
+                self.add(Scripted(behavior=rival, team=1, max_steps=5))
+
+    result = train(tiny_config(600, trainer=PLAY), lambda: Late(Scripted(max_steps=5)))
+    assert result.steps == {"Scripted": 600, rival: 600}
+    league = RunFolder(RUN).read_checkpoint()["league"]
+    assert (1 in league["rivalries"][rival]["teams"], league["team"]) == (True, 1)
+    assert caplog.text.count("learns alone") == 1
+
+
+def test_one_team_is_warned_of_in_training_and_refused_in_a_match(cli, caplog):
+    train(tiny_config(20, trainer=PLAY), lambda: Game(Scripted(max_steps=5)))
+    assert "every agent that has self_play is on team 0" in caplog.text
     assert "two teams" in cli("eval", "random", "--against", "random", "--env", "game:ball")[2]
 
 
@@ -215,11 +231,72 @@ def test_a_curriculum_solves_what_direct_training_does_not():
     assert score(train(vault_config("lessons"), vault).models["Vault"], vault, 40) > 0.9
 
 
-def test_a_lesson_that_names_an_unknown_behavior_is_refused(caplog):
-    config = tiny_config(10**6) | lessons(0, 1, behavior="Halway")
+class Levelled(Scripted):
+    """Its episodes pay 1 a step if they began on level 0, and nothing on any other."""
+
+    def on_episode_begin(self):
+        self.level = self.academy.parameters["level"]
+
+    def act(self, action):
+        self.add_reward(float(self.level == 0))
+
+
+class Levels(Game):
+    def __init__(self, **options):
+        super().__init__(*(Levelled(**{"max_steps": 5} | options) for _ in range(8)))
+
+
+def lesson_reached(folder=RUN):
+    return RunFolder(folder).read_checkpoint()["curriculum"]["lessons"]["level"]
+
+
+THREE_LEVELS = lessons(0, 1, 2, behavior="Scripted", threshold=0.5, min_lesson_length=4)
+
+
+@pytest.mark.parametrize("options", [{}, {"decision_period": 3}, {"decision_period": 4}])
+def test_episodes_begun_in_one_lesson_do_not_pass_the_next(options):
+    train(tiny_config(300) | THREE_LEVELS, lambda: Levels(**options))
+    assert lesson_reached() == 1
+
+
+def test_a_resumed_run_knows_which_episodes_began_in_an_earlier_lesson():
+    class Saving(Levels):
+        def save_state(self):
+            return {"levels": [agent.level for agent in self.agents]}
+
+        def load_state(self, state):
+            for agent, level in zip(self.agents, state["levels"], strict=True):
+                agent.level = level
+
+    train(tiny_config(56) | THREE_LEVELS, Saving)
+    assert lesson_reached() == 1
+    train(None, Saving, resume=True, max_steps=200)
+    assert lesson_reached() == 1
+
+
+@pytest.mark.parametrize(("require_reset", "steps"), [(True, 80), (False, 120)])
+def test_the_first_episodes_of_a_lesson_count(require_reset, steps):
+    criteria = {"threshold": -1, "min_lesson_length": 8, "require_reset": require_reset}
+    train(tiny_config(steps) | lessons(0, 1, 2, behavior="Scripted", **criteria), Levels)
+    assert lesson_reached() == 2
+
+
+def test_a_behavior_that_a_lesson_names_may_appear_late():
+    class Late(Game):
+        def simulate(self):
+            super().simulate()
+            if self.steps_taken == 150:
+                self.add(Scripted(behavior="Boss", max_steps=5))
+
+    train(tiny_config(200) | lessons(0, 1, behavior="Boss"), lambda: Late(Scripted(max_steps=5)))
+    assert lesson_reached() == 1
+
+
+def test_a_lesson_that_names_an_unknown_behavior_is_refused_if_it_cannot_appear(caplog):
+    config = tiny_config(20) | lessons(0, 1, behavior="Halway")
     message = "completion_criteria names the behavior 'Halway'.*Did you mean 'Hallway'"
-    with pytest.raises(PlaysmithError, match=message):
-        train(config, "game:hallway")
+    train(config, "game:hallway")
+    assert re.search(message, caplog.text)
     config["behaviors"] = {"Hallway": config.pop("default_settings")}
     load_config(config)
     assert "`train` will refuse it" in caplog.text

@@ -1,8 +1,10 @@
 """The command line. A command imports what it needs only when it runs, so `--help` is instant."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from playsmith import __version__
 from playsmith.cli import (
@@ -39,8 +41,13 @@ _COMMANDS = {
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        # Look the stream up now: the progress display replaces it while it runs.
-        print(prefix + record.getMessage(), file=sys.stderr)
+        _tell(prefix + record.getMessage())
+
+
+def _tell(message: str) -> None:
+    # Look the stream up each time: the progress display replaces it while it runs.
+    with suppress(OSError, ValueError):
+        print(message, file=sys.stderr)
 
 
 def build_parser() -> Parser:
@@ -61,13 +68,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger, notices, arguments = logging.getLogger("playsmith"), _Notices(), None
     logger.setLevel(logging.INFO)
     logger.addHandler(notices)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does
     try:
         arguments = build_parser().parse_args(argv)
         arguments.run(arguments)
     except PlaysmithError as error:
         if arguments and arguments.debug:
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        _tell(f"Error: {error}")
         return 2
     except KeyboardInterrupt:
         return 130

@@ -26,7 +26,7 @@ _FLAGS = {
     "initialize_from": "start from the weights of this run, which may be one of ML-Agents",
 }
 _SWITCHES = {
-    "resume": "go on with the run",
+    "resume": "go on with the run; with no CONFIG, under its own settings",
     "force": "start again; the old run is moved aside",
     "inference": "only play the run's models",
     "deterministic": "always take the best action",
@@ -49,20 +49,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.config import load_config
+    from playsmith.training.streams import tolerant_console
+
+    with tolerant_console():
+        _train(arguments)
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    from playsmith.training.api import run_training, training_settings
 
     flags = {
         key: getattr(arguments, key) for key in (*_FLAGS, *_SWITCHES, *_RESTART_FLAGS, "device")
     }
-    settings = load_config(
+    settings = training_settings(
         arguments.config, load_model=arguments.load, **flags, **game_flags(arguments)
     )
     arguments.debug = settings.debug
     for flag in _RETIRED:
         if getattr(arguments, flag):
             logging.getLogger(__name__).warning(f"--{flag} has no effect, and can be left out.")
-
-    from playsmith.training.api import run_training
 
     with reporting(arguments.json) as report:
         result, interrupted = run_training(settings, None, sys.stdout)

@@ -47,17 +47,18 @@ def train(
     """Train as `playsmith train` does. The other arguments are its flags.
 
     Args:
-        config: A YAML file, a preset's name, or a dict in the YAML's structure.
+        config: A YAML file, a preset's name, or a dict in the YAML's structure. With `resume`
+            it may be left out, and the run's own is used.
         env: An `--env` value, or a class or function that makes the game.
         side_channels: Your own channels to a Unity game.
         progress: Whether to show progress on standard output.
 
     Raises:
         PlaysmithError: For a mistake in the config or the game.
-        KeyboardInterrupt: After Ctrl-C, once the run has been saved and exported.
+        KeyboardInterrupt: After Ctrl-C, SIGTERM or SIGHUP, once the run is saved and exported.
     """
     env = os.fspath(env) if isinstance(env, os.PathLike) else env
-    settings = load_config(
+    settings = training_settings(
         config,
         env_path=env if isinstance(env, str) else None,
         run_id=run_id,
@@ -78,6 +79,24 @@ def train(
     if interrupted:
         raise KeyboardInterrupt
     return result
+
+
+def training_settings(config: ConfigSource, **flags: Any) -> RunSettings:
+    """As `load_config`, but a run that is resumed with no config has its own."""
+    if config is None and (flags.get("resume") or flags.get("load_model")):
+        given = load_config(None, run_id=flags.get("run_id"), results_dir=flags.get("results_dir"))
+        place = given.checkpoint_settings
+        folder = RunFolder(user_path(place.results_dir) / place.run_id)
+        if folder.configuration.is_file():
+            # The file says where the run was, and it may have been moved or copied since.
+            flags |= {"run_id": place.run_id, "results_dir": place.results_dir}
+            config = folder.configuration
+        elif folder.has_checkpoint:
+            raise PlaysmithError(
+                f"{folder.configuration} is missing, so the run's settings are not known. "
+                "Give the config that it was trained with."
+            )
+    return load_config(config, **flags)
 
 
 def run_training(

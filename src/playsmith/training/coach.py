@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from playsmith.training.behavior import Behavior
 
 _log = logging.getLogger(__name__)
-_SETTLING_STEPS = 100  # of the game, in which all its teams and behaviors are expected to appear
+_SETTLING_STEPS = 100  # of the game, after which an absent team or behavior is worth a warning
 
 
 class Coach:
@@ -83,13 +83,16 @@ class Coach:
             if name in self.behaviors:
                 self._abandon(name, agents)
         actions = {name: self._answer(name, each) for name, each in steps.items()}
+        if criteria := self.curriculum.advance():
+            self._environment.set_parameters(self.curriculum.values)
+            self.wants_reset |= criteria.require_reset
         if self.league.rivalries and self.league.change_team():
             self.wants_reset = True
         self._game_steps += 1
         if not self._settled and self._game_steps >= _SETTLING_STEPS:
             self._settled = any(trainer.episodes_ended for trainer in self.trainers)
             if self._settled:
-                self.require_complete_cast()
+                self.warn_of_absentees()
         return actions
 
     def reset_game(self) -> dict[str, Steps]:
@@ -104,10 +107,12 @@ class Coach:
     def abandon_episodes(self) -> None:
         for name in self.behaviors:
             self._abandon(name, None)
+        self.curriculum.abandon_episodes()
 
-    def require_complete_cast(self) -> None:
-        self.league.require_rivals()
-        self.curriculum.require_known({*self.behaviors, *self._settings.behaviors})
+    def warn_of_absentees(self) -> None:
+        """Of a rival team or a lesson's behavior that has not appeared, though it still may."""
+        self.league.warn_if_alone()
+        self.curriculum.warn_of_absent(self.behaviors)
 
     def retire(self, name: str) -> None:
         """It plays on, for the sake of the others."""
@@ -133,6 +138,7 @@ class Coach:
         for name, own in saved["behaviors"].items():
             behavior = self.admit(name, BehaviorSpec.from_json(own["spec"]), fresh=False)
             behavior.require_same_network(own, source)
+            behavior.require_every_weight(own, source)
             trainer = behavior.trainer
             trainer.load(own["trainer"])
             trainer.learning = trainer.step < trainer.settings.max_steps
@@ -179,9 +185,7 @@ class Coach:
         if guard:
             trainer.stats.add("dropped", guard.dropped, "last")
         trainer.learning = trainer.step < trainer.settings.max_steps and name not in self._retired
-        if criteria := self.curriculum.observe(trainer):
-            self._environment.set_parameters(self.curriculum.values)
-            self.wants_reset |= criteria.require_reset
+        self.curriculum.observe(trainer, steps.decisions.agent)
         if trainer.ended and name in self._uncredited and trainer.ended[1].group_reward.any():
             self._uncredited.remove(name)
             _log.warning(

@@ -5,23 +5,72 @@ from collections import deque
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.settings.parameters import Criteria, Lesson, Values
+from playsmith.spec import Array
 from playsmith.trainers.trainer import Trainer
 
 _log = logging.getLogger(__name__)
 _KEPT = 0.25  # of the smoothed measure, each time that episodes end
+_REMEMBERED_AGENTS = 4096
+
+
+class _LessonEpisodes:
+    """The rewards of one behavior's latest episodes, of those that began in the current lesson."""
+
+    def __init__(self, length: int) -> None:
+        self.rewards: deque[float] = deque(maxlen=length)
+        self.grew = False  # with the latest steps
+        self._playing: set[int] = set()
+        # A game begins an agent's next episode at once, maybe some steps before its first decision.
+        self._ended: deque[int] = deque(maxlen=_REMEMBERED_AGENTS)
+        self._earlier: set[int] = set()  # agents whose episode began in an earlier lesson
+
+    def include(self, trainer: Trainer, deciding: Array) -> None:
+        self.grew = False
+        if trainer.ended:
+            agents = trainer.ended[0].agent.tolist()
+            for agent, reward in zip(agents, trainer.ended[1].total_reward.tolist(), strict=True):
+                if agent not in self._earlier:
+                    self.rewards.append(reward)
+                    self.grew = True
+            self._earlier.difference_update(agents)
+            self._playing.difference_update(agents)
+            self._ended.extend(agents)
+        self._playing.update(deciding.tolist())
+
+    def begin_lesson(self) -> None:
+        self.rewards.clear()
+        self._earlier = {*self._playing, *self._ended}
+
+    def abandon(self) -> None:
+        for agents in self._playing, self._ended, self._earlier:
+            agents.clear()
+
+    def save_agents(self) -> list[Array]:
+        parts = sorted(self._playing), self._ended, sorted(self._earlier)
+        return [np.array(each, np.int64) for each in parts]
+
+    def load_agents(self, saved: list[Array]) -> None:
+        playing, ended, earlier = (each.tolist() for each in saved)
+        self._playing, self._earlier = set(playing), set(earlier)
+        self._ended.extend(ended)
 
 
 class Curriculum:
+    """Call `observe` for each behavior in a step of the game, and then `advance`."""
+
     def __init__(self, parameters: Mapping[str, tuple[Lesson, ...]]) -> None:
         self.lessons = dict.fromkeys(parameters, 0)
         self._parameters = parameters
         self._smoothed: dict[str, float] = {}
-        self._rewards: dict[str, deque[float]] = {}  # by behavior, since the last change of lesson
+        self._episodes: dict[str, _LessonEpisodes] = {}  # by behavior
+        self._observed: dict[str, Trainer] = {}  # in this step
         every = (lesson.completion_criteria for each in parameters.values() for lesson in each[:-1])
         for criteria in sorted(filter(None, every), key=lambda each: each.min_lesson_length):
-            self._rewards[criteria.behavior] = deque(maxlen=max(1, criteria.min_lesson_length))
+            self._episodes[criteria.behavior] = _LessonEpisodes(max(1, criteria.min_lesson_length))
 
     @property
     def values(self) -> Values:
@@ -31,19 +80,24 @@ class Curriculum:
     def finished(self) -> bool:
         return all(at == len(self._parameters[name]) - 1 for name, at in self.lessons.items())
 
-    def observe(self, trainer: Trainer) -> Criteria | None:
-        """Take in the behavior's latest steps. If lessons end, the strictest of their criteria."""
-        if (rewards := self._rewards.get(trainer.behavior)) is None:
+    def observe(self, trainer: Trainer, deciding: Array) -> None:
+        """Take in the episodes that a behavior has just ended, and its agents that decide."""
+        if episodes := self._episodes.get(trainer.behavior):
+            episodes.include(trainer, deciding)
+            self._observed[trainer.behavior] = trainer
+
+    def advance(self) -> Criteria | None:
+        """End the lessons whose criteria are met, and give the strictest of those criteria."""
+        if not self._observed:
             return None
-        if trainer.ended:
-            rewards.extend(trainer.ended[1].total_reward.tolist())
+        observed, self._observed = self._observed, {}
         met = []
         for name, at in self.lessons.items():
             lesson, *later = self._parameters[name][at:]
             criteria = lesson.completion_criteria if later else None
             if (
                 criteria
-                and criteria.behavior == trainer.behavior
+                and (trainer := observed.get(criteria.behavior))
                 and self._is_met(name, criteria, trainer)
             ):
                 met.append(criteria)
@@ -51,35 +105,54 @@ class Curriculum:
                 _log.info(f"Parameter {name!r} goes on to lesson {later[0].name!r}.")
         if met:
             self._smoothed.clear()
-            for window in self._rewards.values():
-                window.clear()
+            for episodes in self._episodes.values():
+                episodes.begin_lesson()
         return max(met, key=lambda each: each.require_reset, default=None)
 
+    def abandon_episodes(self) -> None:
+        """The game is reset, so every episode from here on begins in the current lesson."""
+        for episodes in self._episodes.values():
+            episodes.abandon()
+
+    def warn_of_absent(self, behaviors: Collection[str]) -> None:
+        for name in sorted(self._episodes.keys() - set(behaviors)):
+            _log.warning(
+                f"A lesson's completion_criteria names the behavior {name!r}, which has not "
+                f"appeared so far. The lesson cannot end until it does. {suggest(name, behaviors)}"
+            )
+
     def require_known(self, behaviors: Collection[str]) -> None:
-        for name in self._rewards.keys() - set(behaviors):
+        for name in self._episodes.keys() - set(behaviors):
             raise PlaysmithError(
                 f"A lesson's completion_criteria names the behavior {name!r}, which is not being "
                 f"trained. {suggest(name, behaviors)}"
             )
 
     def save(self) -> dict[str, Any]:
-        rewards = {name: list(window) for name, window in self._rewards.items()}
-        return {"lessons": self.lessons, "smoothed": self._smoothed, "rewards": rewards}
+        return {
+            "lessons": self.lessons,
+            "smoothed": self._smoothed,
+            "rewards": {name: list(each.rewards) for name, each in self._episodes.items()},
+            "agents": {name: each.save_agents() for name, each in self._episodes.items()},
+        }
 
     def load(self, saved: dict[str, Any]) -> None:
         for name, lessons in self._parameters.items():
             self.lessons[name] = min(saved["lessons"].get(name, 0), len(lessons) - 1)
-        for name, window in self._rewards.items():
-            window.extend(saved["rewards"].get(name, ()))
+        for name, episodes in self._episodes.items():
+            episodes.rewards.extend(saved["rewards"].get(name, ()))
+            if agents := saved.get("agents", {}).get(name):  # version 1 has none
+                episodes.load_agents(agents)
         self._smoothed = saved["smoothed"]
 
     def _is_met(self, name: str, criteria: Criteria, trainer: Trainer) -> bool:
-        rewards = self._rewards[trainer.behavior]
+        episodes = self._episodes[trainer.behavior]
+        rewards = episodes.rewards
         if len(rewards) < criteria.min_lesson_length:
             return False
         if criteria.measure == "progress":
             return trainer.step / trainer.settings.max_steps > criteria.threshold
-        if not (trainer.ended and rewards):
+        if not episodes.grew:
             return False
         measure = sum(rewards) / len(rewards)
         if criteria.signal_smoothing:

@@ -1,6 +1,5 @@
 """TensorBoard curves, under ML-Agents' tags where it has the same figure."""
 
-import logging
 import struct
 import textwrap
 import time
@@ -15,8 +14,8 @@ from tensorboardX.summary import make_histogram, text
 
 from playsmith.stats import Summary
 
-_log = logging.getLogger(__name__)
 _BINS = 30
+_LARGEST = float(np.finfo(np.float32).max)  # that a curve can hold
 TAGS = {
     "reward": "Environment/Cumulative Reward",
     "group_reward": "Environment/Group Cumulative Reward",
@@ -71,20 +70,28 @@ class Curves:
     def __init__(self, folder: Path, step: int, settings: str) -> None:
         now = time.time_ns()
         self._path = folder / f"events.out.tfevents.{now // 10**9}.{now % 10**9:09}"
-        self._warned = False
+        self._first_step = step
+        self._settings = settings
+
+    def begin(self) -> None:
+        """Start the file, unless it is there."""
+        if self._path.exists():
+            return
+        step, settings = self._first_step, textwrap.indent(self._settings, "    ")
+        self._path.parent.mkdir(parents=True, exist_ok=True)
         self._append(step, file_version="brain.Event:2")
         if step:  # hide what an earlier process wrote after the checkpoint that this starts from
             self._append(step + 1, session_log=SessionLog(status=SessionLog.START))
-        self._append(step, summary=text("Hyperparameters", textwrap.indent(settings, "    ")))
+        self._append(step, summary=text("Hyperparameters", settings))
 
     def write(self, step: int, trainer: Mapping[str, Summary], game: Mapping[str, Summary]) -> None:
-        summaries = {**game, **{TAGS[name]: summary for name, summary in trainer.items()}}
+        self.begin()
+        tagged = {TAGS.get(name, f"Other/{name}"): each for name, each in trainer.items()}
         values = []
-        for tag, each in summaries.items():
+        for tag, each in {**game, **tagged}.items():
             values.append({"tag": tag, "simple_value": each.value})
             if each.sample and np.isfinite(each.sample).all():
-                drawn = make_histogram(np.array(each.sample), _BINS)
-                values.append({"tag": f"{tag}_hist", "histo": drawn})
+                values.append({"tag": f"{tag}_hist", "histo": _histogram(each.sample)})
         self._append(step, summary={"value": values})
 
     def _append(self, step: int, **content: Any) -> None:
@@ -92,13 +99,13 @@ class Curves:
             return data + struct.pack("<I", masked_crc32c(data))
 
         event = Event(wall_time=time.time(), step=step, **content).SerializeToString()
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("ab") as file:
-                file.write(sealed(struct.pack("<Q", len(event))) + sealed(event))
-        except OSError as error:
-            if not self._warned:
-                self._warned = True
-                _log.warning(
-                    f"Could not write the curves in {self._path.parent}: {error.strerror}."
-                )
+        with self._path.open("ab") as file:
+            file.write(sealed(struct.pack("<Q", len(event))) + sealed(event))
+
+
+def _histogram(sample: list[float]) -> Any:
+    """The margin gives the bins a width, even for values that differ only by rounding."""
+    values = np.clip(sample, -_LARGEST, _LARGEST)
+    margin = 1e-6 * (np.abs(values).max() or 1.0)
+    edges = np.linspace(values.min() - margin, values.max() + margin, _BINS + 1)
+    return make_histogram(values, edges)

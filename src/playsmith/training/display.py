@@ -4,12 +4,13 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Self, TextIO
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from playsmith.stats import Summary
+from playsmith.training.streams import tolerant
 
 
 @dataclass
@@ -26,7 +27,9 @@ class Pace:
 class Display:
     def __init__(self, stream: TextIO | None) -> None:
         """With no stream, nothing is shown."""
-        self._console = Console(file=stream, quiet=stream is None, highlight=False, soft_wrap=True)
+        self._console = Console(
+            file=tolerant(stream), quiet=stream is None, highlight=False, soft_wrap=True
+        )
         self._started = time.monotonic()
         self._tasks: dict[str, TaskID] = {}
         self._bars = Progress(
@@ -40,11 +43,10 @@ class Display:
             disable=not self._console.is_terminal,
         )
 
-    def __enter__(self) -> Self:
+    def start(self) -> None:
         self._bars.start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def stop(self) -> None:
         if not self._bars.disable:
             self._bars.stop()
 

@@ -1,7 +1,9 @@
 """Where a run keeps its files."""
 
 import logging
-from collections.abc import Iterator
+import unicodedata
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,11 +25,15 @@ from playsmith.storage import (
 )
 
 if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
     from playsmith.config.schema import CheckpointSettings, RunSettings
 
 _log = logging.getLogger(__name__)
 CHECKPOINT_FORMAT = Format("playsmith-checkpoint", 2)
 REPLAY_FORMAT = Format("playsmith-replay", 2)
+_RESERVED = "", "checkpoints", "configuration.yaml", "run_logs"
+_LONGEST_STEM = 200  # bytes, which leaves room for a step and a suffix in the usual 255
 
 
 class RunFolder:
@@ -39,6 +45,9 @@ class RunFolder:
         self.state = self.logs / "state.json"
         self._checkpoints = Series(path / "checkpoints")
         self._replays = Series(path / "checkpoints", "replay-")
+        self._stems: dict[str, str] = {}  # by behavior
+        self._taken = set(_RESERVED)
+        self._lock: BaseFileLock | None = None
 
     @staticmethod
     def find(path: Path, alternatives: str = "") -> "RunFolder":
@@ -54,6 +63,10 @@ class RunFolder:
     @property
     def has_checkpoint(self) -> bool:
         return bool(self._checkpoints.numbered())
+
+    @property
+    def can_resume(self) -> bool:
+        return self.configuration.is_file() and self.has_checkpoint
 
     @property
     def is_used(self) -> bool:
@@ -89,54 +102,88 @@ class RunFolder:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keeps other trainers out. The system releases it however this process ends."""
-        from filelock import FileLock, Timeout  # which a shipped game cannot import
+        from filelock import FileLock  # which a shipped game cannot import
 
         place = self.path.resolve()
-        lock = FileLock(self._lock_file, timeout=0.2)  # `is_locked` holds it for an instant
         made = [folder for folder in place.parents if not folder.exists()]
-        try:
-            place.parent.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise PlaysmithError(
-                f"Another trainer is using {self.path}. Stop it, or choose another --run-id."
-            ) from None
-        except OSError as error:
-            raise PlaysmithError(
-                f"Cannot write in {place.parent}: {error.strerror}. Choose another --results-dir."
-            ) from None
+        self._lock = lock = FileLock(self._lock_file, timeout=0.2)  # `is_locked` holds it briefly
+        self.renew_lock()
         try:
             yield
         finally:
             lock.release()
+            self._lock = None
             if not place.exists():  # a command that was refused leaves nothing behind
                 with suppress(OSError):
                     Path(lock.lock_file).unlink(missing_ok=True)
                     for folder in made:
                         folder.rmdir()
 
+    def renew_lock(self) -> None:
+        """Take the lock afresh, since one whose file has been removed keeps nobody out."""
+        from filelock import Timeout
+
+        if not self._lock:
+            return
+        parent = self._lock_file.parent
+        try:
+            self._lock.release()
+            parent.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except Timeout:
+            raise PlaysmithError(
+                f"Another trainer is using {self.path}. Stop it, or choose another --run-id."
+            ) from None
+        except OSError as error:
+            raise PlaysmithError(
+                f"Cannot write in {parent}: {error.strerror}. Choose another --results-dir."
+            ) from None
+
     def remove_leftovers(self) -> None:
         """Of writes that a crash cut short. Only the holder of the lock may do this."""
         for path in (*self.path.rglob(".*.partial"), *self._checkpoints.folder.glob(".tmp*")):
             path.unlink()
 
+    def name_files(self, behaviors: Iterable[str]) -> None:
+        """Choose the file names of behaviors that are about to be written, in their order.
+
+        One whose files would clash with others, on any system, gets a tag after its name.
+        """
+        for behavior in behaviors:
+            if behavior not in self._stems:
+                stem = file_name(behavior)
+                if _entries(stem) & self._taken or len(stem.encode()) > _LONGEST_STEM:
+                    stem = _tagged(behavior)
+                    _log.info(f"The files of behavior {behavior!r} are named {stem}.")
+                self._stems[behavior] = stem
+                self._taken |= _entries(stem)
+
+    def _stem(self, behavior: str) -> str:
+        if behavior in self._stems:
+            return self._stems[behavior]
+        tagged = _tagged(behavior)
+        exists = (self.path / tagged).is_dir() or (self.path / f"{tagged}.onnx").is_file()
+        return tagged if exists else file_name(behavior)
+
     def best_model(self, behavior: str) -> Path:
-        return self.path / f"{file_name(behavior)}-best.onnx"
+        return self.path / f"{self._stem(behavior)}-best.onnx"
 
     def model(self, behavior: str) -> Path:
-        return self.path / f"{file_name(behavior)}.onnx"
+        return self.path / f"{self._stem(behavior)}.onnx"
 
     def find_model(self, behavior: str) -> Path:
         """The final one, or the only one (the game may go by another name), or the newest copy."""
-        models = [each for each in self.path.glob("*.onnx") if not each.stem.endswith("-best")]
+        found = list(self.path.glob("*.onnx"))
+        bests = {f"{each.stem}-best" for each in found}
+        models = [each for each in found if each.stem not in bests]
         stand_ins = [*models * (len(models) == 1), *self.model_copies(behavior).newest_first()]
         return next(filter(Path.is_file, [self.model(behavior), *stand_ins]), self.model(behavior))
 
     def model_copies(self, behavior: str) -> Series:
-        return Series(self.behavior_folder(behavior), f"{file_name(behavior)}-", ".onnx")
+        return Series(self.behavior_folder(behavior), f"{self._stem(behavior)}-", ".onnx")
 
     def behavior_folder(self, behavior: str) -> Path:
-        return self.path / file_name(behavior)
+        return self.path / self._stem(behavior)
 
     def guess_another(self) -> str:
         others = [each.parent.name for each in self.path.parent.glob("*/configuration.yaml")]
@@ -170,6 +217,7 @@ class RunFolder:
 
     def write_model(self, behavior: str, model: bytes, step: int, keep: int) -> None:
         """Write the latest model, and a copy that is named after its step."""
+        self.name_files([behavior])
         copies = self.model_copies(behavior)
         write_atomically(copies.folder / f"{copies.prefix}{step}.onnx", model)
         write_atomically(self.model(behavior), model)
@@ -215,6 +263,16 @@ class RunFolder:
                 tree["behaviors"][name]["trainer"]["schedule"]["replay"] = saved
         except DamagedFileError as error:
             _log.warning(error)
+
+
+def _tagged(behavior: str) -> str:
+    return f"{file_name(behavior)[:40]}_{zlib.crc32(behavior.encode()):08x}"
+
+
+def _entries(stem: str) -> set[str]:
+    """What a behavior puts in the run folder, as Windows and macOS compare names."""
+    folded = unicodedata.normalize("NFD", stem).casefold()
+    return {folded, f"{folded}.onnx", f"{folded}-best.onnx"}
 
 
 def find_run(flags: "CheckpointSettings") -> Path | None:

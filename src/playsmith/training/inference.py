@@ -10,6 +10,7 @@ from playsmith.experience.episodes import Episodes
 from playsmith.stats import Stats
 from playsmith.training.models import Model
 from playsmith.training.players import play
+from playsmith.training.streams import tolerant
 
 
 def run_inference(
@@ -20,6 +21,7 @@ def run_inference(
     greedy = any(
         each.network_settings.deterministic for each in behaviors or [settings.for_behavior("")]
     )
+    stream = tolerant(stream)
     episodes: dict[str, Episodes] = defaultdict(Episodes)
     stats: dict[str, Stats] = defaultdict(Stats)
     counts: Counter[str] = Counter()

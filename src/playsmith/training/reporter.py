@@ -1,5 +1,6 @@
 """Sends a trainer's statistics to the curves and the display, at the right steps."""
 
+import logging
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,8 +11,32 @@ from playsmith.trainers.trainer import Trainer
 from playsmith.training.curves import Curves
 from playsmith.training.display import Display, Pace
 
+_log = logging.getLogger(__name__)
+
+
+class NonFatal:
+    """A `with` block for work that only reports. Its first error is a warning, and none raises."""
+
+    def __init__(self, work: str) -> None:
+        self._work = work
+        self._warned = False
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        if not self._warned:
+            self._warned = True
+            cause = f"{type(error).__name__}: {error}"
+            _log.warning(f"Could not {self._work}, which does not affect training. {cause}")
+        return True
+
 
 class Reporter:
+    """`collect` closes a summary, and `publish` writes and shows it. Neither raises."""
+
     def __init__(self, trainer: Trainer, folder: Path, display: Display) -> None:
         self.game_stats = Stats()
         self.mean_reward: float | None = None  # in the latest summary that had an episode
@@ -20,6 +45,12 @@ class Reporter:
         self._display = display
         self._pace = Pace(time.monotonic(), trainer.step)
         self._rate = 0.0
+        self._collected: tuple[int, dict[str, Summary], dict[str, Summary]] | None = None
+        self._summing = NonFatal(f"sum up the rewards of {trainer.behavior}")
+        self._writing = NonFatal(f"write the curves in {folder}")
+        self._showing = NonFatal(f"show the progress of {trainer.behavior}")
+        with self._writing:
+            self._curves.begin()
 
     @property
     def due(self) -> bool:
@@ -29,9 +60,10 @@ class Reporter:
     def show_progress(self) -> None:
         trainer = self._trainer
         rate = self._rate or self._pace.rate(trainer.step)
-        self._display.progress(trainer.behavior, trainer.step, trainer.settings.max_steps, rate)
+        with self._showing:
+            self._display.progress(trainer.behavior, trainer.step, trainer.settings.max_steps, rate)
 
-    def summarise(self) -> None:
+    def collect(self) -> None:
         trainer = self._trainer
         if trainer.step == self._pace.from_step:
             return
@@ -40,13 +72,21 @@ class Reporter:
         self._pace = Pace(time.monotonic(), trainer.step)
         trainer.stats.add("steps_per_second", self._rate)
         summaries = trainer.stats.take()
-        reward = summaries.get("reward")
-        self.mean_reward = reward.value if reward else self.mean_reward
-        self._add_episode_rewards(summaries)
-        self._curves.write(step, summaries, self.game_stats.take())
-        self._display.summary(
-            trainer.behavior, step, trainer.settings.max_steps, self._rate, summaries
-        )
+        self._collected = step, summaries, self.game_stats.take()
+        with self._summing:
+            reward = summaries.get("reward")
+            self.mean_reward = reward.value if reward else self.mean_reward
+            self._add_episode_rewards(summaries)
+
+    def publish(self) -> None:
+        if not self._collected:
+            return
+        (step, summaries, game), self._collected = self._collected, None
+        name, max_steps = self._trainer.behavior, self._trainer.settings.max_steps
+        with self._writing:
+            self._curves.write(step, summaries, game)
+        with self._showing:
+            self._display.summary(name, step, max_steps, self._rate, summaries)
 
     def _add_episode_rewards(self, summaries: dict[str, Summary]) -> None:
         """What each signal pays over an episode. Learned ones are known only by the step."""

@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,7 +19,7 @@ from playsmith.training.display import Display
 from playsmith.training.folder import RunFolder
 from playsmith.training.interrupts import Interrupts
 from playsmith.training.panel import Panel
-from playsmith.training.reporter import Reporter
+from playsmith.training.reporter import NonFatal, Reporter
 from playsmith.training.run_logs import (
     RunState,
     write_observed,
@@ -31,6 +32,7 @@ from playsmith.training.survey import Watch
 _log = logging.getLogger(__name__)
 _REDRAW_SECONDS = 0.25
 _LOG_SECONDS = 1.0
+_LOOK_SECONDS = 1.0
 _SILENT_STEPS = 1_000_000
 
 
@@ -65,7 +67,11 @@ class Run:
         self._best_written: dict[str, int] = {}  # the step of each
         self._watch = Watch()
         self._save_by = math.inf
-        self._logs_at = 0.0  # the earliest time for a summary to rewrite them
+        self._logs_at = self._redraw_at = self._look_at = 0.0  # the earliest time for each
+        self._watching = NonFatal("take a sample of the game's steps")
+        self._collecting = NonFatal("collect the game's statistics")
+        self._logging = NonFatal(f"write the logs in {folder.logs}")
+        self._showing = NonFatal("show the progress")
 
     def train(self, checkpoint: dict[str, Any] | None) -> TrainResult:
         coach, flags = self._coach, self._settings.checkpoint_settings
@@ -77,13 +83,19 @@ class Run:
         self._folder.remove_leftovers()
         self._folder.write_configuration(self._settings)
         self._write_logs()
-        with closing(coach), self.interrupts, self._display:
+        with closing(coach), self.interrupts:
+            with self._showing:
+                self._display.start()
             try:
                 state = self._train_and_save(steps)
             except Exception as error:
                 self._write_logs("failed", error)
                 raise
-            self._write_logs(state)
+            else:
+                self._write_logs(state)
+            finally:
+                with self._showing:
+                    self._display.stop()
         return TrainResult(
             self._folder.path,
             {name: self._folder.model(name) for name in coach.behaviors},
@@ -106,22 +118,18 @@ class Run:
         return state
 
     def _loop(self, steps: dict[str, Steps]) -> tuple[RunState, dict[str, Actions]]:
-        coach, redraw_at, silent = self._coach, 0.0, 0
+        coach, silent = self._coach, 0
         minutes = self._settings.checkpoint_settings.max_minutes or math.inf
         stop_at = time.perf_counter() + 60 * minutes
         while True:
             started = time.perf_counter()
             actions = coach.answer(steps)
-            self._watch.include(steps, actions)
-            answered = time.perf_counter()
-            self._panel.review(coach)
-            coach.seconds["answering"] += answered - started
-            coach.seconds["evaluating"] += time.perf_counter() - answered
-            for name in steps:
-                if self._reporter(name).due:
-                    self._summarise(self._reporters[name])
-                    if started > self._logs_at:
-                        self._write_logs()
+            with self._watching:
+                self._watch.include(steps, actions)
+            coach.seconds["answering"] += time.perf_counter() - started
+            self._evaluate()
+            due = [self._reporters[name] for name in steps if self._reporter(name).due]
+            self._collect(due)
             if started > stop_at:
                 _log.info(f"Stopping, because max_minutes is {minutes:g}. --resume goes on.")
                 return "time_limit", actions
@@ -129,14 +137,11 @@ class Run:
                 return "interrupted", actions
             if coach.behaviors and not any(trainer.learning for trainer in coach.trainers):
                 if self._saved_at:  # or else it was resumed at its end, and has seen one step
-                    coach.require_complete_cast()
+                    coach.warn_of_absentees()
                 return "finished", actions
-            if started > self._save_by or any(self._checkpoint_due(name) for name in steps):
+            if started > self._save_by or any(map(self._checkpoint_due, steps)) or self._is_lost():
                 self._save(actions)
-            if started > redraw_at:
-                redraw_at = started + _REDRAW_SECONDS
-                for reporter in self._reporters.values():
-                    reporter.show_progress()
+            self._report(due, started)
             silent = 0 if steps else silent + 1
             if silent > _SILENT_STEPS:
                 raise PlaysmithError(
@@ -145,6 +150,15 @@ class Run:
                     "request_decision()."
                 )
             steps = self._advance(actions)
+
+    def _evaluate(self) -> None:
+        started = time.perf_counter()
+        self.interrupts.in_game = True  # the second one
+        try:
+            self._panel.review(self._coach)
+        finally:
+            self.interrupts.in_game = False
+            self._coach.seconds["evaluating"] += time.perf_counter() - started
 
     def _advance(self, actions: dict[str, Actions]) -> dict[str, Steps]:
         coach, started, game = self._coach, time.perf_counter(), self._environment
@@ -172,22 +186,36 @@ class Run:
 
     def _reporter(self, name: str) -> Reporter:
         if name not in self._reporters:
+            self._folder.name_files(self._coach.behaviors)
             folder = self._folder.behavior_folder(name)
             trainer = self._coach.behaviors[name].trainer
             self._reporters[name] = Reporter(trainer, folder, self._display)
         return self._reporters[name]
 
-    def _summarise(self, reporter: Reporter) -> None:
-        for name, summary in self._environment.take_stats().items():
-            for each in self._reporters.values():
-                each.game_stats.merge(name, summary)
-        for name, lesson in self._coach.curriculum.lessons.items():
-            reporter.game_stats.add(f"Environment/Lesson Number/{name}", lesson, "last")
-        reporter.summarise()
+    def _collect(self, reporters: Iterable[Reporter]) -> None:
+        """It writes nothing. A checkpoint that follows thus holds no statistic a second time."""
+        for reporter in reporters:
+            with self._collecting:
+                for name, summary in self._environment.take_stats().items():
+                    for each in self._reporters.values():
+                        each.game_stats.merge(name, summary)
+            for name, lesson in self._coach.curriculum.lessons.items():
+                reporter.game_stats.add(f"Environment/Lesson Number/{name}", lesson, "last")
+            reporter.collect()
+
+    def _report(self, due: list[Reporter], now: float) -> None:
+        for reporter in due:
+            reporter.publish()
+        if due and now > self._logs_at:
+            self._write_logs()
+        if now > self._redraw_at:
+            self._redraw_at = now + _REDRAW_SECONDS
+            for reporter in self._reporters.values():
+                reporter.show_progress()
 
     def _write_logs(self, state: RunState = "running", error: Exception | None = None) -> None:
         coach, folder = self._coach, self._folder
-        with suppress(PlaysmithError):
+        with self._logging:
             write_state(folder, state, coach.trainers, error)
             write_timers(folder, coach.seconds)
             write_observed(folder, self._watch.report(coach.trainers))
@@ -213,10 +241,38 @@ class Run:
         every = trainer.settings.checkpoint_interval
         return trainer.step // every > self._saved_at.get(name, -1) // every
 
+    def _is_lost(self) -> bool:
+        """Whether what was saved has been removed. It looks only now and then."""
+        if not self._saved_at or (now := time.perf_counter()) < self._look_at:
+            return False
+        self._look_at = now + _LOOK_SECONDS
+        return not self._folder.can_resume
+
     def _save(self, actions: dict[str, Actions] | None) -> None:
         """`actions` are those that the game waits for; None if it stopped in mid-step."""
         coach, started = self._coach, time.perf_counter()
         self.interrupts.may_break = False
+        bests = {name: judge.best for name, judge in self._panel.judges.items() if judge.best}
+        try:
+            self._write_run(actions, bests)
+        except (PlaysmithError, OSError):
+            if self._folder.can_resume:
+                raise
+            self._write_run(actions, bests)  # the folder may have been removed meanwhile
+        with self._logging:
+            write_status(self._folder, coach, bests)
+        coach.seconds["saving"] += time.perf_counter() - started
+        self._write_logs()
+        self._save_by = time.perf_counter() + self._settings.checkpoint_settings.checkpoint_seconds
+        self.interrupts.may_break = True
+
+    def _write_run(self, actions: dict[str, Actions] | None, bests: dict[str, Any]) -> None:
+        coach = self._coach
+        if not self._folder.configuration.is_file():
+            _log.warning(f"{self._folder.configuration} is gone, so the run is written again.")
+            self._folder.renew_lock()
+            self._folder.write_configuration(self._settings)
+        self._folder.name_files(coach.behaviors)
         state = None if actions is None else self._environment.save()
         source = self._settings.env_settings.env_path
         keeps = [trainer.settings.keep_checkpoints for trainer in coach.trainers]
@@ -230,36 +286,32 @@ class Run:
         for (name, behavior), keep in zip(coach.behaviors.items(), keeps, strict=True):
             self._folder.write_model(name, behavior.export(), behavior.trainer.step, keep)
             self._saved_at[name] = behavior.trainer.step
-        bests = {name: judge.best for name, judge in self._panel.judges.items() if judge.best}
         for name, best in bests.items():
-            if self._best_written.get(name) != best["step"]:
-                model = coach.behaviors[name].export(best["weights"])
-                write_atomically(self._folder.best_model(name), model)
+            path = self._folder.best_model(name)
+            if self._best_written.get(name) != best["step"] or not path.is_file():
+                write_atomically(path, coach.behaviors[name].export(best["weights"]))
                 self._best_written[name] = best["step"]
-        write_status(self._folder, coach, bests)
-        coach.seconds["saving"] += time.perf_counter() - started
-        self._write_logs()
-        self._save_by = time.perf_counter() + self._settings.checkpoint_settings.checkpoint_seconds
-        self.interrupts.may_break = True
 
     def _finish(self, actions: dict[str, Actions] | None) -> None:
         self.interrupts.may_break = False
-        for reporter in self._reporters.values():
-            self._summarise(reporter)
-            reporter.show_progress()
-        if self._coach.behaviors:
-            try:
+        self._collect(self._reporters.values())
+        try:
+            if self._coach.behaviors:
                 self._save(actions)
-            except Exception:
-                if actions is None:
-                    raise
+        except Exception:
+            if actions is not None:
                 self._save(None)  # the fault may lie in the game's own saving
-                raise
+            raise
+        finally:
+            self.interrupts.may_break = False
+            for reporter in self._reporters.values():
+                reporter.publish()
+                reporter.show_progress()
 
     def _finish_after_error(self) -> None:
         try:
             self._finish(None)
-        except PlaysmithError as error:
+        except (PlaysmithError, OSError) as error:
             _log.warning(f"The steps since the last checkpoint could not be saved. {error}")
         else:
             if any(self._saved_at.values()):

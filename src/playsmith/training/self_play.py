@@ -1,16 +1,18 @@
 """Self-play: one team learns while the others play earlier versions of their policies."""
 
+import logging
 from typing import Any
 
 import numpy as np
 
-from playsmith.errors import PlaysmithError
 from playsmith.experience.episodes import Endings
 from playsmith.settings.behavior import SelfPlaySettings
 from playsmith.spec import Array, Arrays
 from playsmith.steps import Actions, Steps, Terminals
 from playsmith.steps.batches import take
 from playsmith.trainers.trainer import Trainer
+
+_log = logging.getLogger(__name__)
 
 
 def results(terminals: Terminals, endings: Endings) -> Array:
@@ -161,12 +163,13 @@ class League:
             self._turn_began = {name: each.trainer.step for name, each in self.rivalries.items()}
         return due
 
-    def require_rivals(self) -> None:
+    def warn_if_alone(self) -> None:
         if len(self.teams) == 1:
-            raise PlaysmithError(
-                f"Behavior {next(iter(self.rivalries))!r} has self_play, but every agent that has "
-                f"self_play is on team {self.team}. Give the rivals another team (Team Id in "
-                "Unity, team= for an Agent) and self_play of their own, or delete self_play."
+            _log.warning(
+                f"Behavior {next(iter(self.rivalries))!r} has self_play, but so far every agent "
+                f"that has self_play is on team {self.team}, which learns alone. Unless rivals "
+                "join later, give them another team (Team Id in Unity, team= for an Agent) and "
+                "self_play of their own, or delete self_play."
             )
 
     def save(self) -> dict[str, Any]:
