@@ -79,10 +79,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(variant):
         ("max_steps: 5000000", "trainer_type: pop", "line 9: trainer_type cannot be 'pop'.*ppo"),
         ("      batch", "\tbatch", "line 5: .* replace it with spaces"),
         ("      learning", "       learning", "line 6: not valid YAML"),
-        ("learning_rate", "batch_size", "line 6: batch_size is already set on line 5"),
         ("    max_steps", "<<<<<<< HEAD\n    max_steps", "line 9: .* merge conflict"),
         ("64", '"C:\\games\\new"', "line 5: .* Windows path"),
         ("64", "!!python/object/apply:os.getcwd {}", "line 5: batch_size must be a whole number"),
+        ("64", "&a !!python/object/apply:list [*a]", "line 5: blocks are nested more than 32"),
         ("64", "\x07", "line 5: this is not plain text"),
         ("64", "[" * 100, "line 5: blocks are nested more than 32"),
         ("64", "&a [*a]", "line 5: blocks are nested more than 32"),
@@ -146,3 +146,60 @@ def test_an_unknown_config_is_told_the_presets():
 def test_a_file_with_no_settings_is_warned_of(content, caplog):
     assert read(content) == load_config(None)
     assert "game.yaml has no settings" in caplog.text
+
+
+def test_a_key_given_twice_takes_the_last_and_names_both_lines(caplog):
+    twice = CLEAN.replace("    hyperparameters:", "    max_steps: oops\n    hyperparameters:")
+    assert read(twice) == read(CLEAN)
+    (warning,) = caplog.messages
+    assert warning.startswith("game.yaml, line 10: max_steps is already set on line 4.")
+
+
+def test_a_block_given_twice_is_replaced_whole_and_warned_of_once(caplog):
+    settings = read(
+        "behaviors:\n  A: &a\n    hyperparameters: {beta: 0.5}\n"
+        "    hyperparameters: {epsilon: 0.1}\n  B: *a\n"
+    )
+    assert len(caplog.messages) == 1
+    assert settings == read(
+        "behaviors: {A: &a {hyperparameters: {epsilon: 0.1}}, B: *a}",
+    )
+
+
+TAGGED = """\
+behaviors: !!python/object/apply:collections.defaultdict
+  args: [!!python/name:trainers.settings.TrainerSettings '']
+  dictitems:
+    A: !!python/object:trainers.settings.TrainerSettings
+      trainer_type: !!python/object/apply:builtins.getattr
+      - !!python/name:trainers.settings.TrainerType ''
+      - SAC
+      hyperparameters:
+        learning_rate_schedule: !!python/object/apply:trainers.settings.ScheduleType
+        - linear
+      reward_signals:
+        ? !!python/object/apply:trainers.settings.RewardSignalType [extrinsic]
+        : {gamma: !!python/float 0.5}
+      init_path: !!python/none None
+      max_steps: !!python/long 70
+environment_parameters: !!python/object/apply:collections.defaultdict [!!python/name:dict '']
+env_settings:
+  env_args: !!python/tuple [!!python/unicode a, b]
+checkpoint_settings:
+  run_id: !!python/object/apply:os.mkdir [made]
+"""
+UNTAGGED = """\
+behaviors:
+  A:
+    trainer_type: sac
+    hyperparameters: {learning_rate_schedule: linear}
+    reward_signals: {extrinsic: {gamma: 0.5}}
+    max_steps: 70
+env_settings: {env_args: [a, b]}
+checkpoint_settings: {run_id: made}
+"""
+
+
+def test_python_tags_are_read_as_data_and_construct_nothing():
+    assert read(TAGGED) == read(UNTAGGED)
+    assert not Path("made").exists()

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from playsmith.errors import PlaysmithError
 
@@ -22,7 +23,9 @@ MOST_BYTES = 256 * 1024
 MOST_DEPTH = 32
 MOST_VALUES = 100_000  # with every alias expanded
 
+_log = logging.getLogger(__name__)
 _MERGE = "tag:yaml.org,2002:merge"
+_PYTHON = "tag:yaml.org,2002:python/"
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -61,7 +64,7 @@ def read_document(path: Path) -> Document:
                 "here. Delete the `---` line above it."
             )
         reader = _Reader(path)
-        return Document(str(path), reader.read(roots[0], ()) if roots else None, reader.lines)
+        data = reader.read(roots[0], ()) if roots else None
     except MarkedYAMLError as error:
         raise _syntax_error(path, text, error) from None
     except YAMLError as error:
@@ -70,6 +73,9 @@ def read_document(path: Path) -> Document:
             f"{path}, line {line}: this is not plain text ({str(error).splitlines()[0]}). "
             "Give a YAML config file."
         ) from None
+    for warning in reader.warnings:
+        _log.warning(warning)
+    return Document(str(path), data, reader.lines)
 
 
 def dump_yaml(data: Any) -> str:
@@ -136,11 +142,31 @@ def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> PlaysmithErr
     return PlaysmithError(f"{path}, line {number}: not valid YAML ({error.problem}). {fix}")
 
 
+def _wrapped_value(node: Node) -> Node | None:
+    """The data inside a Python object as PyYAML writes it: an enum's value, or a dict's items.
+
+    The class that the tag names is never looked up.
+    """
+    if not str(node.tag).startswith((f"{_PYTHON}object/apply:", f"{_PYTHON}object/new:")):
+        return None
+    if isinstance(node, MappingNode):
+        parts = {key.value: value for key, value in node.value if isinstance(key, ScalarNode)}
+        if items := parts.get("dictitems") or parts.get("listitems"):
+            return items  # type: ignore[no-any-return]
+        node = parts.get("args", node)
+    if not isinstance(node, SequenceNode):
+        return None
+    values = [each for each in node.value if not str(each.tag).startswith(f"{_PYTHON}name:")]
+    nothing = ScalarNode(f"{_PYTHON}none", "", node.start_mark)
+    return None if len(values) > 1 else next(iter(values), nothing)
+
+
 class _Reader:
     """Turns nodes into data. Keys are always text, as written."""
 
     def __init__(self, path: Path) -> None:
         self.lines: dict[KeyPath, int] = {}
+        self.warnings: dict[str, None] = {}  # each once, however many aliases repeat its block
         self._path = path
         self._values = 0
         self._scalars: SafeConstructor = _yaml().constructor
@@ -155,11 +181,15 @@ class _Reader:
                 f"{self._path}, line {line}: aliases expand to more than {MOST_VALUES:,} values. "
                 "Use fewer aliases inside aliases."
             )
+        if (inner := _wrapped_value(node)) is not None:
+            return self.read(inner, at, depth + 1)
         if isinstance(node, MappingNode):
             return self._mapping(node, at, depth + 1)
         if isinstance(node, SequenceNode):
             self.lines |= {(*at, i): item.start_mark.line + 1 for i, item in enumerate(node.value)}
             return [self.read(item, (*at, i), depth + 1) for i, item in enumerate(node.value)]
+        if str(node.tag).startswith(_PYTHON):
+            return None if str(node.tag) == f"{_PYTHON}none" else node.value or None
         if str(node.tag).endswith((":timestamp", ":value")):
             return node.value  # a run may well be named after its date
         try:
@@ -175,18 +205,22 @@ class _Reader:
                     if not isinstance(source, MappingNode):
                         raise self._error(key, "`<<` must be followed by the alias of a block")
                     result |= self.read(source, at, depth)
-        seen: dict[str, int] = {}
+        last: dict[str, tuple[int, Node]] = {}
         for key, value in node.value:
-            if not isinstance(key.value, str):
+            name, line = (_wrapped_value(key) or key).value, key.start_mark.line + 1
+            if not isinstance(name, str):
                 raise self._error(key, "a key must be a plain name")
             if key.tag == _MERGE:
                 continue
-            if key.value in seen:
-                raise self._error(
-                    key, f"{key.value} is already set on line {seen[key.value]}. Delete one of them"
-                )
-            seen[key.value] = self.lines[(*at, key.value)] = key.start_mark.line + 1
-            result[key.value] = self.read(value, (*at, key.value), depth)
+            if name in last:
+                self.warnings[
+                    f"{self._path}, line {line}: {name} is already set on line {last[name][0]}. "
+                    f"Only line {line} counts, so delete one of them."
+                ] = None
+            last[name] = line, value
+        for name, (line, value) in last.items():
+            self.lines[(*at, name)] = line
+            result[name] = self.read(value, (*at, name), depth)
         return result
 
     def _error(self, node: Node, problem: str) -> PlaysmithError:

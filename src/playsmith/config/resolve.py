@@ -7,6 +7,7 @@ from typing import Any
 
 from playsmith.config.behaviors import inherit, read_behavior
 from playsmith.config.document import Document, KeyPath
+from playsmith.config.flags import settle_start, warn_of_overruled
 from playsmith.config.lessons import read_parameters
 from playsmith.config.ranges import read_ranges
 from playsmith.config.schema import CheckpointSettings, DeviceSettings, RunSettings
@@ -62,7 +63,7 @@ def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
     data = check.block(document.data, ())
     for section, cls in _SECTIONS.items():
         data[section] = check.block(data.get(section), (section,)) | _flags_for(cls, flags)
-    data["checkpoint_settings"] = _settle_start(check, data["checkpoint_settings"], flags)
+    data["checkpoint_settings"] = settle_start(check, data["checkpoint_settings"], flags)
     data |= _flags_for(RunSettings, flags)
 
     overrides = _flags_for(TrainerSettings, flags)
@@ -86,20 +87,9 @@ def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
     settings = check.build(RunSettings, data, (), default_settings=defaults, **ready)
     for warning in check.warnings:
         _log.warning(warning)
+    warn_of_overruled(settings, flags)
     return settings
 
 
 def _flags_for(cls: Any, flags: Mapping[str, Any]) -> dict[str, Any]:
     return {field.name: flags[field.name] for field in fields(cls) if field.name in flags}
-
-
-def _settle_start(check: Validator, block: dict[str, Any], flags: Mapping[str, Any]) -> Any:
-    """Between resuming and initialising from a run, a flag beats the file. Resuming wins a tie."""
-    given = check.build(CheckpointSettings, block, ("checkpoint_settings",))
-    resume = given.resume or given.load_model
-    if resume and given.initialize_from:
-        if "initialize_from" in flags and not flags.keys() & {"resume", "load_model"}:
-            resume = False
-        else:
-            block = block | {"initialize_from": None}
-    return block | {"resume": resume, "load_model": False}

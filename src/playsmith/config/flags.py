@@ -1,0 +1,51 @@
+"""Settles flags that contradict the file or each other, and warns of those that have no effect."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from playsmith.config.schema import CheckpointSettings, RunSettings
+from playsmith.config.validate import Validator
+from playsmith.storage import user_path
+
+_log = logging.getLogger(__name__)
+_FRESH_STARTS = "force", "initialize_from"
+_ONLY_FOR_LEARNING = "force", "max_minutes", "checkpoint_seconds", "device"
+
+
+def warn_no_effect(flags: Mapping[str, Any], why: str) -> None:
+    """One warning for the flags that were given, which are those not None or False."""
+    given = [key for key, value in flags.items() if value is not None and value is not False]
+    if given:
+        names = ", ".join(f"--{key.replace('_', '-')}" for key in given)
+        _log.warning(f"{names} {'has' if len(given) == 1 else 'have'} no effect: {why}.")
+
+
+def settle_start(check: Validator, block: dict[str, Any], flags: Mapping[str, Any]) -> Any:
+    """Between resuming and starting afresh, a flag beats the file. Resuming wins a tie."""
+    given = check.build(CheckpointSettings, block, ("checkpoint_settings",))
+    fresh = {key: flags[key] for key in _FRESH_STARTS if flags.get(key)}
+    by_flag = flags.get("resume") or flags.get("load_model")
+    resume = bool(by_flag or ((given.resume or given.load_model) and not fresh))
+    if resume:
+        warn_no_effect(fresh, "--resume goes on with the run as it is")
+        block = block | {"force": False, "initialize_from": None}
+    return block | {"resume": resume, "load_model": False}
+
+
+def warn_of_overruled(settings: RunSettings, flags: Mapping[str, Any]) -> None:
+    """Of flags that another setting leaves with nothing to do."""
+
+    def warn(keys: tuple[str, ...], why: str) -> None:
+        warn_no_effect({key: flags.get(key) for key in keys}, why)
+
+    start = settings.checkpoint_settings
+    if start.inference:
+        warn(_ONLY_FOR_LEARNING, "inference plays until max_steps, and learns and saves nothing")
+    if settings.engine_settings.no_graphics:
+        warn(("no_graphics_monitor",), "with no_graphics, no copy of the game renders")
+    blocks = filter(None, [settings.default_settings, *settings.behaviors.values()])
+    # A bare file name is looked for in the run that initialize_from names.
+    own_source = all(len(user_path(each.init_path or "").parts) > 1 for each in blocks)
+    if start.initialize_from and own_source and not start.inference:
+        warn(("initialize_from",), "every behavior has an init_path, which comes first")
