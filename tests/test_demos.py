@@ -9,9 +9,12 @@ from helpers import make_spec, mutations, python
 from tiny_games import Game, Scripted
 
 from playsmith import Action, PlaysmithError, Sensor
+from playsmith.demos import BRAIN_OFFSET
 from playsmith.demos.pairing import demonstrations, read_recordings
-from playsmith.demos.reading import read_recording
+from playsmith.demos.reading import _delimited, read_recording
 from playsmith.training.inspection import describe
+from playsmith.wire.messages import DemoRecord, OldestDemoRecord
+from playsmith.wire.writing import varint
 
 
 def test_every_real_recording_matches_its_figures(shared):
@@ -155,6 +158,82 @@ def test_a_file_that_is_cut_off_gives_its_whole_records(caplog):
     whole = describe(path)["records"]
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert f"{whole - describe(path)['records']} of its {whole} records are missing" in caplog.text
+
+
+def rewritten(path, change):
+    """A copy in which `change(number, record)` has edited each record, or given other bytes."""
+    data = path.read_bytes()
+    brain, *records = map(bytes, _delimited(memoryview(data)[BRAIN_OFFSET:]))
+    messages = [brain]
+    for number, record in enumerate(map(DemoRecord.FromString, records)):
+        messages.append(change(number, record) or record.SerializeToString())
+    copy = path.with_stem("changed")
+    copy.write_bytes(data[:BRAIN_OFFSET] + b"".join(varint(len(m)) + m for m in messages))
+    return copy
+
+
+def transitions(path):
+    """Each as what was seen, done and paid, and what was seen next."""
+    rollout, rows = paired(path)
+    seen, done, paid = (rollout.columns[name] for name in ("obs_0", "discrete", "reward"))
+    return np.c_[seen[rows], done[rows], paid[rows + 1], seen[rows + 1]].tolist()
+
+
+@pytest.mark.parametrize("choice", [3, -1, 2**31 - 1])
+def test_a_choice_that_its_branch_lacks_costs_only_its_own_step(choice, caplog):
+    def slip(number, record):
+        if number == 3:  # which holds the action of the third step
+            record.answer.discrete[0] = choice
+
+    whole = transitions(path := record())
+    assert transitions(rewritten(path, slip)) == whole[:2] + whole[3:]
+    (warning,) = caplog.messages
+    assert f"record 3: branch 0 has the choices 0 to 2, and the agent took {choice:g}." in warning
+
+
+def test_a_recording_with_no_possible_choice_is_refused_after_the_cause(caplog):
+    def slip(_, record):
+        record.answer.discrete[1] = 200
+
+    with pytest.raises(PlaysmithError, match="no usable action"):
+        paired(rewritten(record(), slip))
+    assert "branch 1 has the choices 0 to 199" in caplog.text
+
+
+@pytest.mark.parametrize("at", [1, 7, 8, 9, 20])
+def test_the_records_before_a_damaged_one_are_kept(at, caplog, monkeypatch):
+    def tear(number, record):
+        if number == at:
+            del record.record.observations[0]
+
+    monkeypatch.setattr("playsmith.demos.reading._CHUNK", 8)
+    whole = read_recording(path := record()).columns
+    kept = read_recording(rewritten(path, tear)).columns
+    np.testing.assert_equal(kept, {name: column[:at] for name, column in whole.items()})
+    assert f"from record {at} on: an agent does not have the 3 sensors" in caplog.text
+
+
+def test_bare_records_that_keep_every_sensor_in_one_list(caplog):
+    """The form between releases 0.11 and 0.12: no pairs yet, but today's observations."""
+
+    def to_bare(_, pair):
+        record, values = pair.record, np.float32(pair.answer.discrete).tobytes()
+        return OldestDemoRecord(
+            values=values, reward=record.reward, done=record.done, observations=record.observations
+        ).SerializeToString()
+
+    def see(agent):
+        return {"count": [agent.episode_steps], "eye": np.full((2, 4, 3), 7, np.uint8)}
+
+    game = Game(Scripted(see, observations={"count": 1, "eye": Sensor.image(2, 4, 3)}, max_steps=4))
+    game.agents[0].heuristic = lambda seen: Action(discrete=[int(seen["count"][0]) % 2])
+    with game.record("Scripted", "new.demo") as recorder:
+        for _ in range(9):
+            game.step()
+    old = rewritten(recorder.path, to_bare)
+    assert transitions(old) == transitions(recorder.path)
+    assert read_recording(old).columns["obs_1"].tolist() == np.full((10, 3, 2, 4), 7).tolist()
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(

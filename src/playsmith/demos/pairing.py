@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from playsmith.demos.reading import Recording, read_recording
+from playsmith.demos.reading import NO_CHOICE, Recording, read_recording
 from playsmith.errors import PlaysmithError, nearest
 from playsmith.experience.rollout import Rollout
 from playsmith.settings.game import ImageOrder
@@ -46,7 +46,11 @@ def episode_rows(recording: Recording) -> Arrays:
     rows |= {name: columns[name][acted] for name in ("continuous", "discrete")}
     rows["terminated"] = ends & ~rows.pop("truncated")
     rows["episode"] = np.cumsum(ends) - ends
-    rows["step"] = np.arange(len(ends)) - rows["episode"].searchsorted(rows["episode"])
+    # A gap in the steps after an impossible choice leaves that row with no outcome to learn from.
+    impossible = (rows["discrete"] == NO_CHOICE).any(axis=1)
+    clock = np.arange(len(ends)) + np.cumsum(impossible) - impossible
+    rows["step"] = clock - clock[rows["episode"].searchsorted(rows["episode"])]
+    rows["discrete"] = rows["discrete"].clip(0)
     del rows["done"]
     return rows
 
@@ -64,7 +68,7 @@ def demonstrations(recordings: Sequence[Recording], behavior: str, spec: Behavio
     )
     if not rollout.has_next.any():
         raise PlaysmithError(
-            f"{recordings[0].path} is too short to show any action's outcome. Record for longer."
+            f"{recordings[0].path} shows no usable action with its outcome. Record for longer."
         )
     return rollout
 

@@ -1,7 +1,8 @@
 """Reads the records of a `.demo` file, in any of its variants, as they are stored."""
 
 import logging
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,13 +27,14 @@ from playsmith.wire.sensors import png_size
 _log = logging.getLogger(__name__)
 _CHUNK = 512  # records that are held as messages at one time
 _MOST_CHOICES = 2**20
+NO_CHOICE = -1
 
 
 class Recording(NamedTuple):
     path: Path
     behavior: str
     spec: BehaviorSpec
-    columns: Arrays  # a row for each record
+    columns: Arrays  # a row for each record. A choice that its branch lacks is NO_CHOICE
     late: bool  # whether a record holds the action of the one before
 
 
@@ -72,16 +74,21 @@ def _read(path: Path, data: memoryview, order: ImageOrder) -> Recording:
             f"{path} holds no whole steps. Record again, and let the agent play before you stop."
         )
 
-    oldest = bool(parse(OldestDemoRecord, chunk[0]).values)
-    reader, parts = None, []
-    while chunk:
-        pairs = [_from_oldest(each) if oldest else parse(DemoRecord, each) for each in chunk]
-        reader = reader or RecordReader(pairs[0].record, declared, (), order)
-        parts.append(_columns(pairs, reader))
-        chunk = list(islice(records, _CHUNK))
-    assert reader
-    columns = {name: _join([part.pop(name) for part in parts]) for name in list(parts[0])}
-    if (found := len(columns["done"])) < header.records:
+    bare = parse(OldestDemoRecord, chunk[0])
+    oldest = bool(bare.values or bare.observations)
+
+    def pair(message: memoryview) -> Any:
+        return _from_oldest(message) if oldest else parse(DemoRecord, message)
+
+    reader = RecordReader(pair(chunk[0]).record, declared, (), order)
+    columns, damage = _until_damage(chunk, records, lambda c: _columns([*map(pair, c)], reader))
+    found = len(columns["done"])
+    if damage:
+        _log.warning(
+            f"{path} cannot be read from record {found:,} on: {damage}. The {found:,} whole "
+            "records before that are used."
+        )
+    elif found < header.records:
         _log.warning(
             f"{path} is cut off: {header.records - found:,} of its {header.records:,} records are "
             "missing. The whole ones are used."
@@ -91,8 +98,35 @@ def _read(path: Path, data: memoryview, order: ImageOrder) -> Recording:
             f"{path} was not closed, perhaps in a crash. Its {found:,} whole records are used."
         )
     spec = BehaviorSpec(reader.spec.observations, _true_actions(declared, columns))
+    _mark_impossible_choices(path, spec.actions, columns)
     converted = bool(brain.oldest_vector_size or brain.oldest_stack) and not oldest
     return Recording(path, split_key(brain.key)[0] or path.stem, spec, columns, not converted)
+
+
+def _until_damage(
+    chunk: list[memoryview], rest: Iterator[memoryview], read: Callable[[list[memoryview]], Arrays]
+) -> tuple[Arrays, MalformedError | None]:
+    """The columns of the records before the first unreadable one, and what is wrong with that."""
+
+    def damage_in(count: int) -> MalformedError | None:
+        try:
+            read(chunk[:count])
+        except MalformedError as error:
+            return error
+        return None
+
+    parts, damage = [], None
+    while chunk and not damage:
+        try:
+            parts.append(read(chunk))
+        except MalformedError:
+            whole = bisect_left(range(1, len(chunk)), True, key=lambda n: bool(damage_in(n)))
+            damage = damage_in(whole + 1)
+            parts += [read(chunk[:whole])] if whole else []
+        chunk = list(islice(rest, _CHUNK))
+    if damage and not parts:
+        raise damage
+    return {name: _join([part.pop(name) for part in parts]) for name in list(parts[0])}, damage
 
 
 def _delimited(data: memoryview) -> Iterator[memoryview]:
@@ -117,10 +151,20 @@ def _from_oldest(message: memoryview) -> Any:
     record, pair.answer.old_values = pair.record, old.values
     record.reward, record.done, record.truncated = old.reward, old.done, old.truncated
     record.forbidden = old.forbidden
-    for png in [*old.pngs, *(image.png for image in old.images)]:
+
+    def add_image(png: bytes, grey: bool) -> None:
         if not 0 < max(size := png_size(png), default=0) < 2**31:
             raise MalformedError("an image is not a PNG")
-        record.observations.add(shape=[3, *size], axis_kinds=[1, 2, 2], compression=1, pngs=png)
+        shape = [1 if grey else 3, *size]
+        record.observations.add(shape=shape, axis_kinds=[1, 2, 2], compression=1, pngs=png)
+
+    for png in old.pngs:
+        add_image(png, grey=False)
+    for observation in old.observations:
+        if observation.pngs:
+            add_image(observation.pngs, grey=observation.shape[2:] == [1])
+        else:
+            record.observations.append(observation)
     if old.vector:
         record.observations.add(shape=[len(old.vector) // 4], floats={"data": old.vector})
     return pair
@@ -134,8 +178,6 @@ def _columns(pairs: list[Any], reader: RecordReader) -> Arrays:
         values, actions = _rows([_floats(each.old_values) for each in answers]), reader.spec.actions
         split = actions.continuous if actions.branches else values.shape[1]
         continuous, discrete = values[:, :split], values[:, split:]
-    if not (np.abs(discrete) < _MOST_CHOICES).all():
-        raise MalformedError("an action is not one of its branch's choices")
     return {
         **dict(zip(reader.spec.observation_keys, reader.observations(records), strict=True)),
         "action_masks": reader.masks(records),
@@ -143,7 +185,7 @@ def _columns(pairs: list[Any], reader: RecordReader) -> Arrays:
         "done": np.array([record.done for record in records]),
         "truncated": np.array([record.truncated for record in records]),
         "continuous": continuous.astype(np.float32),
-        "discrete": discrete.astype(np.int32),
+        "discrete": discrete,  # as floats, until they are checked
     }
 
 
@@ -172,10 +214,24 @@ def _true_actions(declared: ActionSpec, columns: Arrays) -> ActionSpec:
     """Actions of actuator components are in the records, but are not declared."""
     discrete, branches = columns["discrete"], declared.branches
     if discrete.shape[1] != len(branches):
-        branches = tuple((discrete.max(axis=0) + 1).tolist())
-        if not 0 <= sum(branches) <= _MOST_CHOICES:
-            raise MalformedError("an action is not one of its branch's choices")
+        largest = discrete.max(axis=0, initial=0, where=discrete < _MOST_CHOICES)
+        branches = tuple(int(each) + 1 for each in largest)
+        if sum(branches) > _MOST_CHOICES:
+            raise MalformedError(f"its actions have more than {_MOST_CHOICES:,} choices")
         columns["action_masks"] = np.ones((len(discrete), sum(branches)), bool)
-    if ((discrete < 0) | (discrete >= np.array(branches))).any():
-        raise MalformedError("an action is not one of its branch's choices")
     return ActionSpec(columns["continuous"].shape[1], branches)
+
+
+def _mark_impossible_choices(path: Path, actions: ActionSpec, columns: Arrays) -> None:
+    """Unity records whatever a heuristic writes, even a choice that the branch does not have."""
+    discrete = columns["discrete"]
+    possible = (discrete >= 0) & (discrete < np.array(actions.branches))
+    columns["discrete"] = np.where(possible, discrete, NO_CHOICE).astype(np.int32)
+    if not possible.all():
+        record, branch = np.argwhere(~possible)[0]
+        _log.warning(
+            f"{path}, record {record:,}: branch {branch} has the choices 0 to "
+            f"{actions.branches[branch] - 1}, and the agent took {discrete[record, branch]:g}. "
+            f"Steps with such a choice ({(~possible).any(axis=1).sum():,} of {len(discrete):,}) "
+            "are left out. Make the agent's Heuristic stay within its branch sizes."
+        )
