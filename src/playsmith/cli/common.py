@@ -13,6 +13,7 @@ from playsmith.errors import PlaysmithError
 CONFIG_HELP = "a YAML file, or the name of a preset such as ball"
 MODEL_HELP = "a run folder, an .onnx policy, a bundle, `heuristic` or `random`"
 ENV_HELP = "game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory or a Unity build"
+NAMED_GAMES = "A bundle names only a game:NAME or gym:ID, because opening any other runs its code."
 
 # A flag is named after its key in the config, which checks its value.
 _GAME_FLAGS = {
@@ -86,6 +87,14 @@ def add_game_arguments(parser: argparse.ArgumentParser) -> Any:
 def game_flags(arguments: argparse.Namespace) -> dict[str, Any]:
     keys = "env_path", "env_args", *_GAME_FLAGS, *_GAME_SWITCHES
     return {key: getattr(arguments, key) for key in keys} | {"debug": arguments.debug or None}
+
+
+def warn_if_no_model(deterministic: bool, *players: str | None) -> None:
+    """Of `--deterministic`, which only a model heeds."""
+    from playsmith.config.flags import warn_no_effect
+
+    if set(players) <= {"heuristic", "random", None}:
+        warn_no_effect({"deterministic": deterministic}, "it is for a model, and none is playing")
 
 
 def add_playing_arguments(parser: argparse.ArgumentParser) -> None:

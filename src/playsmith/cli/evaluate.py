@@ -8,6 +8,7 @@ from playsmith.cli.common import (
     add_playing_arguments,
     game_flags,
     reporting,
+    warn_if_no_model,
     whole_number,
 )
 
@@ -27,6 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     model, seed = Model(arguments.model, **game_flags(arguments)), arguments.seed
     rival = Model(arguments.against) if arguments.against else None
+    warn_if_no_model(arguments.deterministic, arguments.model, arguments.against)
     with reporting(arguments.json) as report, open_game(model.settings) as game:
         if rival:
 

@@ -1,6 +1,7 @@
 """Record a model, the game's heuristic or your own play as a .demo file."""
 
 import argparse
+import secrets
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from playsmith.cli.common import (
     add_json_argument,
     game_flags,
     reporting,
+    warn_if_no_model,
     whole_number,
 )
 
@@ -27,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", required=True, help="never overwritten")
     parser.add_argument("--episodes", type=whole_number(1), default=20, help="(default: 20)")
     parser.add_argument("--behavior", help="which one, if the game has several")
-    parser.add_argument("--seed", type=whole_number(0), default=0, help="(default: 0)")
+    parser.add_argument("--seed", type=whole_number(0), help="(default: a random one)")
     parser.add_argument("--deterministic", action="store_true", help="always take the best action")
     parser.add_argument(
         "--show", action="store_true", help="in a window, for a heuristic with keys"
@@ -46,12 +48,13 @@ def run(arguments: argparse.Namespace) -> None:
     typing = arguments.model == _KEYBOARD
     shown = typing or arguments.show
     model = Model(RANDOM if typing else arguments.model, watched=shown, **game_flags(arguments))
+    warn_if_no_model(arguments.deterministic, model.name)
+    # A fixed default would repeat earlier recordings, and the very episodes that `eval` scores.
+    seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
     with reporting(arguments.json) as report, open_game(model.settings, draw=shown) as game:
         session = Session(game, arguments.out, arguments.behavior, arguments.episodes)
-        cast = model.cast(game, arguments.seed, arguments.deterministic)
-        steps = session.steps(
-            cast, arguments.seed, model.parameters, keyboard(game) if typing else None
-        )
+        cast = model.cast(game, seed, arguments.deterministic)
+        steps = session.steps(cast, seed, model.parameters, keyboard(game) if typing else None)
         with closing(steps), suppress(KeyboardInterrupt, GameClosedError):
             if shown and (typing or not game.shows_itself):
                 show_window(pictures(game, steps), "Recording", game.frames_per_second)
@@ -62,5 +65,9 @@ def run(arguments: argparse.Namespace) -> None:
             raise PlaysmithError(
                 "The game stopped before its first decision, so nothing was recorded."
             )
-        report |= {"file": session.recorder.path, "episodes": session.recorder.episodes}
-        print(f"Wrote {report['episodes']} episodes to {report['file']}")
+        report |= {
+            "file": session.recorder.path,
+            "episodes": session.recorder.episodes,
+            "seed": seed,
+        }
+        print(f"Wrote {report['episodes']} episodes to {report['file']} (seed {seed})")

@@ -1,5 +1,6 @@
 """Behavioural cloning with no game running. It writes an ordinary run folder."""
 
+import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.config.schema import RunSettings
 from playsmith.demos.pairing import demonstrations
 from playsmith.demos.reading import Recording
+from playsmith.demos.splitting import held_out_copies, hold_out, only, without_repeated_files
 from playsmith.errors import PlaysmithError
 from playsmith.experience.moments import normalizer_inputs
 from playsmith.experience.rollout import Rollout
@@ -24,7 +26,7 @@ from playsmith.trainers.trainer import run_to_end
 from playsmith.training.behavior import Behavior
 from playsmith.training.folder import RunFolder
 
-HELD_OUT = 0.2
+_log = logging.getLogger(__name__)
 _SPREAD = 0.1  # of continuous actions in the game's scale: little, but enough to train on from
 _ROUND = 16  # minibatches between checks, at least
 _PATIENCE = 15  # checks without a gain
@@ -46,22 +48,6 @@ def default_config(recordings: list[Recording]) -> dict[str, Any]:
     hyper = {"batch_size": 128, "learning_rate": 2e-3}
     network = {"normalize": large, "vis_encode_type": kind}
     return {"default_settings": {"hyperparameters": hyper, "network_settings": network}}
-
-
-def hold_out(shown: Rollout, rng: np.random.Generator) -> Array:
-    """The rows of about a fifth of the episodes, or the last fifth if there is only one."""
-    episode = shown.columns["episode"]
-    sizes, wanted = np.bincount(episode, shown.has_next), HELD_OUT * shown.has_next.sum()
-    order = rng.permutation(np.flatnonzero((sizes > 0) & (sizes <= 2.5 * wanted)))
-    chosen = order[: np.searchsorted(sizes[order].cumsum(), wanted) + 1]
-    if sizes[chosen].sum() >= wanted / 2:
-        return np.isin(episode, chosen)
-    tail: Array = np.cumsum(shown.has_next[::-1])[::-1] <= math.ceil(wanted)
-    return tail
-
-
-def only(shown: Rollout, rows: Array) -> Rollout:
-    return Rollout({name: column[rows] for name, column in shown.columns.items()})
 
 
 def make_student(settings: RunSettings, recording: Recording, seed: int) -> Behavior:
@@ -161,9 +147,16 @@ def clone(
     student, rng = make_student(settings, recordings[0], seed), np.random.default_rng(seed)
     name, spec = student.trainer.behavior, student.trainer.spec
     student.export()
-    shown = demonstrations(recordings, name, spec)
+    shown = without_repeated_files(demonstrations(recordings, name, spec), recordings)
     held = hold_out(shown, rng)
     report = compare(spec.actions, shown, fit_student(student, shown, held, rng)(shown), held)
+    report["held_out_copies"] = copies = held_out_copies(shown, held)
+    if copies:
+        _log.warning(
+            f"The recordings repeat the same episodes, so {copies:,} of the {report['held_out']:,} "
+            "held-out steps are copies of steps that were learned from, and the figures say little "
+            "about new situations. If the game has more variety, record more of it."
+        )
 
     folder.move_aside()
     folder.write_configuration(settings)

@@ -1,0 +1,176 @@
+"""Scores leave no game out, and are not taken on copies of what was learned."""
+
+import json
+import shutil
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from pettingzoo import AECEnv
+from tiny_games import Game, Scripted, tiny_config
+
+from playsmith import Action
+from playsmith.config.document import dump_yaml
+from playsmith.demos.reading import read_recording
+from playsmith.demos.splitting import first_copies, held_out_copies, hold_out
+from playsmith.experience.rollout import Rollout
+
+
+class Coin(Scripted):
+    """Its choices have nothing to do with what it sees."""
+
+    def __init__(self):
+        super().__init__(lambda _: self.academy.rng.normal(size=16), observations=16, max_steps=5)
+
+    def heuristic(self, observation):
+        return Action(discrete=[self.academy.rng.integers(2)])
+
+
+def coins():
+    return Game(Coin())
+
+
+def record(cli, out, *flags):
+    _, report, _ = cli(
+        "record", "--env", f"python:{__name__}:coins", "--out", out, "--json", *flags
+    )
+    return json.loads(report)["seed"], read_recording(Path(out)).columns["obs_0"].tolist()
+
+
+def test_each_recording_is_new_and_its_seed_repeats_it(cli):
+    seed, first = record(cli, "a.demo")
+    assert record(cli, "b.demo")[1] != first
+    assert record(cli, "c.demo", "--seed", seed)[1] == first
+
+
+def test_clone_counts_episodes_that_several_files_hold_once(cli):
+    record(cli, "a.demo", "--seed", 0)
+    record(cli, "b.demo", "--seed", 0, "--episodes", 30)
+    shutil.copy("a.demo", "c.demo")
+    Path("net.yaml").write_text(dump_yaml(tiny_config(1, learning_rate=0.01)))
+    _, out, err = cli("clone", ".", "--out", "copy", "--config", "net.yaml", "--json")
+    report = json.loads(out)["Scripted"]
+    assert "leaves out 40 of 70: b.demo repeats a.demo" in err
+    assert [report[key] for key in ("trained_on", "held_out", "held_out_copies")] == [120, 30, 0]
+    assert report["branches"][0]["accuracy"] < 0.8
+
+
+def episodes(kinds):
+    """Of three steps each. Those of one kind are copies."""
+    episode = np.repeat(np.arange(len(kinds)), 4)
+    step = np.tile(np.arange(4), len(kinds))
+    # What the last row holds as an action is whatever follows it in the file.
+    discrete = np.where(step == 3, episode, 0)
+    seen = np.repeat(kinds, 4)
+    return Rollout({"episode": episode, "step": step, "obs_0": seen, "discrete": discrete})
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_episode_that_has_a_copy_is_not_held_out(seed):
+    rng = np.random.default_rng(seed)
+    kinds = rng.permutation([*range(8), *rng.integers(8, 12, 22)]).tolist()
+    held = hold_out(shown := episodes(kinds), rng)
+    assert first_copies(shown).tolist() == list(map(kinds.index, kinds))
+    assert not set(shown.columns["obs_0"][held]) & set(shown.columns["obs_0"][~held])
+    assert (held.mean(), held_out_copies(shown, held)) == (0.2, 0)
+
+
+def test_a_game_with_few_different_episodes_is_learned_whole_and_its_copies_are_counted():
+    held = hold_out(shown := episodes([0, 1] * 10), np.random.default_rng(0))
+    assert set(shown.columns["obs_0"][~held]) == {0, 1}
+    assert held_out_copies(shown, held) == 4 * 3
+
+
+class Turns(AECEnv):
+    """In three games of four the first player wins at once. In the fourth the second replies."""
+
+    possible_agents = ("player_0", "player_1")
+    games = 0
+
+    def observation_space(self, agent):
+        return gymnasium.spaces.Discrete(2)
+
+    action_space = observation_space
+
+    def observe(self, agent):
+        return 0
+
+    def reset(self, seed=None, options=None):
+        self.games = 1 if seed is not None else self.games + 1
+        self.agents, self.agent_selection = [*self.possible_agents], "player_0"
+        self.rewards, self._cumulative_rewards, self.terminations, self.truncations = (
+            dict.fromkeys(self.agents, 0) for _ in range(4)
+        )
+        self.infos = {agent: {} for agent in self.agents}
+
+    def step(self, action):
+        mover = self.agent_selection
+        if self.terminations[mover]:
+            self._was_dead_step(action)
+        elif mover == "player_0" and self.games % 4 == 0:
+            self.agent_selection = "player_1"
+        else:
+            self._cumulative_rewards = {name: 1 if name == mover else -1 for name in self.agents}
+            self.terminations = dict.fromkeys(self.agents, True)
+
+
+class Table:
+    """The same game, as two agents that move when asked."""
+
+    def __init__(self):
+        options = {"do": self.move, "decision_period": None}
+        self.players = Scripted(team=0, **options), Scripted(team=1, **options)
+        self.players[0].on_episode_begin = self.players[0].request_decision
+        self.ended = 0
+
+    def move(self, mover, action):
+        if mover is self.players[0] and self.ended % 4 == 3:
+            self.players[1].request_decision()
+            return
+        self.ended += 1
+        for player in self.players:
+            player.add_reward(1 if player is mover else -1)
+            player.end_episode()
+
+
+class Tables(Game):
+    def __init__(self, count=1):
+        self.tables = [Table() for _ in range(count)]
+        super().__init__(*(player for table in self.tables for player in table.players))
+
+    def on_reset(self):
+        for number, table in enumerate(self.tables):
+            table.ended = number  # so that some table always waits for a reply
+
+
+def results(cli, game, count):
+    match = "eval", "random", "--against", "random", "--env", f"python:{__name__}:{game}"
+    sides = json.loads(cli(*match, "--episodes", count, "--json")[1])["sides"]
+    return [(side["wins"], side["draws"], side["losses"]) for side in sides]
+
+
+@pytest.mark.parametrize("game", ["Turns", "Tables"])
+def test_a_match_counts_games_lost_before_the_first_move(cli, game):
+    assert results(cli, game, 40) == [(15, 0, 5), (5, 0, 15)]
+    assert results(cli, game, 2) == [(1, 0, 0), (0, 0, 1)]
+
+
+class SeededStart(Turns):
+    """The seed says who starts, and player_0 always wins."""
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed)
+        self.starter = self.starter if seed is None else f"player_{seed % 2}"
+        self.agent_selection = self.starter
+
+    def step(self, action):
+        if self.terminations[self.agent_selection]:
+            self._was_dead_step(action)
+        else:
+            self._cumulative_rewards = {"player_0": 1, "player_1": -1}
+            self.terminations = dict.fromkeys(self.agents, True)
+
+
+def test_a_match_swaps_teams_whoever_moves_first(cli):
+    assert results(cli, "SeededStart", 6) == [(3, 0, 0), (0, 0, 3)]
