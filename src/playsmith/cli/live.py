@@ -3,13 +3,16 @@
 import argparse
 from pathlib import Path
 
-from playsmith.cli.common import add_json_argument, reporting, whole_number
+from playsmith.cli.common import NAMED_GAMES, add_json_argument, reporting, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     count = whole_number(1)
     parser.add_argument("bundle", metavar="BUNDLE", type=Path, help="from `playsmith bundle`")
-    parser.add_argument("--env", help="any game but Unity's (default: the bundle's own)")
+    parser.add_argument(
+        "--env",
+        help="any game but Unity's (needed unless the bundle was made for a game:NAME or gym:ID)",
+    )
     parser.add_argument("--steps", type=count, default=100_000, help="(default: 100,000)")
     parser.add_argument("--seed", type=whole_number(0), default=0, help="(default: 0)")
     parser.add_argument(
@@ -29,6 +32,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     bundle = Bundle(arguments.bundle)
     source, evaluations = arguments.env or bundle.game, []
+    if source is None:
+        raise PlaysmithError(
+            f"{bundle.path} does not name its game. {NAMED_GAMES} Add --env, as in "
+            "--env python:module:factory."
+        )
     if is_unity(source):
         raise PlaysmithError(
             "`playsmith live` plays two copies of a Python game, one to learn in and one to be "

@@ -1,6 +1,7 @@
 """Search the ranges in a config's `sweep` block, and write the best config."""
 
 import argparse
+from dataclasses import replace
 
 from playsmith.cli.common import (
     add_flags,
@@ -31,10 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import load_config
+    from playsmith.config.flags import warn_no_effect
     from playsmith.training.sweeping import sweep
 
-    flags = {key: getattr(arguments, key) for key in (*_FLAGS, "resume")}
+    flags = {key: getattr(arguments, key) for key in _FLAGS}
     settings = load_config(arguments.config, **flags, **game_flags(arguments))
+    if arguments.resume:  # the sweep, and not its trials, which keep their initialize_from
+        start = replace(settings.checkpoint_settings, resume=True)
+        settings = replace(settings, checkpoint_settings=start)
+    if "max_steps" in settings.sweep:
+        warn_no_effect({"max_steps": arguments.max_steps}, "the `sweep` block chooses max_steps")
     with reporting(arguments.json) as report:
         report |= sweep(settings, arguments.trials)
         print(f"The best trial scored {report['score']:.3f}. Wrote {report['config']}")

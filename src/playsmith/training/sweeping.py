@@ -1,5 +1,6 @@
 """An Optuna search over settings. Each trial trains in a worker, and only scores come back."""
 
+import json
 import logging
 import statistics
 import tempfile
@@ -76,10 +77,16 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     states = optuna.trial.TrialState
     with folder.lock():
+        if flags.resume and not journal.exists():
+            _log.warning(f"There is no sweep in {folder.path} to resume, so a new one begins.")
         folder.path.mkdir(exist_ok=True)
         journal.with_suffix(".log.lock").unlink(missing_ok=True)  # left by a sweep that was killed
         lock = journals.JournalFileOpenLock(str(journal))  # the default needs symbolic links
         storage = journals.JournalStorage(journals.JournalFileBackend(str(journal), lock))
+        space = _search_space(settings, base)
+        if optuna.get_all_study_names(storage):
+            earlier = optuna.load_study(study_name="sweep", storage=storage).trials
+            _require_same_space(space, earlier, folder)
         study = optuna.create_study(
             storage=storage,
             study_name="sweep",
@@ -93,7 +100,9 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
         for unfinished in study.get_trials(states=[states.RUNNING]):
             study.tell(unfinished.number, state=states.FAIL)
         done = len(study.get_trials(states=[states.COMPLETE, states.PRUNED]))
-        _Search(study, states, settings, base).run(trials - done)
+        if done >= trials:
+            _log.warning(f"The sweep already has {done} trials. For more, raise --trials.")
+        _Search(study, states, settings, base, space).run(trials - done)
         if not study.get_trials(states=[states.COMPLETE]):
             raise PlaysmithError("No trial reached an evaluation. The warnings above say why.")
         chosen = with_values(settings.to_json(), study.best_params)
@@ -141,10 +150,53 @@ def _look_up(base: dict[str, Any], key: str, value: float) -> Any:
     return node
 
 
+def _search_space(settings: RunSettings, base: dict[str, Any]) -> dict[str, Any]:
+    """Optuna's distribution for each key of the `sweep` block."""
+    from optuna import distributions
+
+    def distribution(key: str, given: Any) -> Any:
+        if isinstance(given, tuple):
+            return distributions.CategoricalDistribution(given)
+        if isinstance(_look_up(base, key, given["min"]), int):
+            return distributions.IntDistribution(int(given["min"]), int(given["max"]), given["log"])
+        return distributions.FloatDistribution(given["min"], given["max"], given["log"])
+
+    return {key: distribution(key, given) for key, given in settings.sweep.items()}
+
+
+def _require_same_space(space: dict[str, Any], trials: list[Any], folder: RunFolder) -> None:
+    """Optuna lets a range's ends move, but not its scale or a list of choices."""
+    from optuna.distributions import check_distribution_compatibility
+
+    earlier = {key: each for trial in trials for key, each in trial.distributions.items()}
+    for key in filter(earlier.__contains__, space):
+        try:
+            check_distribution_compatibility(earlier[key], space[key])
+        except ValueError:
+            raise PlaysmithError(
+                f"The sweep in {folder.path} searched {key} over {_as_written(earlier[key])}, and "
+                f"the config has {_as_written(space[key])}. A resumed sweep can change only a "
+                "range's min and max. Put the line back, or choose another --run-id."
+            ) from None
+
+
+def _as_written(distribution: Any) -> str:
+    if hasattr(distribution, "choices"):
+        return json.dumps(distribution.choices)
+    log = ", log: true" * distribution.log
+    return f"{{min: {distribution.low:g}, max: {distribution.high:g}{log}}}"
+
+
 class _Search:
     def __init__(
-        self, study: Any, states: Any, settings: RunSettings, base: dict[str, Any]
+        self,
+        study: Any,
+        states: Any,
+        settings: RunSettings,
+        base: dict[str, Any],
+        space: dict[str, Any],
     ) -> None:
+        self._space = space
         self._study, self._states, self._settings, self._base = study, states, settings, base
         self._asking = threading.Lock()
         self._left = 0
@@ -174,15 +226,7 @@ class _Search:
             if self._left <= 0 or self._stopped:
                 return None
             self._left -= 1
-            trial = self._study.ask()
-            for key, given in self._settings.sweep.items():
-                if isinstance(given, tuple):
-                    trial.suggest_categorical(key, given)
-                elif isinstance(_look_up(self._base, key, given["min"]), int):
-                    trial.suggest_int(key, int(given["min"]), int(given["max"]), log=given["log"])
-                else:
-                    trial.suggest_float(key, given["min"], given["max"], log=given["log"])
-            return trial
+            return self._study.ask(self._space)
 
     def _try(self, trial: Any, worker: remote.Remote) -> bool:
         """False if the worker was lost."""
