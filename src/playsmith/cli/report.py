@@ -1,4 +1,4 @@
-"""Write one HTML page with the curves, findings and differences of some runs."""
+"""Say how some runs went and why, and write one HTML page with their curves and settings."""
 
 import argparse
 from pathlib import Path
@@ -18,16 +18,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.storage import write_atomically
     from playsmith.training.report.facts import read_facts
-    from playsmith.training.report.findings import find
     from playsmith.training.report.page import make_page
+    from playsmith.training.report.verdict import diagnose, findings
 
     with reporting(arguments.json) as report:
         runs = [read_facts(path) for path in arguments.runs]
         out = arguments.out or arguments.runs[0] / "report.html"
         write_atomically(out, make_page(runs, clips=not arguments.no_clip).encode())
-        findings = {str(each.folder.path): list(find(each)) for each in runs}
-        report |= {"file": out, "findings": findings}
-        for name, found in findings.items():
-            for finding in found:
+        report |= {"file": out, "findings": {}, "verdicts": {}}
+        for each in runs:
+            name, verdicts = str(each.folder.path), diagnose(each)
+            report["findings"][name] = findings(each, verdicts)
+            report["verdicts"][name] = {x.behavior: x.to_json() for x in verdicts}
+            for finding in report["findings"][name]:
                 print(f"{name}: {finding}")
         print(f"Wrote {out}")

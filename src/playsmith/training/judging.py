@@ -31,8 +31,11 @@ class Judge:
 
     @property
     def due(self) -> bool:
-        every = self._settings.interval or self._trainer.settings.summary_freq
-        return self._trainer.step // every > self._looked_at // every
+        """At each interval, and at the run's end, so that the final weights compete too."""
+        step, settings = self._trainer.step, self._trainer.settings
+        every = self._settings.interval or settings.summary_freq
+        ended = step >= settings.max_steps > self._looked_at
+        return ended or step // every > self._looked_at // every
 
     @property
     def verdict(self) -> str | None:

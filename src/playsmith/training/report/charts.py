@@ -1,51 +1,113 @@
 """Line charts as inline SVG."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 
-COLORS = "#2563eb", "#dc2626", "#059669", "#d97706", "#7c3aed", "#0891b2", "#db2777", "#65a30d"
-_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _EDGE = 350, 180, 64, 22, 8
-_MOST_POINTS = 400
+import numpy as np
+
+_COLORS = "#2563eb", "#dc2626", "#059669", "#d97706", "#7c3aed", "#0891b2", "#db2777", "#65a30d"
+_DASHES = "none", "6 4", "1 4"  # for when the colours run out
+_WIDTH, _HEIGHT, _LEFT, _BOTTOM, _TOP, _RIGHT = 340, 190, 50, 36, 8, 16
+_MOST_POINTS, _MOST_DOTS = 400, 12
+_LOG_RATIO = 300  # between the greatest and the least of positive values
 
 
-def chart(title: str, lines: Mapping[int, Mapping[int, float]]) -> str:
-    """`lines` has the points of each run, by its number."""
+def chart(
+    title: str,
+    lines: Mapping[int, Mapping[int, float]],
+    names: Sequence[str],
+    *,
+    note: str = "",
+    may_be_log: bool = False,
+) -> str:
+    """`lines` has the points of each run, by its place in `names`."""
     finite = {n: [(x, y) for x, y in each.items() if math.isfinite(y)] for n, each in lines.items()}
     if not (points := [point for each in finite.values() for point in each]):
         return ""
     last, low, high = max(x for x, _ in points) or 1, *(f(y for _, y in points) for f in (min, max))
-    low, high = (low - 1, high + 1) if low == high else (low, high)
+    log = may_be_log and low > 0 and high / low > _LOG_RATIO
+    scale = math.log10 if log else float
+    levels = ticks(scale(low), scale(high), whole=log)
+    steps = [x for x in ticks(0, last, whole=True) if x <= last]
 
     def across(x: float) -> float:
-        return round(_LEFT + x / last * (_WIDTH - _LEFT - _EDGE), 1)
+        return round(_LEFT + x / last * (_WIDTH - _LEFT - _RIGHT), 1)
 
-    def up(y: float) -> float:
-        return round(_EDGE + (high - y) / (high - low) * (_HEIGHT - _BOTTOM - _EDGE), 1)
+    def up(level: float) -> float:
+        share = (levels[-1] - level) / (levels[-1] - levels[0])
+        return round(_TOP + share * (_HEIGHT - _BOTTOM - _TOP), 1)
 
     parts = [
         f'<path class="grid" d="M{_LEFT} {up(y)}H{across(last)}"/>'
-        f'<text x="{_LEFT - 5}" y="{up(y) + 4}" text-anchor="end">{_short(y)}</text>'
-        for y in (low, (low + high) / 2, high)
+        f'<text x="{_LEFT - 5}" y="{up(y) + 4}" text-anchor="end">{label(10**y if log else y)}'
+        "</text>"
+        for y in levels
     ]
-    for x, anchor in (0, "start"), (last / 2, "middle"), (last, "end"):
-        parts.append(
-            f'<text x="{across(x)}" y="{_HEIGHT - 5}" text-anchor="{anchor}">{_short(x)}</text>'
-        )
+    parts += (
+        f'<text x="{across(x)}" y="{_HEIGHT - 20}" text-anchor="middle">{label(x)}</text>'
+        for x in steps
+    )
+    parts.append(
+        f'<text x="{across(last / 2)}" y="{_HEIGHT - 4}" text-anchor="middle">Steps</text>'
+    )
     for number, each in finite.items():
-        shown = each[:: len(each) // _MOST_POINTS + 1] + each[-1:]  # twice, so one point is a dot
-        path = " ".join(f"{across(x)},{up(y)}" for x, y in shown)
-        parts.append(f'<polyline points="{path}" stroke="{color(number)}"/>')
-    drawing = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img">{"".join(parts)}</svg>'
-    return f"<figure><figcaption>{escape(title)}</figcaption>{drawing}</figure>"
+        shown = [(across(x), up(scale(y))) for x, y in _thinned(each)]
+        path = " ".join(f"{x},{y}" for x, y in shown)
+        parts.append(f'<polyline points="{path}" {_stroke(number)}/>')
+        if len(shown) <= _MOST_DOTS:
+            parts += (
+                f'<circle cx="{x}" cy="{y}" r="3" fill="{_color(number)}"/>' for x, y in shown
+            )
+    heading = escape(title) + " (log scale)" * log
+    legend = " ".join(run_key(number, names[number]) for number, each in finite.items() if each)
+    return (
+        f"<figure><figcaption>{heading}</figcaption>"
+        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{heading}">'
+        f'{"".join(parts)}</svg><p class="legend">{legend}</p>'
+        f'<p class="note">{escape(note)}</p></figure>'
+    )
 
 
-def color(number: int) -> str:
-    return COLORS[number % len(COLORS)]
+def run_key(number: int, name: str) -> str:
+    """A run's name, after a sample of its line."""
+    sample = f'<svg width="18" height="8"><path d="M1 4H17" {_stroke(number)}/></svg>'
+    return f'<span class="key">{sample}&nbsp;{escape(name)}</span>'
 
 
-def _short(value: float) -> str:
+def ticks(low: float, high: float, *, whole: bool = False) -> list[float]:
+    """Round values that enclose a range, 1, 2 or 5 times a power of ten apart."""
+    if high - low <= 1e-3 * max(abs(low), abs(high)):  # or rounding errors would fill the chart
+        margin = abs(high) / 10 or 1
+        low, high = low - margin, high + margin
+    least = max((high - low) / 5, whole)
+    power = 10.0 ** math.floor(math.log10(least))
+    gap = next(size * power for size in (1, 2, 5, 10) if size * power >= least * (1 - 1e-6))
+    first, last = math.floor(low / gap + 1e-4), math.ceil(high / gap - 1e-4)
+    return [index * gap for index in range(first, last + 1)]
+
+
+def label(value: float) -> str:
     for size, letter in (1e9, "G"), (1e6, "M"), (1e3, "k"):
-        if abs(value) >= size:
-            return f"{value / size:.3g}{letter}"
-    return f"{value:.3g}"
+        if size <= abs(value) < 1000 * size:
+            return f"{value / size:.5g}{letter}"
+    return f"{value:.5g}".replace("e-0", "e-").replace("e+", "e")
+
+
+def _thinned(points: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    """The lowest and highest point of each stretch, so that no spike is lost."""
+    if len(points) <= _MOST_POINTS:
+        return points
+    values, kept = np.array([y for _, y in points]), {0, len(points) - 1}
+    for part in np.array_split(np.arange(len(points)), _MOST_POINTS // 2):
+        kept |= {part[values[part].argmin()], part[values[part].argmax()]}
+    return [points[index] for index in sorted(kept)]
+
+
+def _color(number: int) -> str:
+    return _COLORS[number % len(_COLORS)]
+
+
+def _stroke(number: int) -> str:
+    dashes = _DASHES[number // len(_COLORS) % len(_DASHES)]
+    return f'class="line" stroke="{_color(number)}" stroke-dasharray="{dashes}"'
