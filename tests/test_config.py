@@ -36,6 +36,7 @@ def read(content, **flags):
         CLEAN.encode("utf-16-be"),
         CLEAN.encode("cp1252"),
         f"---\n{CLEAN}---\n",
+        f"```yaml\n{CLEAN}```\n",
         CLEAN.replace("  ", "\xa0\xa0"),
         *(
             CLEAN.replace("5000000", n)
@@ -135,6 +136,8 @@ def test_saved_settings_read_back_the_same(name):
 def test_a_behavior_without_settings_is_told_its_nearest_name():
     with pytest.raises(PlaysmithError, match="Rename 'Héros' to 'Heros'"):
         read(CLEAN).for_behavior("Heros")
+    with pytest.raises(PlaysmithError, match="encode their accents differently"):
+        read(CLEAN).for_behavior("He\u0301ros")
 
 
 def test_an_unknown_config_is_told_the_presets():

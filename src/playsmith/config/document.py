@@ -110,7 +110,8 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")  # what Windows editors call ANSI
     text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a\0")
-    # Text pasted from a web page or a chat brings odd spaces with it.
+    # Text pasted from a web page or a chat brings odd spaces and Markdown's fences with it.
+    text = re.sub(r"(?m)^```\w* *$", "", text)
     return re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ")
 
 

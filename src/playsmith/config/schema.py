@@ -1,5 +1,6 @@
 """The settings of a whole run. Those of one behavior are in `playsmith.settings`."""
 
+import unicodedata
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -46,6 +47,8 @@ class RunSettings:
         if settings is None:
             guess = nearest(behavior, self.behaviors)
             fix = f"Rename {guess!r} to {behavior!r}" if guess else "Add it under `behaviors`"
+            if guess and len({unicodedata.normalize("NFC", n) for n in (guess, behavior)}) == 1:
+                fix = f"The two encode their accents differently: rename {guess!a} to {behavior!a}"
             raise PlaysmithError(
                 f"The game has a behavior {behavior!r}, but the config has settings only for "
                 f"{', '.join(map(repr, self.behaviors))}. {fix}, or add `default_settings`."
