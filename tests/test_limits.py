@@ -1,7 +1,9 @@
 """Networks and batches that cannot fit in memory."""
 
+from pathlib import Path
+
 import pytest
-from helpers import SENSES, make_settings, make_spec
+from helpers import SENSES, make_settings, make_spec, train
 from tiny_games import dqn_config, sac_config, tiny_config
 
 from playsmith import PlaysmithError
@@ -35,7 +37,7 @@ def with_signal(name, **network):
         (PLAIN, with_network(hidden_units=10**200), "hidden_units"),
         (PLAIN, with_network(hidden_units=10**9, num_layers=1), "hidden_units"),
         (PLAIN, with_network(hidden_units=12_000), r"need 11\.5 GB.* has 8\.0.*hidden_units"),
-        (PLAIN, with_network(num_layers=10**5), "num_layers 100,000, and the limit is 1,000"),
+        (PLAIN, with_network(num_layers=10**5), "num_layers is 100,000, and the limit is 1,000"),
         (PLAIN, with_network(num_layers=900, hidden_units=1024), "num_layers from 900"),
         (PLAIN, with_network(memory={"memory_size": 10**6}), "memory_size from 1,000,000"),
         (GOAL, with_network(hidden_units=1024), "hidden_units.*goal_conditioning_type to none"),
@@ -51,6 +53,16 @@ def test_a_network_that_cannot_fit_is_refused_before_it_is_built(
     monkeypatch.setattr(behavior, "make_algorithm", lambda *_: pytest.fail("it was built"))
     with pytest.raises(PlaysmithError, match=message):
         behavior.Behavior("Test", spec, make_settings(config), 0)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_what_no_game_could_make_fit_is_refused_before_the_game_starts(named):
+    config = with_network(hidden_units=10**6)
+    if named:
+        config = {"behaviors": {"Late": config["default_settings"]}}
+    with pytest.raises(PlaysmithError, match="hidden_units from 1,000,000"):
+        train(config, lambda: pytest.fail("the game was started"))
+    assert not Path("results").exists()
 
 
 @pytest.mark.parametrize(

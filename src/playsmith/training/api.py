@@ -21,6 +21,7 @@ from playsmith.storage import user_path
 from playsmith.training.folder import RunFolder, find_run
 from playsmith.training.inference import run_inference
 from playsmith.training.judging import Examiner
+from playsmith.training.limits import require_room_for_run
 from playsmith.training.models import Model
 from playsmith.training.panel import Panel
 from playsmith.training.run import Run, TrainResult
@@ -114,6 +115,7 @@ def run_training(
         model = Model(str(origin or folder.path)) if flags.inference else None
         checkpoint = None
         if not model:
+            require_room_for_run(settings)
             cleanup.enter_context(folder.lock())
             checkpoint = _starting_point(folder, flags, origin)
         if env.seed < 0:

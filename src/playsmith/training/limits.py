@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 import psutil
 
+from playsmith.config.schema import RunSettings
 from playsmith.errors import PlaysmithError
 from playsmith.experience.columns import BOOKKEEPING, row_bytes
-from playsmith.networks.body import conditioning_goals
-from playsmith.networks.images import SMALLEST_SIDE
-from playsmith.networks.senses import Senses
 from playsmith.settings.behavior import NetworkSettings, TrainerSettings
 from playsmith.settings.hyperparameters import DQNSettings, PPOSettings
 from playsmith.spec import BehaviorSpec
@@ -39,25 +37,39 @@ def machine_memory() -> int:
     return min(limits)
 
 
+def require_room_for_run(settings: RunSettings) -> None:
+    """What no game could make fit. It needs neither the game nor JAX, which are slow to start."""
+    for name, own in settings.behaviors.items():
+        _require_weights_fit(f"behavior {name!r}", None, own)
+    if settings.default_settings:
+        _require_weights_fit("default_settings", None, settings.default_settings)
+
+
 def require_room_for_networks(
     behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]
+) -> None:
+    _require_weights_fit(f"behavior {behavior!r}", spec, settings)
+
+
+def _require_weights_fit(
+    owner: str, spec: BehaviorSpec | None, settings: TrainerSettings[Any]
 ) -> None:
     for block, network, _ in _networks(settings):
         if network.num_layers > MOST_LAYERS:
             raise PlaysmithError(
-                f"Behavior {behavior!r} has {block}.num_layers {network.num_layers:,}, and the "
+                f"In {owner}, {block}.num_layers is {network.num_layers:,}, and the "
                 f"limit is {MOST_LAYERS:,}. Most games need 1 to 3."
             )
         own = _weights(spec, network, block)
         if own.total() > MOST_WEIGHTS:
             raise PlaysmithError(
-                f"A network of behavior {behavior!r} would have about {own.total():,} weights, "
+                f"A network of {owner} would have about {own.total():,} weights, "
                 f"and the limit is {MOST_WEIGHTS:,}. {own.most_common(1)[0][0]}."
             )
     weights, room = count_weights(spec, settings), machine_memory()
     if (needed := _BYTES_PER_WEIGHT * weights.total()) > _USABLE * room:
         raise PlaysmithError(
-            f"The networks of behavior {behavior!r} need {_compare(needed, room)}. "
+            f"The networks of {owner} need {_compare(needed, room)}. "
             f"{weights.most_common(1)[0][0]}."
         )
 
@@ -91,7 +103,7 @@ def require_room_for_experience(
         )
 
 
-def count_weights(spec: BehaviorSpec, settings: TrainerSettings[Any]) -> Counter[str]:
+def count_weights(spec: BehaviorSpec | None, settings: TrainerSettings[Any]) -> Counter[str]:
     """Roughly how many weights a behavior learns, by the advice that would make them fewer."""
     weights: Counter[str] = Counter()
     for block, network, count in _networks(settings):
@@ -111,36 +123,50 @@ def _networks(settings: TrainerSettings[Any]) -> list[tuple[str, NetworkSettings
     return found
 
 
-def _weights(spec: BehaviorSpec, network: NetworkSettings, block: str) -> Counter[str]:
+def _weights(spec: BehaviorSpec | None, network: NetworkSettings, block: str) -> Counter[str]:
+    """With no `spec`, those that the network has in any game."""
     units, layers = network.hidden_units, max(1, network.num_layers)
     cells, lower = network.memory_size // 2, f"Lower {block}.hidden_units from {units:,}"
-    # With one unit the encoders are small, and show how many features they give.
+    dense = f"{lower}, or num_layers from {layers:,}" if layers > 3 else lower
+    weights = Counter({dense: (layers - 1) * units**2 + (1 + 4 * cells) * units})
+    weights[f"Lower {block}.memory.memory_size from {2 * cells:,}"] = 4 * cells**2
+    if spec:
+        width, pixels = _sense_sizes(spec, network)
+        outputs = spec.actions.continuous + spec.actions.choices
+        ends = (pixels + width) * units + (cells or units) * outputs
+        weights[f"{lower}, or use fewer observations or actions"] = ends
+        if _has_hypernetwork(spec, network):
+            made = (units if layers > 1 else width) * units
+            weights[f"{lower}, or set goal_conditioning_type to none"] = made * units
+    return weights
+
+
+def _sense_sizes(spec: BehaviorSpec, network: NetworkSettings) -> tuple[int, int]:
+    """The inputs of the first dense layer, and those of the image encoders' last layers."""
+    from playsmith.networks.images import SMALLEST_SIDE
+    from playsmith.networks.senses import Senses
+
     kind = network.vis_encode_type
-    if any(
-        min(each.shape[1:]) < SMALLEST_SIDE[kind] for each in spec.observations if each.rank == 3
-    ):
+    sides = [min(each.shape[1:]) for each in spec.observations if each.rank == 3]
+    if any(0 < side < SMALLEST_SIDE[kind] for side in sides):
         kind = "fully_connected"  # `make_algorithm` refuses it
+    # With one unit the encoders are small, and still show how many features they give.
     narrow = replace(network, hidden_units=1, vis_encode_type=kind)
     senses = Senses.create(np.random.default_rng(0), spec, narrow)
-    pixels = sum(len(each.dense.weight) for each in senses.images.values())
-    width = senses.width + len(senses.images) * (units - 1)
-    outputs = spec.actions.continuous + spec.actions.choices
-    weights = Counter({lower: (layers - 1) * units**2 + 4 * cells * units})
-    if layers > 3:
-        weights[f"{lower}, or num_layers from {layers:,}"] = weights.pop(lower)
-    ends = (pixels + width) * units + (cells or units) * outputs
-    weights[f"{lower}, or use fewer observations or actions"] = ends
-    weights[f"Lower {block}.memory.memory_size from {2 * cells:,}"] = 4 * cells**2
-    if conditioning_goals(spec, network):
-        made = (units if layers > 1 else width) * units
-        weights[f"{lower}, or set goal_conditioning_type to none"] = made * units
-    return weights
+    width = senses.width + len(senses.images) * (network.hidden_units - 1)
+    return width, sum(len(each.dense.weight) for each in senses.images.values())
+
+
+def _has_hypernetwork(spec: BehaviorSpec, network: NetworkSettings) -> bool:
+    from playsmith.networks.body import conditioning_goals
+
+    return bool(conditioning_goals(spec, network))
 
 
 def _activations(spec: BehaviorSpec, network: NetworkSettings) -> int:
     """The values that one row keeps for the gradient, but for those inside the encoders."""
     units = network.hidden_units
-    made = units**2 if conditioning_goals(spec, network) and network.num_layers > 1 else 0
+    made = units**2 if _has_hypernetwork(spec, network) and network.num_layers > 1 else 0
     return max(1, network.num_layers) * units + 2 * network.memory_size + made // 2
 
 
