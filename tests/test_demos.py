@@ -137,7 +137,19 @@ def test_the_keyboard_plays_one_agent(cli, monkeypatch):
     monkeypatch.setattr(pygame.key, "get_pressed", Held)
     monkeypatch.setattr("playsmith.envs.base.Environment.frames_per_second", 0)
     assert (
-        cli("record", "keyboard", "--env", "game:food", "--episodes", 1, "--out", "me.demo")[0] == 0
+        cli(
+            "record",
+            "keyboard",
+            "--env",
+            "game:food",
+            "--episodes",
+            1,
+            "--seed",
+            0,
+            "--out",
+            "me.demo",
+        )[0]
+        == 0
     )
     rollout, rows = paired("me.demo")
     assert rollout.columns["continuous"][rows].tolist() == [[-1, 0]] * 200
