@@ -104,10 +104,10 @@ class _Scoreboard:
         if any(len(each.terminals.agent) for each in ours.values()):
             self._forget_unanswered()
         for name, each in rival.items():
-            for key, score in self._rival.end(name, each.terminals).items():
+            for key, theirs in self._rival.end(name, each.terminals).items():
                 if key in self._unanswered:
                     self._unanswered.remove(key)
-                    self._open[key] = 1 - score
+                    self._open[key] = 1 - theirs
             self._unanswered += (begun := self._rival.begin(name, each.decisions))
             self._open |= dict.fromkeys(begun)
         for name, each in ours.items():
