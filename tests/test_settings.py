@@ -22,7 +22,9 @@ import numpy as np
 import pytest
 from dry_runs import RECORDING, Clock, dry_run, record_clock, stand_in_learners
 from formulas import functions_for
+from gymnasium.spaces import Discrete
 from helpers import RUN, leaves, make_settings, make_spec, make_steps, random_minibatch, read_curves
+from pettingzoo import ParallelEnv
 from stand_in import QuitError, StandIn, free_port, grpc
 from tiny_games import Game, Scripted, tiny_config
 
@@ -247,6 +249,28 @@ def is_played_in_this_process(settings):
     return bool(dry_run(make_config(settings), make)["main"][0]["obs_0"].all())
 
 
+class Pair(ParallelEnv):
+    """Two agents with equal spaces, and names that have nothing in common."""
+
+    agents = possible_agents = ("first_0", "second_0")
+
+    def observation_space(self, agent):
+        return Discrete(2)
+
+    action_space = observation_space
+
+    def reset(self, seed=None, options=None):
+        return dict.fromkeys(self.agents, 0), {agent: {} for agent in self.agents}
+
+    def step(self, actions):
+        return tuple(dict.fromkeys(self.agents, each) for each in (0, 1.0, False, False, {}))
+
+
+def models_of_a_pair(settings):
+    dry_run(make_config(settings), Pair)
+    return len(list(RUN.glob("*.onnx")))
+
+
 class BuildInAThread(StandIn):
     """Takes the place of a Unity build's process, and notes all that it is told."""
 
@@ -415,6 +439,7 @@ CASES = [
     ),
     *cases(diary, "env_settings.", seed=1, num_envs=2),
     *cases(is_played_in_this_process, "env_settings.", workers=1),
+    *cases(models_of_a_pair, "env_settings.", share_policy=True),
     *cases(
         is_on_a_high_port, "env_settings.", {"env_settings.base_port": 15_005}, base_port=20_005
     ),
