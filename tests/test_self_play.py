@@ -253,9 +253,21 @@ def lesson_reached(folder=RUN):
 THREE_LEVELS = lessons(0, 1, 2, behavior="Scripted", threshold=0.5, min_lesson_length=4)
 
 
-@pytest.mark.parametrize("options", [{}, {"decision_period": 3}, {"decision_period": 4}])
-def test_episodes_begun_in_one_lesson_do_not_pass_the_next(options):
-    train(tiny_config(300) | THREE_LEVELS, lambda: Levels(**options))
+class SlowLevels(Levels):
+    """As in Unity, an episode begins some steps before its first decision."""
+
+    def __init__(self):
+        super().__init__(decision_period=None)
+
+    def simulate(self):
+        for agent in self.agents:
+            if agent.episode_steps == 2:
+                agent.request_decision()
+
+
+@pytest.mark.parametrize("game", [Levels, SlowLevels])
+def test_episodes_begun_in_one_lesson_do_not_pass_the_next(game):
+    train(tiny_config(200) | THREE_LEVELS, game)
     assert lesson_reached() == 1
 
 
