@@ -156,6 +156,12 @@ def test_a_run_that_learned_is_left_alone_whatever_its_other_figures(kind):
     assert findings(run, diagnose(run)) == ["Hero: Learned. Its mean reward rose from 0 to 1."]
 
 
+def test_a_run_that_learned_despite_a_fault_is_told_so():
+    (verdict,) = diagnose(make_run(LEARNED, "dqn", {"tau": 1e-6}))
+    assert (verdict.outcome, verdict.cause.key) == ("learned", "hyperparameters.tau")
+    assert "holding it back" in verdict.summary
+
+
 def test_a_moderate_fall_is_a_collapse_only_after_large_updates():
     (calm,) = diagnose(make_run(SLIPPED, kl=0.01))
     assert (calm.outcome, calm.cause) == ("learned", None)

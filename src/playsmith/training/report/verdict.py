@@ -102,6 +102,8 @@ def _judge(run: RunFacts, behavior: BehaviorFacts) -> Verdict:
         cause = first_cause(evidence, rules) or progress.stuck
         if ended and (evidence.never_updated or (cause and level)):
             outcome = "flat"  # whatever chance made of its curve
+        elif cause and outcome in ("learned", "still rising"):
+            summary += " But something is holding it back."
         cause = cause or _general_advice(run, evidence, progress, outcome)
     warnings = (x for x in evidence.sensor_warnings if weak and not (cause and x in cause.text))
     return Verdict(behavior.name, outcome, summary, cause, tuple(warnings))
