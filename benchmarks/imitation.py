@@ -96,7 +96,15 @@ def open_vault(aid, seed):
     with own_folder():
         if aid == "cloning":
             playsmith(
-                "record", "--env", "python:tiny_games:vault", "--episodes", 3, "--out", "vault.demo"
+                "record",
+                "--env",
+                "python:tiny_games:vault",
+                "--episodes",
+                3,
+                "--seed",
+                0,
+                "--out",
+                "vault.demo",
             )
         run = train(vault_config(aid), watched, seed=seed)
         opened = sum(agent.opened for agent in games[0].agents)  # the second game is evaluation's

@@ -58,7 +58,9 @@ def recordings():
     with tempfile.TemporaryDirectory() as folder:
         for game in "food", "gridworld", "sorter":
             path = Path(folder, f"{game}.demo")
-            playsmith("record", "--env", f"game:{game}", "--episodes", 3, "--out", path)
+            playsmith(
+                "record", "--env", f"game:{game}", "--episodes", 3, "--seed", 0, "--out", path
+            )
             theirs = int(output_of(mlagents() / "python", "-c", LOAD, path).splitlines()[-1])
             assert theirs == playsmith("inspect", path)[0]["records"]
             print(f"ML-Agents reads all {theirs} records of a recording of {game}.")

@@ -156,6 +156,15 @@ def test_a_match_counts_games_lost_before_the_first_move(cli, game):
     assert results(cli, game, 2) == [(1, 0, 0), (0, 0, 1)]
 
 
+def four_tables():
+    return Tables(4)
+
+
+def test_a_match_counts_them_at_several_tables_too(cli):
+    for wins, _, losses in results(cli, "four_tables", 400):
+        assert sorted([wins, losses]) == pytest.approx([50, 150], abs=2)
+
+
 class SeededStart(Turns):
     """The seed says who starts, and player_0 always wins."""
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from byte_games import ENV
+from byte_games import CONFIG, ENV
+from helpers import bundle, train
 
 from playsmith.demos.reading import read_recording
 from playsmith.runtime.bundle import Bundle
+from playsmith.training.inspection import describe
 
 FILES = Path(__file__).parent / "fixtures/v1/bytes"
 RUN = Path("results/planes")
@@ -35,3 +37,36 @@ def test_a_bundle_goes_on_learning(cli):
     before = Bundle(Path("bundle")).learned["step"]
     assert cli("live", "bundle", "--env", ENV, "--steps", 20, "--eval-episodes", 1)[0] == 0
     assert Bundle(Path("bundle")).learned["step"] >= before + 20
+
+
+def sensors_of(path):
+    return tuple(each["shape"] for each in describe(path)["observations"])
+
+
+@pytest.mark.parametrize(
+    ("own", "flags"),
+    [
+        ({"evaluation": {"interval": 8, "episodes": 1}}, {"resume": True, "run_id": "planes"}),
+        ({}, {"initialize_from": "planes", "workers": 1}),
+        ({"init_path": str(RUN / "Planes.onnx")}, {}),
+        ({"behavioral_cloning": {"demo_path": "planes.demo"}}, {}),
+    ],
+    ids=["resume", "initialize_from", "init_path", "recording"],
+)
+def test_a_run_that_builds_on_one_keeps_it_and_hands_it_on(cli, own, flags):
+    config = {"default_settings": CONFIG["default_settings"] | own}
+    result = train(config, ENV, max_steps=24, **flags)
+    assert result.steps == {"Planes": 24}
+    assert sensors_of(result.models["Planes"]) == ((3, 3, 3), (800,))
+    assert cli("eval", result.folder, "--episodes", 1)[0] == 0
+
+
+def test_a_run_from_scratch_does_not(cli):
+    result = train(CONFIG, ENV, max_steps=1)
+    assert sensors_of(result.models["Planes"]) == ((27,), (2, 20, 20))
+    status, _, err = cli("eval", result.folder, "--against", RUN)
+    assert (status, "Make the older one again" in err) == (2, True)
+
+
+def test_a_bundle_from_a_run_keeps_it():
+    assert sensors_of(bundle(CONFIG, ENV, "again", run=RUN)) == ((3, 3, 3), (800,))

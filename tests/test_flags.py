@@ -49,9 +49,12 @@ def test_an_overruled_flag_warns(config, flags, unused, caplog):
     assert [each.startswith(unused) for each in caplog.messages] == [True] * bool(unused)
 
 
-@pytest.mark.parametrize("command", ["eval random", "record --out a.demo"])
+@pytest.mark.parametrize(
+    "command",
+    ["eval random --episodes 1", "record --episodes 1 --out a.demo", "watch random --steps 1"],
+)
 def test_deterministic_warns_where_no_model_plays(cli, command):
-    status, _, err = cli(*command.split(), "--env", "game:ball", "--episodes", 1, "--deterministic")
+    status, _, err = cli(*command.split(), "--env", "game:ball", "--deterministic")
     assert (status, "--deterministic has no effect" in err) == (0, True)
 
 

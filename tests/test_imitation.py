@@ -141,7 +141,7 @@ def cued():
 
 
 def record(cli, game, episodes, out="shown.demo"):
-    assert cli("record", "--env", game, "--episodes", episodes, "--out", out)[0] == 0
+    assert cli("record", "--env", game, "--episodes", episodes, "--seed", 0, "--out", out)[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -234,3 +234,14 @@ def test_a_behavior_that_the_earlier_run_lacks_starts_fresh(caplog, only_models)
     fresh = train(tiny_config(1), cast_of("A", "C"), run_id="fresh")
     same = [new.models[n].read_bytes() == fresh.models[n].read_bytes() for n in "AC"]
     assert same == [False, True]
+
+
+@pytest.mark.parametrize("only_models", [False, True])
+def test_a_runs_only_behavior_stands_in_unless_the_game_has_it_too(caplog, only_models):
+    old = train(tiny_config(1), cast_of("A"), run_id="old")
+    for path in old.folder.glob("checkpoints/*") if only_models else ():
+        path.unlink()
+    train(tiny_config(1), cast_of("Renamed"), run_id="renamed", initialize_from="old")
+    assert "fresh weights" not in caplog.text
+    train(tiny_config(1), cast_of("A", "B"), run_id="more", initialize_from="old")
+    assert caplog.text.count("fresh weights") == caplog.text.count("has no behavior 'B'") == 1

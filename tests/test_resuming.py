@@ -80,7 +80,7 @@ def test_a_reward_model_may_not_grow_on_resuming():
 
 @pytest.mark.parametrize("make", [tiny_config, sac_config])
 def test_signals_and_cloning_may_come_and_go_on_resuming(make, cli):
-    cli("record", "random", "--env", GAME, "--episodes", 2, "--out", "shown.demo")
+    cli("record", "random", "--env", GAME, "--episodes", 2, "--seed", 0, "--out", "shown.demo")
     shown = {"demo_path": "shown.demo"}
     signals = {"extrinsic": {}, "curiosity": SMALL, "rnd": SMALL, "gail": SMALL | shown}
     aids = {"reward_signals": signals, "behavioral_cloning": shown}

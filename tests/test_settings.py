@@ -325,6 +325,12 @@ def is_on_a_high_port(settings):
     return unity_builds(settings)[0][0].port >= 20_000
 
 
+def ports_for_the_editor(settings):
+    with mock.patch.object(unity.Listener, "bind", return_value=False) as bind:
+        is_stopped(lambda: dry_run(make_config(settings), None), "is in use")
+    return [call.args[0] for call in bind.call_args_list]
+
+
 def launches_of_a_build_that_quits_twice(settings):
     return len(unity_builds(settings, 2, "no more restarts")[0])
 
@@ -443,6 +449,7 @@ CASES = [
     *cases(
         is_on_a_high_port, "env_settings.", {"env_settings.base_port": 15_005}, base_port=20_005
     ),
+    *cases(ports_for_the_editor, "env_settings.", editor_port=5005),
     *cases(gives_up_waiting, "env_settings.", timeout_wait=1e-12),
     *cases(
         launches_of_a_build_that_quits_twice,

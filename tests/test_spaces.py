@@ -197,6 +197,16 @@ def test_a_model_says_how_to_turn_its_outputs_into_the_games_actions(cli):
     assert "stands for 170..230, -4..0" in cli("check", "--env", "python:test_spaces:Oven")[1]
 
 
+def test_a_resumed_run_exports_the_bounds_that_its_game_has(cli):
+    class Hotter(Oven):
+        action_space = spaces.Tuple([spaces.Box(0, 300, (2,)), spaces.Discrete(3)])
+
+    Hotter.__name__ = "Oven"
+    train(tiny_config(2), Oven)
+    model = train(tiny_config(4), Hotter, resume=True).models["Oven"]
+    assert "continuous_high: [300.0, 300.0]" in cli("inspect", model)[1]
+
+
 class Misdeclared(Oven):
     observation_space = spaces.Dict(
         dim=spaces.Box(0, 255, (4, 4, 1), np.uint8), loud=spaces.Box(0, 1, (20, 20), np.uint8)

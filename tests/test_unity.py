@@ -253,6 +253,27 @@ def test_the_editor_s_port_is_on_loopback_and_may_be_taken():
         train(tiny_config(1), None, num_envs=2)
 
 
+@pytest.mark.parametrize(
+    ("saved", "flags", "extra"),
+    [
+        ({"base_port": 5005}, [], []),
+        ({"base_port": 5005}, ["--base-port", 5005], [5005]),
+        ({"base_port": 5005, "editor_port": 5005}, [], [5005]),
+        ({"base_port": 6000}, [], [6000]),
+        ({"editor_port": 5005}, ["--base-port", 6000], [6000]),
+    ],
+)
+def test_the_editor_is_also_awaited_on_a_port_that_was_chosen(
+    cli, monkeypatch, saved, flags, extra
+):
+    asked = []
+    monkeypatch.setattr(unity.Listener, "bind", lambda _, port: asked.append(port))
+    Path("a.yaml").write_text(dump_yaml({"env_settings": saved}))
+    _, _, err = cli("train", "a.yaml", *flags)
+    assert set(asked) == {unity.EDITOR_PORT, *extra}
+    assert f"Port {[unity.EDITOR_PORT, *extra][-1]} is in use" in err
+
+
 def huge():
     image = np.arange(1200 * 1000, dtype=np.float32).reshape(1200, 1000)
     return Game(Scripted(lambda agent: image, observations=Sensor.grid(1200, 1000)))

@@ -96,6 +96,9 @@ class Seat:
             else:
                 reward, ties = self.reward, self.ties()  # final, whatever `observe` does
                 rows.terminal(self.id, self._observe_ending(), reward, False, ties)
+        elif self.begun and self.ending == "terminated":  # which only a match counts
+            blank = [np.zeros(each.shape, each.dtype) for each in self.spec.observations]
+            rows.terminal(self.id, blank, self.reward, False, self.ties())
         self.clear()
 
     def perform(self) -> None:

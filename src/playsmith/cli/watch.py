@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from playsmith.cli.common import add_playing_arguments, game_flags, whole_number
+from playsmith.cli.common import add_playing_arguments, game_flags, warn_if_no_model, whole_number
 
 _GIF_STEPS = 200
 
@@ -28,6 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.training.viewing import encode_gif, pictures, show_window
 
     model = Model(arguments.model, watched=True, **game_flags(arguments))
+    warn_if_no_model(arguments.deterministic, arguments.model)
     with open_game(model.settings, draw=True) as game, suppress(GameClosedError):
         cast = model.cast(game, arguments.seed, arguments.deterministic)
         most = arguments.steps or (_GIF_STEPS if arguments.gif else None)

@@ -1,17 +1,23 @@
 """Reads one behavior's block, with the defaults that depend on other keys."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any, Literal
 
 from playsmith.config.document import KeyPath
 from playsmith.config.validate import Validator
 from playsmith.settings.behavior import (
+    NetworkSettings,
     RewardSignals,
     SelfPlaySettings,
     TrainerSettings,
 )
-from playsmith.settings.hyperparameters import HYPERPARAMETERS, PPOSettings, SACSettings
+from playsmith.settings.hyperparameters import (
+    HYPERPARAMETERS,
+    PPOSettings,
+    SACSettings,
+    TeachingSettings,
+)
 
 _TRAINER_TYPE: Any = Literal[tuple(HYPERPARAMETERS)]
 _FOLLOWERS = ("beta_schedule", "epsilon_schedule")
@@ -44,6 +50,7 @@ def read_behavior(
         ready["self_play"] = _self_play(check, data["self_play"], (*path, "self_play"))
     settings: TrainerSettings[Any] = check.build(TrainerSettings, data, path, **ready)
     _require_consistent(check, settings, path)
+    _warn_of_unused(check, settings, path)
     if settings.even_checkpoints and settings.keep_checkpoints > 0:
         interval = max(1, settings.max_steps // settings.keep_checkpoints)
         return replace(settings, checkpoint_interval=interval)
@@ -98,6 +105,26 @@ def _self_play(check: Validator, data: Any, path: KeyPath) -> SelfPlaySettings:
     if given.get("team_change") is None:
         return replace(settings, team_change=5 * settings.save_steps)
     return settings
+
+
+def _warn_of_unused(check: Validator, settings: TrainerSettings[Any], path: KeyPath) -> None:
+    """A key at its default passes in silence, because a run's own config lists every key."""
+
+    def warn(place: KeyPath, block: Any, usual: Any, keys: Iterable[str], reason: str) -> None:
+        for key in keys:
+            if getattr(block, key) != getattr(usual, key):
+                check.warn((*path, *place, key), f"{key} has no effect here: {reason}.")
+
+    for name, signal in settings.reward_signals.active.items():
+        keys, reason = ["memory", "deterministic"], "a reward model neither remembers nor acts"
+        if name == "extrinsic":
+            keys += ["hidden_units", "num_layers", "normalize"]
+            reason = "the game's own reward has no model. Use the behavior's network_settings"
+        place = "reward_signals", name, "network_settings"
+        warn(place, signal.network_settings, NetworkSettings(), keys, reason)
+    if isinstance(hyper := settings.hyperparameters, TeachingSettings):
+        unused = "burn_in", "save_replay_buffer"
+        warn(("hyperparameters",), hyper, TeachingSettings(), unused, "only sac and dqn use it")
 
 
 def _require_consistent(check: Validator, settings: TrainerSettings[Any], path: KeyPath) -> None:

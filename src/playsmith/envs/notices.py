@@ -22,6 +22,7 @@ _FOR_BUILDS = (
 _FOR_UNITY = (
     *_FOR_BUILDS,
     "base_port",
+    "editor_port",
     "num_areas",
     "timeout_wait",
     "listen_address",
@@ -51,8 +52,9 @@ def warn_of_unused_settings(launch: Launch, *, editor: bool) -> None:
                     "max_lifetime_restarts": "a Unity build or --workers",
                     "image_order": "Unity's games and recordings",
                 }.get(field.name, "a Unity build" if field.name in _FOR_BUILDS else "Unity")
+                flag = field.name.replace("editor_port", "base_port").replace("_", "-")
                 warn_once(
-                    f"--{field.name.replace('_', '-')} ({field.name} in a config) is for {users}, "
+                    f"--{flag} ({field.name} in a config) is for {users}, "
                     f"and has no effect on {game}. Leave it out."
                 )
 

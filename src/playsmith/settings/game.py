@@ -28,6 +28,12 @@ class EnvSettings:
     workers: int = own_setting(0, "Processes to step the copies in", ge=0, le=4096)
     ray: str | None = own_setting(None, "The address of a cluster for the workers")
     listen_address: str | None = own_setting(None, "Unity: for games on other machines")
+    editor_port: int | None = own_setting(
+        None,
+        "Unity: the Editor's, if not 5004. `--base-port` with no `--env` sets it",
+        ge=1,
+        le=65535,
+    )
     image_order: ImageOrder = own_setting("auto", "Unity: of uncompressed images")
     share_policy: bool = own_setting(
         False, "PettingZoo: agents with equal spaces are one behavior, whatever their names"

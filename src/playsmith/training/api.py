@@ -25,6 +25,7 @@ from playsmith.training.limits import require_room_for_run
 from playsmith.training.models import Model
 from playsmith.training.panel import Panel
 from playsmith.training.run import Run, TrainResult
+from playsmith.training.saved_specs import specs_for_run
 
 _log = logging.getLogger(__name__)
 
@@ -123,6 +124,7 @@ def run_training(
             settings = replace(settings, env_settings=env)
         logs = None if model else folder.logs
         launch = Launch(env, settings.engine_settings, logs, side_channels, settings.debug)
+        launch = launch._replace(saved=specs_for_run(settings, checkpoint))
         environment = cleanup.enter_context(open_environment(source, env.num_envs, launch=launch))
         if model:
             steps, rewards = run_inference(settings, model, environment, stream)

@@ -17,6 +17,7 @@ from playsmith.storage import is_used, move_aside, write_atomically
 from playsmith.training.behavior import Behavior
 from playsmith.training.folder import RunFolder
 from playsmith.training.models import open_game
+from playsmith.training.saved_specs import specs_in
 from playsmith.training.transfer import take_from_run
 
 _log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ def make_bundle(
     specs = {name: BehaviorSpec.from_json(saved["spec"]) for name, saved in trained.items()}
     if ask_game:
         with open_game(settings) as environment:
+            environment.keep_reading(lambda: specs_in(run.path) if run else {})
             environment.reset(seed, settings.lesson_values(0))
             specs = dict(environment.specs)
     name = _choose(behavior, specs)

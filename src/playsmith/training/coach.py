@@ -64,7 +64,7 @@ class Coach:
         order = run.env_settings.image_order if order == "auto" else order
         behavior = Behavior(name, spec, own, seed, run.torch_settings.device, order)
         if fresh:
-            initialize(behavior, run.checkpoint_settings)
+            initialize(behavior, run.checkpoint_settings, self._environment.specs)
         behavior.export()  # now, so that it cannot fail after a night's training
         self.behaviors[name] = behavior
         if own.self_play:
@@ -136,7 +136,9 @@ class Coach:
 
     def load(self, saved: dict[str, Any], source: str) -> None:
         for name, own in saved["behaviors"].items():
-            behavior = self.admit(name, BehaviorSpec.from_json(own["spec"]), fresh=False)
+            spec = BehaviorSpec.from_json(own["spec"])
+            ours = self._environment.specs.get(name)  # which has the action's current bounds
+            behavior = self.admit(name, ours if ours == spec else spec, fresh=False)
             behavior.require_same_network(own, source)
             behavior.require_every_weight(own, source)
             trainer = behavior.trainer

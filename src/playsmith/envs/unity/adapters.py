@@ -39,6 +39,8 @@ def unity_pettingzoo(
     for key in settings.keys() - valid:
         raise PlaysmithError(f"There is no setting {key!r}. {suggest(key, valid)}")
     env, engine = ({key: settings[key] for key in each & settings.keys()} for each in keys)
+    if not build:
+        env.setdefault("editor_port", env.get("base_port"))
     env["max_lifetime_restarts"] = 0  # the other trainer would not know that its episodes had gone
     launch = Launch(EnvSettings(**env), EngineSettings(**engine), None, side_channels)
     game = open_environment(os.fspath(build) if build else None, launch=launch)

@@ -112,15 +112,16 @@ class UnityGame(Environment):
         self._process = GameProcess(self._command(port), self._listener.notify, self._launch.debug)
 
     def _listen_for_editor(self, listener: Listener) -> str:
-        """On its usual port, and on `base_port` too if that was chosen."""
-        base = self._launch.env.base_port
-        wanted = sorted({EDITOR_PORT, base} - {EnvSettings.base_port})
-        ports = list(filter(listener.bind, wanted))
-        if not ports or (base in wanted and base not in ports):
+        """On its usual port, and on a chosen one too. The default `base_port` is no choice."""
+        env = self._launch.env
+        changed = env.base_port != EnvSettings.base_port
+        chosen = env.editor_port or (env.base_port if changed else EDITOR_PORT)
+        ports = list(filter(listener.bind, sorted({EDITOR_PORT, chosen})))
+        if chosen not in ports:
             raise PlaysmithError(
-                f"Port {base if base in wanted else EDITOR_PORT} is in use, probably by another "
-                "trainer. Stop that one, or set another Editor port in Unity's Project Settings "
-                "under ML-Agents, and give the same as --base-port."
+                f"Port {chosen} is in use, probably by another trainer. Stop that one, or set "
+                "another Editor port in Unity's Project Settings under ML-Agents, and give the "
+                "same as --base-port."
             )
         return " and ".join(map(str, ports))
 
