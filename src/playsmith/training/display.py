@@ -30,6 +30,7 @@ class Display:
         self._console = Console(
             file=tolerant(stream), quiet=stream is None, highlight=False, soft_wrap=True
         )
+        self.quiet = stream is None
         self._started = time.monotonic()
         self._tasks: dict[str, TaskID] = {}
         self._bars = Progress(
@@ -71,6 +72,9 @@ class Display:
             line += f" ELO: {elo.value:.3f}."
         if self._bars.disable:
             line += f" {_pace(step, max_steps, rate)}."
+        self.say(line)
+
+    def say(self, line: str) -> None:
         self._console.print(line, markup=False, emoji=False)
 
     def _task(self, behavior: str) -> TaskID:

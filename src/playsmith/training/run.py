@@ -19,6 +19,8 @@ from playsmith.training.display import Display
 from playsmith.training.folder import RunFolder
 from playsmith.training.interrupts import Interrupts
 from playsmith.training.panel import Panel
+from playsmith.training.report.facts import read_facts
+from playsmith.training.report.verdict import diagnose
 from playsmith.training.reporter import NonFatal, Reporter
 from playsmith.training.run_logs import (
     RunState,
@@ -96,6 +98,8 @@ class Run:
             finally:
                 with self._showing:
                     self._display.stop()
+                with NonFatal("give a verdict on the run"):
+                    self._show_verdicts()
         return TrainResult(
             self._folder.path,
             {name: self._folder.model(name) for name in coach.behaviors},
@@ -212,6 +216,14 @@ class Run:
             self._redraw_at = now + _REDRAW_SECONDS
             for reporter in self._reporters.values():
                 reporter.show_progress()
+
+    def _show_verdicts(self) -> None:
+        if self._display.quiet:
+            return
+        facts = read_facts(self._folder.path)
+        if facts.non_finite or not facts.error:  # of any other error, its message says all
+            for verdict in diagnose(facts):
+                self._display.say(str(verdict))
 
     def _write_logs(self, state: RunState = "running", error: Exception | None = None) -> None:
         coach, folder = self._coach, self._folder
