@@ -82,7 +82,7 @@ class Scene(Environment):
             now = frames[self.count % len(frames)]
             won = (2.0 * (now.team == self.count // EPISODE % 2) - 1).astype(np.float32)
             cut, shared = np.zeros(self.agents, bool), won * (now.group > 0)
-            ended = Terminals(*now[:3], cut, now.team, now.group, shared)
+            ended = Terminals(*now[:3], cut, now.team, now.group, shared, now.mask)
             steps[name] = Steps(now, take(ended, slice(0 if self.count % EPISODE else None)))
         return steps
 
@@ -141,7 +141,10 @@ class Balls(Scene):
         reward, over = np.float32(0.1) - np.float32(1.1) * fell, fell | (self.age == 200)
         if count := np.count_nonzero(over):
             terminals = take(
-                Terminals(self.rows.agent, self.seen(), reward, ~fell, *self.rows[4:]), over
+                Terminals(
+                    self.rows.agent, self.seen(), reward, ~fell, *self.rows[4:], self.rows.mask
+                ),
+                over,
             )
             self.axes[over], self.age[over], reward[over] = self.start(count), 0, 0
         return {

@@ -80,7 +80,7 @@ A step is one decision by one agent.
 
 ### `hyperparameters` of PPO and POCA
 
-The defaults of Playsmith's own keys give ML-Agents' behaviour.
+The defaults of Playsmith's own keys give ML-Agents' behaviour, but for `normalize_before_update`.
 
 {table(KINDS["ppo"])}
 
@@ -120,7 +120,8 @@ Entity lists go through self-attention, 128 wide with 4 heads.
 
 ## The run
 
-The keys of these sections are also flags of `train`, with dashes. The top level also takes `debug`,
+The keys of these sections are also flags of `train`, with dashes, but for `share_policy` and
+`editor_port`. The top level also takes `debug`,
 [`sweep`](long-runs.md#sweeps) + and [`environment_parameters`](teams.md#environment-parameters).
 
 ### `env_settings`

@@ -92,7 +92,7 @@ class Seat:
     def report_ending(self, rows: StepsBuilder) -> None:
         if self.decided:
             if self.ending == "truncated":
-                rows.terminal(self.id, self._observe(), self.reward, True, self.ties())
+                rows.terminal(self.id, self._observe(), self.reward, True, self.ties(), self._mask)
             else:
                 reward, ties = self.reward, self.ties()  # final, whatever `observe` does
                 rows.terminal(self.id, self._observe_ending(), reward, False, ties)
@@ -144,6 +144,10 @@ class Seat:
             setattr(self, name, saved[name])
         self.action = saved["action"] and Action(*saved["action"])
         self.history = saved["history"]
+
+    def _mask(self) -> Any:
+        mask = self.agent.mask()
+        return np.ones(self.spec.actions.choices, bool) if mask is None else mask
 
     def _observe_ending(self) -> list[Array]:
         """What the agent sees at a true ending, or the last that it saw if it cannot look."""

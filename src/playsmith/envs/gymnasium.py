@@ -1,6 +1,7 @@
 """Gymnasium games as an Environment: one behavior, with one agent in each copy."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -50,7 +51,9 @@ class GymnasiumEnvironment(Environment):
             result = old_api.step(self._games[agent], action)
             observation, reward, terminated, truncated, info = result
             if terminated or truncated:
-                self._rows.terminal(agent, self._codec.encode(observation), reward, not terminated)
+                mask = partial(self._codec.mask, observation, info, self._mask_methods[agent])
+                sensors = self._codec.encode(observation)
+                self._rows.terminal(agent, sensors, reward, not terminated, ask_mask=mask)
                 self._restart(agent, None)
             else:
                 self._ask(agent, observation, reward, info)

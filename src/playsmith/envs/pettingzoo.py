@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from playsmith.envs import old_api
@@ -25,8 +26,12 @@ class _Member(NamedTuple):
         sensors, mask = self.codec.encode(observation), self.codec.mask(observation, info or {})
         self.rows.decision(self.id, sensors, reward, mask, self.ties)
 
-    def end(self, observation: Any, reward: Any, truncated: bool) -> None:
-        self.rows.terminal(self.id, self.codec.encode(observation), reward, truncated, self.ties)
+    def end(self, observation: Any, reward: Any, truncated: bool, info: Any) -> None:
+        sensors, mask = (
+            self.codec.encode(observation),
+            partial(self.codec.mask, observation, info or {}),
+        )
+        self.rows.terminal(self.id, sensors, reward, truncated, self.ties, mask)
 
 
 class PettingZooGame(Environment):
@@ -121,7 +126,7 @@ class ParallelEnvironment(PettingZooGame):
             if name not in playing:
                 cut = bool(truncations.get(name)) and not terminations.get(name)
                 self._members[name].end(
-                    observations.get(name, previous), rewards.get(name, 0.0), cut
+                    observations.get(name, previous), rewards.get(name, 0.0), cut, infos.get(name)
                 )
         if playing:
             self._ask(playing, observations, rewards, infos)

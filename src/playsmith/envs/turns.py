@@ -30,6 +30,6 @@ class TurnsEnvironment(PettingZooGame):
             if not (terminated or truncated):
                 member.ask(observation, reward, info)
                 return
-            member.end(observation, reward, not terminated)
+            member.end(observation, reward, not terminated, info)
             game.step(None)
         self._restart(None)

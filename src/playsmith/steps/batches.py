@@ -29,6 +29,7 @@ class Terminals(NamedTuple):
     team: Array
     group: Array
     group_reward: Array
+    mask: Array  # as a decision's, for the value of a truncated row. All false if it is not known
 
 
 class Steps(NamedTuple):
@@ -44,7 +45,7 @@ class Steps(NamedTuple):
         mask = np.zeros((0, spec.actions.choices), bool)
         return Steps(
             Decisions(whole, seen, real, mask, whole, whole, real),
-            Terminals(whole, seen, real, np.zeros(0, bool), whole, whole, real),
+            Terminals(whole, seen, real, np.zeros(0, bool), whole, whole, real, mask),
         )
 
 

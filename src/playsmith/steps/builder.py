@@ -1,6 +1,7 @@
 """Turns what a game reports one agent at a time into column batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ class StepsBuilder:
         self.spec = spec
         self._decisions: list[_Row] = []
         self._terminals: list[_Row] = []
+        self._last_masks: list[Array] = []
         self._all_allowed = np.ones(spec.actions.choices, bool)
         self._nobody = Steps.empty(spec)
 
@@ -48,9 +50,20 @@ class StepsBuilder:
         self._decisions.append(self._row(agent, observations, reward, allowed, ties))
 
     def terminal(
-        self, agent: int, observations: Sequence[Any], reward: Any, cut: bool, ties: Ties = ALONE
+        self,
+        agent: int,
+        observations: Sequence[Any],
+        reward: Any,
+        cut: bool,
+        ties: Ties = ALONE,
+        ask_mask: Callable[[], Any] | None = None,
     ) -> None:
-        """Add an agent whose episode has ended; `cut` if it was truncated."""
+        """Add an agent whose episode has ended. If it was `cut` short, its mask is asked for."""
+        mask = ~self._all_allowed
+        if cut and ask_mask and mask.size:
+            with suppress(Exception):  # a game need not have a mask once its episode is over
+                mask = self._read_mask(agent, ask_mask())
+        self._last_masks.append(mask)
         self._terminals.append(self._row(agent, observations, reward, cut, ties))
 
     def __bool__(self) -> bool:
@@ -62,8 +75,8 @@ class StepsBuilder:
         if self._decisions:
             decisions = Decisions(*_stack(self._decisions))
         if self._terminals:
-            terminals = Terminals(*_stack(self._terminals))
-        self._decisions, self._terminals = [], []
+            terminals = Terminals._make([*_stack(self._terminals), np.array(self._last_masks)])
+        self._decisions, self._terminals, self._last_masks = [], [], []
         return Steps(decisions, terminals)
 
     def _row(

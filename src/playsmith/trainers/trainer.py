@@ -236,9 +236,12 @@ class Trainer:
         self.stats.add_all("episode_length", endings.places.step)
         if np.count_nonzero(endings.group):
             self.stats.add_all("group_reward", endings.group_reward, "histogram")
-        mask = np.ones((len(terminals.agent), self.spec.actions.choices), bool)
+        unknown = np.zeros(len(terminals.agent), bool)
+        for choices in self.spec.actions.branch_slices:
+            unknown |= ~terminals.mask[:, choices].any(axis=1)
+        mask = terminals.mask | unknown[:, None]
         inputs = self._acting.inputs(terminals.observations, mask, endings.places)
-        inputs["mask_unknown"] = np.ones(len(mask), bool)
+        inputs["mask_unknown"] = unknown
         self._record(inputs, endings.places, terminals, ~terminals.truncated, self._tick)
 
     def _observe_decisions(self, decisions: Decisions) -> None:

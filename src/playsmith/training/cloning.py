@@ -15,7 +15,7 @@ from playsmith.demos.pairing import demonstrations
 from playsmith.demos.reading import Recording
 from playsmith.demos.splitting import held_out_copies, hold_out, only, without_repeated_files
 from playsmith.errors import PlaysmithError
-from playsmith.experience.moments import normalizer_inputs
+from playsmith.experience.moments import normalizer_inputs, update_normalizer
 from playsmith.experience.rollout import Rollout
 from playsmith.networks.images import SMALLEST_SIDE
 from playsmith.settings.behavior import RewardSignal, RewardSignals
@@ -79,10 +79,8 @@ def fit_student(
     layouts = recording_layouts(spec, settings, lessons)
     functions = Cloning(spec, settings, layouts)
     learner = CompiledLearner(functions, student.device)
-    normalizer = {
-        key: blank.including(lessons.columns[key])
-        for key, blank in trainer.learned.normalizer.items()
-    }
+    rows = np.arange(len(lessons))
+    normalizer = update_normalizer(trainer.learned.normalizer, lessons.columns, rows)
     shared = normalizer_inputs(normalizer)
     best = state = {**functions.init(rng), **trainer.learned.state}
 

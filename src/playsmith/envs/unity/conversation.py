@@ -146,7 +146,9 @@ class Conversation:
         reader, (decisions, terminals) = self._readers[behavior], self._nobody[behavior]
         if ending:
             truncated = np.array([record.truncated for record in ending])
-            terminals = Terminals(truncated=truncated, **_columns(reader, ending, ending_teams))
+            unknown = np.zeros((len(ending), reader.spec.actions.choices), bool)  # Unity's is stale
+            columns = _columns(reader, ending, ending_teams)
+            terminals = Terminals(truncated=truncated, mask=unknown, **columns)
             self.playing[behavior].difference_update(terminals.agent.tolist())
         if deciding:
             columns = _columns(reader, deciding, deciding_teams)
