@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from playsmith.config.schema import CheckpointSettings, DeviceSettings
-from playsmith.settings import behavior, game, hyperparameters, parameters
+from playsmith.settings import algorithm_table, behavior, game, parameters
 
 LIMITS = {"gt": "over {:g}", "ge": "from {:g}", "le": "to {:g}", "multiple_of": "in steps of {}"}
 
@@ -44,7 +44,7 @@ def table(*only, **classes):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-KINDS = hyperparameters.HYPERPARAMETERS
+KINDS = {kind: entry.settings for kind, entry in algorithm_table.ALGORITHMS.items()}
 SIGNALS = {each.name: get_args(each.type)[0] for each in fields(behavior.RewardSignals)}
 PAGE = f"""\
 <!-- Written by settings.py. -->

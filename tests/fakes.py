@@ -9,8 +9,8 @@ from helpers import make_settings, make_spec
 from playsmith.experience.rollout import Rollout
 from playsmith.steps import StepsBuilder
 from playsmith.steps.builder import Ties
-from playsmith.trainers.aids import Aids
-from playsmith.trainers.guard import Guard
+from playsmith.trainers.schedule import Auxiliary
+from playsmith.trainers.bad_values import BadValueGuard
 from playsmith.trainers.trainer import Trainer
 
 SPEC = make_spec(sensors=(1,), continuous=1, branches=(3,))
@@ -124,12 +124,12 @@ class Rig:
         self.signals = list(self.settings.reward_signals.active)
         self.length = sequence_length or 1
 
-        self.actor, self.guard = FakeActor(), Guard()
+        self.actor, self.guard = FakeActor(), BadValueGuard()
         self.learner = FakeLearner("policy", self._values, rows_per_call)
         self.group_critic = FakeLearner("group", self._group_values, rows_per_call)
         self.rewards = FakeLearner("reward", self._payments, rows_per_call)
         self.cloning = FakeLearner("cloning", self._cloned, rows_per_call)
-        aids = Aids(
+        auxiliary = Auxiliary(
             group_critic=self.group_critic if kind == "poca" else None,
             rewards=self.rewards if set(signals) - {"extrinsic"} else None,
             gail_recordings=recordings(*recorded) if "gail" in signals else None,
@@ -144,7 +144,7 @@ class Rig:
             learner=self.learner,
             state={"weight": np.float32(0), "critic_weight": np.float32(0)},
             rng=np.random.default_rng(seed),
-            aids=aids,
+            auxiliary=auxiliary,
         )
 
     @property

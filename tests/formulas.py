@@ -13,10 +13,10 @@ import pytest
 from helpers import make_settings, random_minibatch
 from tiny_games import tiny_config
 
-from playsmith.algorithms import make_algorithm
+from playsmith.algorithms.factory import make_algorithm
 from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.algorithms.rewards import RewardModels
-from playsmith.trainers.rewards import reward_layouts
+from playsmith.trainers.learned_rewards import reward_layouts
 
 RATE = 0.02
 MEMORY = {"memory": {"memory_size": 6, "sequence_length": 3}}

@@ -232,7 +232,7 @@ def test_a_sac_update_follows_its_formula(case):
         values = np.array([weights.dense(f"{critic}.twins.{twin}.values.{n}", x) for n in signals])
         return [values.T[branch] for branch in actions.branch_slices] or [values.T]
 
-    def lesser(critic, features, action):
+    def min_q(critic, features, action):
         return list(map(np.minimum, *(q(held, critic, twin, features, action) for twin in (0, 1))))
 
     def expected(values, chances):

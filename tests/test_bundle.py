@@ -25,7 +25,7 @@ from playsmith import PlaysmithError
 from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.config.document import dump_yaml
 from playsmith.experience.columns import draw_noise, policy_noise
-from playsmith.experience.moments import Moments, normalizer_inputs
+from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.export.bundle import bundle_files
 from playsmith.runtime.bundle import Bundle
 from playsmith.runtime.learner import GraphLearner

@@ -6,7 +6,7 @@ import pytest
 from playsmith.algorithms import compiled
 from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.experience.columns import Column
-from playsmith.trainers.protocols import Layouts
+from playsmith.trainers.learner import Layouts
 
 
 class Digits:

@@ -43,7 +43,7 @@ def test_entities_may_come_in_any_order_and_with_any_padding():
     things, own = rng.normal(size=(1, 4, 3)), rng.normal(size=(1, 2))
 
     def features(rows):
-        return jax.jit(Body.perceive)(body, {"obs_0": own, "obs_1": rows})
+        return jax.jit(Body.encode)(body, {"obs_0": own, "obs_1": rows})
 
     padded = np.insert(things[:, [2, 0, 3, 1]], [0, 2, 2], 0, axis=1)
     np.testing.assert_allclose(features(padded), features(things), atol=1e-5)

@@ -8,7 +8,7 @@ from helpers import make_settings, make_spec, make_steps
 from tiny_games import tiny_config
 
 from playsmith.experience.episodes import Episodes
-from playsmith.experience.moments import Moments, normalizer_inputs
+from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.experience.returns import discounted_sums, earned_rewards, generalized_advantages
 from playsmith.experience.rollout import Rollout
 from playsmith.trainers.trainer import Trainer

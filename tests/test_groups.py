@@ -73,9 +73,9 @@ def test_members_and_returns_match_a_slow_reference(seed):
             return value[i]
         if not rows[i + 1]["terminated"]:
             return earned(i) + 0.9 * (0.3 * value[i + 1] + 0.7 * worth(i + 1))
-        for heir in members(i + 1):
-            same_step = goes_on[heir] and rows[heir]["tick"] <= rows[i]["tick"]
-            return worth(heir) if same_step else earned(i) + 0.9 * worth(heir)
+        for survivor in members(i + 1):
+            same_step = goes_on[survivor] and rows[survivor]["tick"] <= rows[i]["tick"]
+            return worth(survivor) if same_step else earned(i) + 0.9 * worth(survivor)
         return earned(i)
 
     for i in range(len(rows)):

@@ -37,8 +37,8 @@ from playsmith.algorithms.cloning import Cloning
 from playsmith.algorithms.rewards import RewardModels
 from playsmith.config.document import dump_yaml
 from playsmith.experience.rollout import Rollout
-from playsmith.trainers.cloner import cloning_layouts
-from playsmith.trainers.rewards import reward_layouts
+from playsmith.trainers.cloning import cloning_layouts
+from playsmith.trainers.learned_rewards import reward_layouts
 from playsmith.training.cloning import hold_out
 
 SPEC = make_spec((3,), 2, (3, 2))

@@ -7,7 +7,7 @@ from helpers import SENSES, make_settings, make_spec, train
 from tiny_games import dqn_config, sac_config, tiny_config
 
 from playsmith import PlaysmithError
-from playsmith.algorithms import make_algorithm
+from playsmith.algorithms.factory import make_algorithm
 from playsmith.algorithms.base import name_leaves
 from playsmith.spec import ObservationSpec
 from playsmith.training import behavior, limits

@@ -19,7 +19,7 @@ from tiny_games import (
 )
 
 from playsmith import PlaysmithError
-from playsmith.runtime import pacing
+from playsmith.runtime import frame_budget
 from playsmith.runtime.bundle import STATE_FORMAT
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.storage import Format, encode_tree
@@ -259,7 +259,7 @@ def minibatches(monkeypatch):
         return call(graph, arrays)
 
     monkeypatch.setattr(OnnxGraph, "__call__", counted)
-    monkeypatch.setattr(pacing, "perf_counter", lambda: len(threads))
+    monkeypatch.setattr(frame_budget, "perf_counter", lambda: len(threads))
     return threads
 
 
@@ -308,7 +308,7 @@ def test_learning_moves_to_a_thread_when_a_minibatch_does_not_fit(
 
 def test_a_passing_stall_does_not_move_learning_to_a_thread(bundles, monkeypatch):
     ticks, stalled = itertools.count(), False
-    monkeypatch.setattr(pacing, "perf_counter", lambda: next(ticks) * (1 if stalled else 1e-6))
+    monkeypatch.setattr(frame_budget, "perf_counter", lambda: next(ticks) * (1 if stalled else 1e-6))
     game, learning = attach(bundles["dqn"], budget_ms=900)
     for stalled in [False, True] * 3:
         run(game, 200 if stalled else 1000)

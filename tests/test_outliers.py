@@ -5,15 +5,15 @@ import pytest
 from helpers import bundle, make_settings, make_spec, make_steps, read_curves, saved_trainer, train
 from tiny_games import Game, Scripted, dqn_config, sac_config, tiny_config
 
-from playsmith.experience.episodes import Places
-from playsmith.experience.moments import Moments, update_normalizer
+from playsmith.experience.episodes import Positions
+from playsmith.experience.normalizer import Moments, update_normalizer
 from playsmith.experience.outliers import OutlierClip
 from playsmith.trainers.trainer import Trainer
 
 
 def feed(clip, values, episode=0, step=1):
     """One agent's rows, one at a time."""
-    where = Places(np.array([0]), np.array([episode]), np.array([step]), None)
+    where = Positions(np.array([0]), np.array([episode]), np.array([step]), None)
     return [clip(np.float32([value]), where)[0].tolist() for value in values]
 
 
@@ -47,7 +47,7 @@ def test_a_jackpot_that_keeps_coming_is_soon_paid_in_full():
 
 def test_a_jackpot_for_many_agents_at_once_is_no_outlier():
     agents = np.arange(12)
-    assert (settled()(np.full(12, 1e3, "f4"), Places(agents, agents, agents, None)) == 1e3).all()
+    assert (settled()(np.full(12, 1e3, "f4"), Positions(agents, agents, agents, None)) == 1e3).all()
 
 
 def test_a_game_of_large_values_starts_well():

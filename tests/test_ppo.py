@@ -10,10 +10,10 @@ from helpers import make_settings, make_spec, random_minibatch
 from tiny_games import tiny_config
 
 from playsmith.algorithms.compiled import CompiledLearner
-from playsmith.algorithms.optimizer import adam_init, adam_step
+from playsmith.algorithms.base import adam_init, adam_step
 from playsmith.algorithms.ppo import PPO, clipped_policy_loss, value_loss
 from playsmith.trainers.annealing import EPSILON_FLOOR, anneal
-from playsmith.trainers.passes import deal
+from playsmith.trainers.minibatches import deal
 
 SHARED = {
     name: np.float32(x) for name, x in {"learning_rate": 1e-3, "epsilon": 0.2, "beta": 0.01}.items()

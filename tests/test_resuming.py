@@ -83,9 +83,9 @@ def test_signals_and_cloning_may_come_and_go_on_resuming(make, cli):
     cli("record", "random", "--env", GAME, "--episodes", 2, "--seed", 0, "--out", "shown.demo")
     shown = {"demo_path": "shown.demo"}
     signals = {"extrinsic": {}, "curiosity": SMALL, "rnd": SMALL, "gail": SMALL | shown}
-    aids = {"reward_signals": signals, "behavioral_cloning": shown}
+    auxiliary = {"reward_signals": signals, "behavioral_cloning": shown}
     train(make(5, trainer={"reward_signals": {"rnd": SMALL}}), GAME)
-    assert train(make(10, trainer=aids), GAME, resume=True).steps == {"Scripted": 10}
+    assert train(make(10, trainer=auxiliary), GAME, resume=True).steps == {"Scripted": 10}
     assert {"cloning_adam.count", "gail.adam.count"} <= saved_trainer(RUN)["state"].keys()
     assert train(make(15), GAME, resume=True).steps == {"Scripted": 15}
     assert "gail.adam.count" not in saved_trainer(RUN)["state"]

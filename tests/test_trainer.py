@@ -61,7 +61,7 @@ def test_memory_lasts_an_episode_and_is_each_agent_s_own():
 
 def test_blunders_are_allowed_choices_and_are_stored_as_the_game_got_them():
     rig = Rig("sac", buffer_size=1000, update_interval=1)
-    rig.trainer.blunders = 0.25
+    rig.trainer.random_share = 0.25
     decisions = [(agent, agent, 0.0, [False, True, True]) for agent in range(0, 1200, 3)]
     actions = rig.step(decisions)
     blundered = actions.discrete[:, 0] != 0  # the fake actor always takes the masked choice here
@@ -76,7 +76,7 @@ def test_blunders_are_allowed_choices_and_are_stored_as_the_game_got_them():
 
 def test_ppo_learns_from_neither_blunders_nor_taught_decisions():
     rig = Rig("ppo", buffer_size=40, num_epoch=1)
-    rig.trainer.blunders = 0.5
+    rig.trainer.random_share = 0.5
     lesson = Taught(np.arange(40) == 0, Actions(np.float32([[0.75]]), np.int32([[1]])))
     actions = rig.step([(agent, agent, 0.0) for agent in range(40)], taught=lesson)
     assert (actions.continuous[0], actions.discrete[0]) == (0.75, 1)

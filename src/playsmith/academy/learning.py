@@ -58,13 +58,13 @@ class Learning:
     @property
     def difficulty(self) -> float:
         """The share of decisions that are the policy's own. The rest are random. From 0 to 1."""
-        return 1 - self._live.trainer.blunders
+        return 1 - self._live.trainer.random_share
 
     @difficulty.setter
     def difficulty(self, value: float) -> None:
         if not isinstance(value, Real) or math.isnan(value):
             raise PlaysmithError(f"difficulty must be a number from 0 to 1, not {value!r}.")
-        self._live.trainer.blunders = 1 - min(1.0, max(0.0, float(value)))
+        self._live.trainer.random_share = 1 - min(1.0, max(0.0, float(value)))
 
     @property
     def stats(self) -> LearningStats:
@@ -77,8 +77,8 @@ class Learning:
             mean_reward=sum(rewards) / len(rewards) if rewards else None,
             metrics=dict(trainer.latest_metrics),
             dropped_episodes=live.guard.dropped,
-            rolled_back=live.pacer.rolled_back,
-            background=live.pacer.background,
+            rolled_back=live.frames.rolled_back,
+            background=live.frames.background,
             outliers=trainer.outliers,
         )
 

@@ -1,30 +1,34 @@
 """Behavioural cloning: beside another algorithm, on its own, or from a player in the game."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import Named, NoiseSource, fill_leaves, name_leaves, valid_mean
-from playsmith.algorithms.optimizer import adam_init, adam_step
-from playsmith.networks.actions import ActionDistribution, GameAction, branch_sums, one_hots
+from playsmith.algorithms.base import (
+    Algorithm,
+    Loss,
+    Named,
+    NoiseSource,
+    valid_mean,
+)
+from playsmith.experience.layouts import Layouts
+from playsmith.networks.actions import (
+    ActionDistribution,
+    GameAction,
+    RawAction,
+    branch_sums,
+    one_hots,
+)
 from playsmith.networks.actor import Actor
-from playsmith.settings.behavior import TrainerSettings
-from playsmith.spec import BehaviorSpec
-from playsmith.trainers.protocols import Layouts
+from playsmith.settings.hyperparameters import Hyperparameters
 
 
-class Model(eqx.Module):
+class ActorOnly(eqx.Module):
     actor: Actor
-
-
-class CloningState(NamedTuple):
-    model: Model
-    cloning_adam: optax.ScaleByAdamState
 
 
 def imitation_errors(
@@ -40,32 +44,31 @@ def imitation_errors(
     )
 
 
-class Cloning:
-    def __init__(
-        self, spec: BehaviorSpec, settings: TrainerSettings[Any], layouts: Layouts
-    ) -> None:
-        self.spec = spec
-        self.settings = settings
-        self.layouts = layouts
-        self.template = self._create(np.random.default_rng(0))
+@dataclass(eq=False)
+class Cloning(Algorithm[ActorOnly, Hyperparameters]):
+    """Draws choices as often as the teacher made them. Continuous values get no noise."""
 
-    def init(self, rng: np.random.Generator) -> dict[str, Array]:
-        return name_leaves(self._create(rng))
+    squashed: bool = False  # as the algorithm whose actor it trains
+    adam_name, norm_metric = "cloning_adam", "cloning_gradient_norm"
 
-    def act(self, state: Named, inputs: Named) -> dict[str, Array]:
-        """Choices are drawn as the teacher's were. Continuous values get no noise."""
-        policy, memory = self._decide(state, inputs)
-        action = policy.sample(0 * policy.mean, inputs["uniform_noise"], inputs["exploration"])
-        return {**policy.in_game_scale(action)._asdict(), "next_memory": memory}
+    @classmethod
+    def beside(cls, other: Algorithm[Any, Any], layouts: Layouts) -> Self:
+        """Cloning for the actor of another algorithm."""
+        return cls(other.spec, layouts, other.network, other.hyper, other.signals, other.squashed)
+
+    def create(self, rng: np.random.Generator) -> ActorOnly:
+        return ActorOnly(Actor.create(rng, self.spec, self.network, squashed=self.squashed))
+
+    def sample(self, policy: ActionDistribution, inputs: Named) -> RawAction:
+        return policy.sample(0 * policy.mean, inputs["uniform_noise"], inputs["exploration"])
 
     def play(
         self, state: Named, inputs: Named, normal: NoiseSource, uniform: NoiseSource
     ) -> tuple[GameAction, GameAction, Array]:
-        policy, memory = self._decide(state, inputs)
-        return *policy.usual_and_greedy(0 * policy.mean, uniform(policy.logits)), memory
+        return super().play(state, inputs, lambda mean: 0 * mean, uniform)
 
     def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
-        actor = fill_leaves(self.template, state).model.actor
+        actor = self.model(state).actor
         policy, memory = actor(inputs, inputs["memory"], self.layouts.sequence_rows)
         squared, surprise = imitation_errors(policy, _shown(inputs))
         best = policy.in_game_scale(policy.greedy())
@@ -76,35 +79,15 @@ class Cloning:
             "next_memory": memory,
         }
 
-    def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
-        model, adam = fill_leaves(self.template, state)
-        loss, gradient = jax.value_and_grad(self.loss)(model, inputs)
-        model, adam, norm = adam_step(
-            model,
-            gradient,
-            adam,
-            learning_rate=inputs["learning_rate"],
-            max_norm=self.settings.hyperparameters.max_grad_norm,
-        )
-        metrics = {"cloning_loss": loss, "cloning_gradient_norm": norm}
-        return name_leaves(CloningState(model, adam)), metrics
-
-    def loss(self, model: Model, inputs: Named) -> Float[Array, ""]:
+    def loss(self, model: ActorOnly, target: None, inputs: Named) -> Loss:
         shown = _shown(inputs)
         # A player can press what a mask forbids, and that choice would cost without limit.
         mask = jnp.maximum(inputs["action_masks"], one_hots(self.spec.actions, shown.discrete))
         rows = {**inputs, "action_masks": mask}
         policy, _ = model.actor(rows, inputs["memory"], self.layouts.sequence_rows)
         squared, surprise = imitation_errors(policy, shown)
-        return valid_mean(squared + surprise, inputs["valid"] > 0)
-
-    def _decide(self, state: Named, inputs: Named) -> tuple[ActionDistribution, Array]:
-        actor = fill_leaves(self.template, state).model.actor
-        return actor(inputs, inputs["memory"], acting=True)
-
-    def _create(self, rng: np.random.Generator) -> CloningState:
-        model = Model(Actor.create(rng, self.spec, self.settings))
-        return CloningState(model, adam_init(model))
+        loss = valid_mean(squared + surprise, inputs["valid"] > 0)
+        return loss, {"cloning_loss": loss}
 
 
 def _shown(inputs: Named) -> GameAction:

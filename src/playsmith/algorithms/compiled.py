@@ -1,18 +1,24 @@
 """The desktop's learner: an algorithm's functions compiled by XLA, many minibatches to a call."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from playsmith.algorithms.base import Functions, Named, name_leaves
+from playsmith.algorithms.base import (
+    Functions,
+    Named,
+    name_leaves,
+)
 from playsmith.experience.columns import row_bytes
 from playsmith.spec import Arrays
-from playsmith.trainers.protocols import State
+
+State: TypeAlias = Mapping[str, Any]
 
 # Enough that the cost of a call vanishes. That includes the pages that it takes for its work.
 _ROWS_PER_CALL, _MINIBATCHES_PER_CALL = 4096, 8
@@ -23,9 +29,9 @@ _WIDE = 256  # units
 
 
 class CompiledLearner:
-    """Batches are padded to the largest size met so far, so a changing size does not recompile.
+    """Runs `Functions` on a device, on their own part of a state. The rest passes through.
 
-    It works on its functions' own part of a state, and passes the rest through.
+    Batches are padded to the largest size met so far, so a changing size does not recompile.
     """
 
     def __init__(self, functions: Functions, device: Any = None) -> None:

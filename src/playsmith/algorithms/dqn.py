@@ -1,29 +1,22 @@
 """Deep Q-learning: Mnih et al. 2015, with the double estimator of van Hasselt et al. 2016.
 
-Each branch has Q-values of its own, and all aim at one target: the mean over branches of the next
+Each branch has Q-values of its own, and all learn one target: the mean over branches of the next
 row's values (Tavakoli et al. 2018, arXiv:1711.08946, eq. 6).
-The host's half (the buffer, n-step returns, schedules) is `playsmith.trainers.off_policy`.
+Minibatches and n-step returns are made in `playsmith.trainers.off_policy`.
 """
 
-from typing import NamedTuple
-
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import Named, NoiseSource, fill_leaves, name_leaves, valid_mean
-from playsmith.algorithms.optimizer import adam_init, adam_step, follow
+from playsmith.algorithms.base import Algorithm, Loss, Named, NoiseSource, valid_mean
 from playsmith.algorithms.transitions import Transitions
 from playsmith.networks.actions import GameAction, apply_mask, best_choices, branch_sums, one_hots
 from playsmith.networks.body import Body
 from playsmith.networks.layers import Dense
-from playsmith.settings.behavior import TrainerSettings
 from playsmith.settings.hyperparameters import DQNSettings
-from playsmith.spec import ActionSpec, BehaviorSpec
-from playsmith.trainers.off_policy import off_policy_layouts
+from playsmith.spec import ActionSpec
 
 
 class QNetwork(eqx.Module):
@@ -34,21 +27,15 @@ class QNetwork(eqx.Module):
         return self.head(self.body(inputs, inputs["memory"], length)[0])
 
 
-class DQNState(NamedTuple):
-    model: QNetwork
-    target: QNetwork
-    adam: optax.ScaleByAdamState
-
-
 def best_value(
     spec: ActionSpec,
-    chooser: Float[Array, "row choice"],
-    judge: Float[Array, "row choice"],
+    online_q: Float[Array, "row choice"],
+    target_q: Float[Array, "row choice"],
     mask: Float[Array, "row choice"],
 ) -> Float[Array, " row"]:
-    """What `judge` thinks of the allowed choices that `chooser` likes best, over the branches."""
-    best = best_choices(spec, apply_mask(chooser, mask))
-    return (one_hots(spec, best) * judge).sum(axis=1) / len(spec.branches)
+    """The `target_q` of each branch's best allowed choice by `online_q`, averaged."""
+    best = best_choices(spec, apply_mask(online_q, mask))
+    return (one_hots(spec, best) * target_q).sum(axis=1) / len(spec.branches)
 
 
 def huber(error: Array) -> Array:
@@ -57,15 +44,13 @@ def huber(error: Array) -> Array:
     return jnp.where(size < 1, 0.5 * error * error, size - 0.5)
 
 
-class DQN:
-    def __init__(self, spec: BehaviorSpec, settings: TrainerSettings[DQNSettings]) -> None:
-        self.spec = spec
-        self.settings = settings
-        self.layouts = off_policy_layouts(spec, settings)
-        self.template = self._create(np.random.default_rng(0))
+class DQN(Algorithm[QNetwork, DQNSettings]):
+    def create(self, rng: np.random.Generator) -> QNetwork:
+        body = Body.create(rng, self.spec, self.network)
+        return QNetwork(body, Dense.normal(rng, body.width, self.spec.actions.choices, gain=0.1))
 
-    def init(self, rng: np.random.Generator) -> dict[str, Array]:
-        return name_leaves(self._create(rng))
+    def target_part(self, model: QNetwork) -> QNetwork:
+        return model
 
     def act(self, state: Named, inputs: Named) -> dict[str, Array]:
         """Epsilon-greedy: each branch is drawn at random with the chance `exploration`."""
@@ -82,45 +67,20 @@ class DQN:
         greedy, memory = self._decide(state, inputs)
         return greedy, greedy, memory
 
-    def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
-        q = fill_leaves(self.template, state).model(inputs, 1)
-        return {"q": q, "value": best_value(self.spec.actions, q, q, inputs["action_masks"])}
-
-    def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
-        hyper = self.settings.hyperparameters
-        model, target, adam = fill_leaves(self.template, state)
-        gradient, metrics = jax.grad(self.loss, has_aux=True)(model, target, inputs)
-        model, adam, norm = adam_step(
-            model,
-            gradient,
-            adam,
-            learning_rate=inputs["learning_rate"],
-            max_norm=hyper.max_grad_norm,
-        )
-        new = DQNState(model, follow(target, model, hyper.tau), adam)
-        return name_leaves(new), metrics | {"gradient_norm": norm}
-
-    def loss(
-        self, model: QNetwork, target: QNetwork, inputs: Named
-    ) -> tuple[Float[Array, ""], dict[str, Array]]:
+    def loss(self, model: QNetwork, target: QNetwork, inputs: Named) -> Loss:
         actions, valid = self.spec.actions, inputs["valid"] > 0
         transitions = Transitions(self.spec, inputs, self.layouts.sequence_rows)
-        judge = transitions.later(target)
-        chooser = transitions.later(model) if self.settings.hyperparameters.double_q else judge
-        later = best_value(actions, chooser, judge, inputs["next_action_masks"])
-        aim = inputs["reward"].squeeze(1) + inputs["discount"].squeeze(1) * later
+        target_q = transitions.later(target)
+        online_q = transitions.later(model) if self.hyper.double_q else target_q
+        later = best_value(actions, online_q, target_q, inputs["next_action_masks"])
+        td_target = inputs["reward"].squeeze(1) + inputs["discount"].squeeze(1) * later
         taken = branch_sums(actions, one_hots(actions, inputs["discrete"]) * transitions.now(model))
-        error = jnp.where(valid[:, None], taken - aim[:, None], 0.0)
+        error = jnp.where(valid[:, None], taken - td_target[:, None], 0.0)
         loss = valid_mean(huber(error).mean(axis=1), valid)
         return loss, {"value_loss": loss, "extrinsic_value": valid_mean(taken.mean(axis=1), valid)}
 
     def _decide(self, state: Named, inputs: Named) -> tuple[GameAction, Array]:
-        model = fill_leaves(self.template, state).model
+        model = self.model(state)
         features, memory = model.body(inputs, inputs["memory"], acting=True)
         q = apply_mask(model.head(features), inputs["action_masks"])
         return GameAction(q[:, :0], best_choices(self.spec.actions, q)), memory
-
-    def _create(self, rng: np.random.Generator) -> DQNState:
-        body = Body.create(rng, self.spec, self.settings.network_settings)
-        model = QNetwork(body, Dense.normal(rng, body.width, self.spec.actions.choices, gain=0.1))
-        return DQNState(model, model, adam_init(model))

@@ -12,16 +12,11 @@ from playsmith.settings.behavior import (
     SelfPlaySettings,
     TrainerSettings,
 )
-from playsmith.settings.hyperparameters import (
-    HYPERPARAMETERS,
-    PPOSettings,
-    SACSettings,
-    TeachingSettings,
-)
+from playsmith.settings.algorithm_table import ALGORITHMS
 
-_TRAINER_TYPE: Any = Literal[tuple(HYPERPARAMETERS)]
+_TRAINER_TYPE: Any = Literal[tuple(ALGORITHMS)]
 _FOLLOWERS = ("beta_schedule", "epsilon_schedule")
-_KEYS = {kind: {field.name for field in fields(cls)} for kind, cls in HYPERPARAMETERS.items()}
+_KEYS = {kind: {field.name for field in fields(e.settings)} for kind, e in ALGORITHMS.items()}
 
 
 def inherit(base: dict[str, Any], defaults: TrainerSettings[Any], own: dict[str, Any]) -> Any:
@@ -72,14 +67,10 @@ def _hyperparameters(check: Validator, kind: str, data: dict[str, Any], path: Ke
                 f"{key} is a setting of {' and '.join(owners)}, and trainer_type is {kind}. "
                 "Delete it, or change trainer_type.",
             )
-    hyper: Any = check.build(HYPERPARAMETERS[kind], given, path)
-    if isinstance(hyper, PPOSettings):
-        unset = [key for key in _FOLLOWERS if given.get(key) is None]
-        followers: dict[str, Any] = dict.fromkeys(unset, hyper.learning_rate_schedule)
-        return replace(hyper, **followers)
-    if isinstance(hyper, SACSettings) and hyper.reward_signal_steps_per_update is None:
-        return replace(hyper, reward_signal_steps_per_update=hyper.steps_per_update)
-    return hyper
+    hyper: Any = check.build(ALGORITHMS[kind].settings, given, path)
+    unset = (each for each in fields(hyper) if given.get(each.name) is None)
+    follows = {each.name: each.metadata.get("follows") for each in unset}
+    return replace(hyper, **{key: getattr(hyper, other) for key, other in follows.items() if other})
 
 
 def _reward_signals(check: Validator, data: dict[str, Any], path: KeyPath) -> RewardSignals:
@@ -122,7 +113,8 @@ def _warn_of_unused(check: Validator, settings: TrainerSettings[Any], path: KeyP
             reason = "the game's own reward has no model. Use the behavior's network_settings"
         place = "reward_signals", name, "network_settings"
         warn(place, signal.network_settings, NetworkSettings(), keys, reason)
-    if isinstance(hyper := settings.hyperparameters, TeachingSettings):
+    if settings.algorithm.experience == "teacher":
+        hyper = settings.hyperparameters
         unused = "burn_in", "save_replay_buffer"
         warn(("hyperparameters",), hyper, TeachingSettings(), unused, "only sac and dqn use it")
 
@@ -146,13 +138,13 @@ def _require_consistent(check: Validator, settings: TrainerSettings[Any], path: 
             )
     extras = [*settings.reward_signals.learned]
     extras += ["behavioral_cloning"] if settings.behavioral_cloning else []
-    if extras and settings.trainer_type in ("dqn", "cloning"):
+    if extras and not settings.algorithm.imitates:
         raise check.error(
             (*path, "trainer_type"),
             f"{extras[0]} does not work with trainer_type {settings.trainer_type}. "
             "Delete it, or use ppo or sac.",
         )
-    if settings.trainer_type == "poca" and hyper.shared_critic:
+    if settings.algorithm.experience == "group_rollout" and hyper.shared_critic:
         raise check.error(
             (*path, "hyperparameters", "shared_critic"),
             "shared_critic does not work with poca, whose critic sees the whole group. Delete it.",

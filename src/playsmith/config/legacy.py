@@ -8,8 +8,8 @@ from typing import Any
 from playsmith.config.document import Document, KeyPath
 from playsmith.config.schema import RunSettings
 from playsmith.errors import PlaysmithError
+from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import MemorySettings, NetworkSettings
-from playsmith.settings.hyperparameters import HYPERPARAMETERS
 
 _log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def _keys(*classes: Any) -> set[str]:
 
 
 _SECTIONS = _keys(RunSettings) | {"curriculum", "parameter_randomization"}
-_ANY_HYPERPARAMETER = _keys(*HYPERPARAMETERS.values())
+_ANY_HYPERPARAMETER = _keys(*(entry.settings for entry in ALGORITHMS.values()))
 _SIGNAL_KEYS = {
     "gamma": ("extrinsic", "gamma"),
     "curiosity_strength": ("curiosity", "strength"),
@@ -114,7 +114,7 @@ class _Converter:
                 self._put(("environment_parameters", name), sampler, (*at, name))
 
     def _behavior(self, flat: dict[str, Any], origins: Mapping[str, KeyPath], to: KeyPath) -> None:
-        usable = _keys(HYPERPARAMETERS.get(str(flat.get("trainer", "ppo")), HYPERPARAMETERS["ppo"]))
+        usable = _keys(ALGORITHMS.get(str(flat.get("trainer")), ALGORITHMS["ppo"]).settings)
         signals = self._block(flat.get("reward_signals"), origins.get("reward_signals", ()))
         self._put(
             (*to, "network_settings", "memory"), {} if flat.get("use_recurrent") else None, to

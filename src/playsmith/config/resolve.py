@@ -12,6 +12,7 @@ from playsmith.config.lessons import read_parameters
 from playsmith.config.ranges import read_ranges
 from playsmith.config.schema import CheckpointSettings, DeviceSettings, RunSettings
 from playsmith.config.validate import Validator, homes
+from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import (
     CloningSettings,
     MemorySettings,
@@ -20,7 +21,6 @@ from playsmith.settings.behavior import (
     TrainerSettings,
 )
 from playsmith.settings.game import EngineSettings, EnvSettings
-from playsmith.settings.hyperparameters import HYPERPARAMETERS
 from playsmith.settings.parameters import Criteria
 
 _log = logging.getLogger(__name__)
@@ -35,8 +35,8 @@ _HOMES = {
     **dict(reversed(list(homes(TrainerSettings, "a behavior's name")))),
     **{
         key: home
-        for cls in HYPERPARAMETERS.values()
-        for key, home in homes(cls, "`hyperparameters`")
+        for entry in ALGORITHMS.values()
+        for key, home in homes(entry.settings, "`hyperparameters`")
     },
 }
 # ML-Agents passes over unknown keys in these blocks, so files that work there may hold some.

@@ -10,7 +10,7 @@ from playsmith.steps import Decisions, Terminals
 _NO_AGENT = np.iinfo(np.int64).max  # closes the sorted ids, so that every search lands on one
 
 
-class Places(NamedTuple):
+class Positions(NamedTuple):
     """Where some rows stand in their agents' episodes."""
 
     slot: Array  # a small integer that is the agent's alone while its episode lasts
@@ -21,7 +21,7 @@ class Places(NamedTuple):
 
 class Endings(NamedTuple):
     known: Array  # bool: the terminals that closed an episode; the other fields cover only those
-    places: Places
+    positions: Positions
     total_reward: Array  # the agent's own
     group_reward: Array
     group: Array  # 0 for none
@@ -48,7 +48,7 @@ class Episodes:
         """The numbers of the episodes that are still going on."""
         return self._episode[self._episode >= 0]
 
-    def advance(self, decisions: Decisions) -> Places:
+    def advance(self, decisions: Decisions) -> Positions:
         """Count one decision for each agent, beginning an episode where none is open."""
         slots = self._slots_for(decisions.agent)
         episode, step = self._episode[slots], self._step[slots]
@@ -64,16 +64,16 @@ class Episodes:
             self._episode[slots] = episode
             # A reward that comes with the first observation was earned by no action.
             self._reward[slots[first]] = 0.0
-        return Places(slots, episode, step, self._memory[slots])
+        return Positions(slots, episode, step, self._memory[slots])
 
-    def remember(self, places: Places, memory: Array) -> None:
+    def remember(self, positions: Positions, memory: Array) -> None:
         """Keep the memory that the policy returned for these decisions."""
-        self._memory[places.slot] = memory
+        self._memory[positions.slot] = memory
 
     def end(self, terminals: Terminals) -> Endings:
         """Close episodes. A terminal of an agent that never decided is ignored."""
         known, slots = self._open_slots(terminals.agent)
-        places = Places(slots, self._episode[slots], self._step[slots], self._memory[slots])
+        positions = Positions(slots, self._episode[slots], self._step[slots], self._memory[slots])
         total_reward = self._reward[slots] + terminals.reward[known]
         shared = self._group_reward[slots] + terminals.group_reward[known]
         group = self._group[slots]
@@ -81,7 +81,7 @@ class Episodes:
         outlived = group != 0
         if np.count_nonzero(outlived):
             outlived &= np.isin(group, self._group)
-        return Endings(known, places, total_reward, shared, group, outlived)
+        return Endings(known, positions, total_reward, shared, group, outlived)
 
     def abandon(self, agents: Array | None = None) -> Array:
         """Close some agents' episodes, or all, without an ending. Returns their numbers."""

@@ -46,24 +46,31 @@ class Groups:
         return np.where(self._rollout.has_next, so_far[end] - so_far[self.moment] + shared, 0.0)
 
     def returns(
-        self, reward: Array, value: Array, *, gamma: float, lambd: float, horizon: int, ends: bool
+        self,
+        reward: Array,
+        value: Array,
+        *,
+        gamma: float,
+        lambd: float,
+        horizon: int,
+        episodic: bool,
     ) -> Array:
         """Each action's lambda-return. `value` is that of each row's moment.
 
-        Where episodes' `ends` count, the last action of a member that dies before its group takes
+        For an `episodic` reward, the last action of a member that dies before its group takes
         the return of a survivor, and so gets credit for all that the group goes on to earn.
         """
         rollout, has_next = self._rollout, self._rollout.has_next
         after = np.roll(np.arange(len(rollout)), -1)
-        dies = has_next & rollout.columns["terminated"][after] & ends
-        heir = self.members[self.moment[after], 0]
-        source = np.where(dies & (heir >= 0), heir, after)
-        discount = np.where(dies & (heir < 0), 0.0, gamma)
+        dies = has_next & rollout.columns["terminated"][after] & episodic
+        survivor = self.members[self.moment[after], 0]
+        source = np.where(dies & (survivor >= 0), survivor, after)
+        discount = np.where(dies & (survivor < 0), 0.0, gamma)
         within_horizon = (rollout.position + 1) % horizon != 0
         follows = has_next[source] * np.where(dies, 1.0, lambd * within_horizon)
         total = reward + discount * (1 - follows) * value[source]
         factor = discount * follows * has_next
-        same_step = dies & (heir >= 0) & has_next[source] & (self._tick[source] <= self._tick)
+        same_step = dies & (survivor >= 0) & has_next[source] & (self._tick[source] <= self._tick)
         total[same_step], factor[same_step] = 0.0, 1.0
         while factor.any():  # each pass doubles the stretch that is summed
             total, factor = total + factor * total[source], factor * factor[source]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from playsmith.experience.episodes import Places
+from playsmith.experience.episodes import Positions
 from playsmith.spec import Array
 
 LIMIT = 10.0
@@ -33,7 +33,7 @@ class OutlierClip:
         self._rows = 0
         self._counted: dict[int, list[int]] = {}  # by agent slot: its latest episode with one
 
-    def __call__(self, values: Array, places: Places) -> Array:
+    def __call__(self, values: Array, positions: Positions) -> Array:
         before, self._rows = self._rows, self._rows + len(values)
         if not before and len(values):
             self._usual = np.abs(values).max(axis=0).clip(1, self._first_at_most)
@@ -45,8 +45,8 @@ class OutlierClip:
         outlying = size / self._usual > LIMIT
         usual = np.maximum(self._usual, np.where(outlying, 0, size).max(axis=0))
         for row in np.flatnonzero(outlying.reshape(len(values), -1).any(axis=1)):
-            episode = [int(places.episode[row]), int(places.step[row]) // _LONG_EPISODE]
-            slot = int(places.slot[row])
+            episode = [int(positions.episode[row]), int(positions.step[row]) // _LONG_EPISODE]
+            slot = int(positions.slot[row])
             if self._counted.get(slot) != episode or before < _FIRST_ROWS:
                 self._counted[slot] = episode
                 usual = usual + outlying[row] * np.clip(size[row] - usual, 0, usual)

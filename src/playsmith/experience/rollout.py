@@ -32,21 +32,6 @@ class Rollout:
         starts = ~np.roll(self.has_next, 1)
         return index - np.maximum.accumulate(np.where(starts, index, 0))
 
-    def sequences(self, length: int) -> Array:
-        """Row numbers `[sequence, length]` that cover each trajectory in turn; -1 is padding."""
-        offset = self.position % length
-        sequence = np.cumsum(offset == 0) - 1
-        rows = np.full((np.count_nonzero(offset == 0), length), -1, np.int32)
-        rows[sequence, offset] = np.arange(len(self))
-        return rows
-
-    def transition_sequences(self, length: int) -> Array:
-        """As `sequences`, with only the rows whose outcome is known."""
-        rows = self.sequences(length)
-        rows[~self.has_next[rows]] = -1
-        kept: Array = rows[rows[:, 0] >= 0]
-        return kept
-
 
 class RolloutStore:
     """An append-only log. It copies what it is given, and grows only if agents outnumber it."""

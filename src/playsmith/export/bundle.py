@@ -3,13 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 import onnx
 
 from playsmith.algorithms.base import Algorithm
-from playsmith.experience.moments import normalizer_inputs
+from playsmith.experience.normalizer import normalizer_inputs
 from playsmith.export.graphs import acting_graph, evaluating_graph, learning_graph
 from playsmith.export.policy import policy_model
 from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, STATE_FORMAT
@@ -19,7 +18,9 @@ from playsmith.trainers.trainer import Trainer
 _GRAPHS = {"act": acting_graph, "evaluate": evaluating_graph, "learn": learning_graph}
 
 
-def bundle_files(algorithm: Algorithm, trainer: Trainer, game: str | None) -> dict[str, bytes]:
+def bundle_files(
+    algorithm: Algorithm[Any, Any], trainer: Trainer, settings: dict[str, Any], game: str | None
+) -> dict[str, bytes]:
     state, normalizer = trainer.learned.state, normalizer_inputs(trainer.learned.normalizer)
     files = {STATE: encode_tree(trainer.save_learned(), STATE_FORMAT)}
 
@@ -29,7 +30,9 @@ def bundle_files(algorithm: Algorithm, trainer: Trainer, game: str | None) -> di
 
     graphs = {}
     for name, make in _GRAPHS.items():
-        model = make(algorithm, state)
+        if name == "evaluate" and not algorithm.layouts.evaluated:
+            continue
+        model = make(algorithm, {**normalizer, **state})
         ends = {"inputs": _signature(model.graph.input), "outputs": _signature(model.graph.output)}
         graphs[name] = add(f"{name}.onnx", model) | ends
     template = policy_model(trainer.behavior, algorithm, state, normalizer)
@@ -39,7 +42,7 @@ def bundle_files(algorithm: Algorithm, trainer: Trainer, game: str | None) -> di
         "behavior": trainer.behavior,
         "game": game,
         "spec": algorithm.spec.to_json(),
-        "settings": asdict(algorithm.settings),
+        "settings": settings,
         "rows": algorithm.layouts.minibatch_rows,
         "state": {name: array.shape for name, array in state.items()},
         "graphs": graphs,

@@ -8,10 +8,9 @@ import onnx
 
 from playsmith.algorithms.base import Algorithm, Named
 from playsmith.experience.columns import Layout, policy_inputs, policy_noise
-from playsmith.experience.moments import blank_normalizer, normalizer_inputs
 from playsmith.export.lowering import BATCH, lower
 from playsmith.runtime.learner import NEW
-from playsmith.trainers.protocols import State
+from playsmith.trainers.learner import State
 
 OPSET = 15
 _SCALAR = jax.ShapeDtypeStruct((), np.float32)
@@ -25,34 +24,27 @@ def describe(layout: Layout, rows: Any) -> dict[str, jax.ShapeDtypeStruct]:
     }
 
 
-def acting_graph(algorithm: Algorithm, state: State) -> onnx.ModelProto:
-    """Decides for any number of agents."""
+def acting_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.ModelProto:
+    """Decides for any number of agents. `weights` are the state and the normaliser's inputs."""
     layout = policy_inputs(algorithm.spec, algorithm.layouts.memory_size)
     rows = describe(layout | policy_noise(algorithm.spec), BATCH)
-    inputs = {**rows, "exploration": _SCALAR, **_weights(algorithm, state)}
+    inputs = {**rows, "exploration": _SCALAR, **weights}
     return lower(lambda arrays: algorithm.act(arrays, arrays), inputs, opset=OPSET)
 
 
-def evaluating_graph(algorithm: Algorithm, state: State) -> onnx.ModelProto:
-    """Gives the critic's view of as many rows as a minibatch has."""
-    layouts = algorithm.layouts
-    inputs = describe(layouts.evaluated, layouts.minibatch_rows) | _weights(algorithm, state)
+def evaluating_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.ModelProto:
+    """Gives the critic's values for as many rows as a minibatch has."""
+    inputs = {**describe(algorithm.layouts.evaluated, algorithm.layouts.minibatch_rows), **weights}
     return lower(lambda arrays: algorithm.evaluate(arrays, arrays), inputs, opset=OPSET)
 
 
-def learning_graph(algorithm: Algorithm, state: State) -> onnx.ModelProto:
+def learning_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.ModelProto:
     """Takes one gradient step."""
 
     def learn(arrays: Named) -> Named:
         new, metrics = algorithm.update(arrays, arrays)
         return metrics | {NEW + name: array for name, array in new.items()}
 
-    layouts = algorithm.layouts
-    rows = describe(layouts.learned_from, layouts.minibatch_rows)
-    inputs = {**rows, **dict.fromkeys(layouts.scheduled, _SCALAR), **_weights(algorithm, state)}
-    return lower(learn, inputs, opset=OPSET)
-
-
-def _weights(algorithm: Algorithm, state: State) -> dict[str, Any]:
-    normalizer = blank_normalizer(algorithm.spec, algorithm.settings.normalizes)
-    return {**normalizer_inputs(normalizer), **state}
+    rows = describe(algorithm.layouts.learned_from, algorithm.layouts.minibatch_rows)
+    scheduled = dict.fromkeys(algorithm.hyper.scheduled(0, 1), _SCALAR)
+    return lower(learn, {**rows, **scheduled, **weights}, opset=OPSET)

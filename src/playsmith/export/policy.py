@@ -15,17 +15,17 @@ from playsmith.export.lowering import BATCH, lower
 from playsmith.export.noise import normal_like, uniform_like
 from playsmith.runtime.policy import METADATA_KEY, POLICY_FORMAT
 from playsmith.spec import Arrays
-from playsmith.trainers.protocols import State
+from playsmith.trainers.learner import State
 
 OPSET = 9  # the one opset that every generation of the package imports
 MODEL_VERSION = 3
 
 
 def policy_model(
-    behavior: str, algorithm: Algorithm, state: State, weights: Arrays
+    behavior: str, algorithm: Algorithm[Any, Any], state: State, weights: Arrays
 ) -> onnx.ModelProto:
     """`weights` has the normaliser, and may replace arrays of `state`."""
-    spec, memory_size = algorithm.spec, algorithm.settings.network_settings.memory_size
+    spec, memory_size = algorithm.spec, algorithm.network.memory_size
     inputs = describe(policy_inputs(spec, memory_size), BATCH)
     del inputs["memory"]
     inputs["recurrent_in"] = jax.ShapeDtypeStruct((BATCH, 1, memory_size), np.float32)

@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from playsmith.networks.actions import ActionDistribution, ActionHead
 from playsmith.networks.body import Body
-from playsmith.settings.behavior import TrainerSettings
+from playsmith.settings.behavior import NetworkSettings
 from playsmith.spec import BehaviorSpec
 
 
@@ -19,11 +19,14 @@ class Actor(eqx.Module):
 
     @classmethod
     def create(
-        cls, rng: np.random.Generator, spec: BehaviorSpec, settings: TrainerSettings[object]
+        cls,
+        rng: np.random.Generator,
+        spec: BehaviorSpec,
+        network: NetworkSettings,
+        sigma: float = 1.0,
+        squashed: bool = False,
     ) -> Self:
-        body = Body.create(rng, spec, settings.network_settings)
-        sigma = getattr(settings.hyperparameters, "init_sigma", 1.0)
-        squashed = settings.trainer_type == "sac"
+        body = Body.create(rng, spec, network)
         return cls(body, ActionHead.create(rng, body.width, spec.actions, sigma, squashed))
 
     def __call__(

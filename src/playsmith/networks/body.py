@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.networks.layers import LSTM, Dense, stack, through
-from playsmith.networks.senses import Senses
+from playsmith.networks.encoders import SensorEncoders
+from playsmith.networks.layers import LSTM, Dense, apply_layers, dense_layers
 from playsmith.settings.behavior import NetworkSettings
 from playsmith.spec import BehaviorSpec
 
@@ -31,7 +31,7 @@ class Hypernetwork(eqx.Module):
     def __call__(
         self, x: Float[Array, "row inputs"], goal: Float[Array, "row goal"]
     ) -> Float[Array, "row outputs"]:
-        hidden = through(self.layers, goal)
+        hidden = apply_layers(self.layers, goal)
         # Undivided, one step of Adam would move the made weights far further than ordinary ones.
         made = self.weights(hidden / math.sqrt(hidden.shape[1]))
         return (x[:, None] @ made.reshape(-1, x.shape[1], hidden.shape[1])).squeeze(1)
@@ -43,7 +43,7 @@ class Body(eqx.Module):
     With a goal, the last dense layer's weights are its own plus those of a hypernetwork.
     """
 
-    senses: Senses
+    senses: SensorEncoders
     layers: tuple[Dense, ...]
     hyper: Hypernetwork | None
     lstm: LSTM | None
@@ -60,15 +60,15 @@ class Body(eqx.Module):
     ) -> Self:
         """With no `layers` and no memory it gives the senses' features as they are."""
         units, memory_size = settings.hidden_units, settings.memory_size
-        senses, hyper = Senses.create(rng, spec, settings), None
-        dense = stack(
+        senses, hyper = SensorEncoders.create(rng, spec, settings), None
+        dense = dense_layers(
             rng, senses.width, units, max(1, settings.num_layers) if layers is None else layers
         )
         if goals := conditioning_goals(spec, settings):
             goal_width = sum(width for key, width in senses.widths if key in goals)
             inputs = len(dense[-1].weight)
             weights = Dense.normal(rng, units, inputs * units, gain=math.sqrt(units / inputs))
-            hyper = Hypernetwork(stack(rng, goal_width, units, 2), weights, goals)
+            hyper = Hypernetwork(dense_layers(rng, goal_width, units, 2), weights, goals)
         lstm = LSTM.create(rng, units, memory_size) if memory_size else None
         return cls(
             senses, dense, hyper, lstm, memory_size // 2 or (units if dense else senses.width)
@@ -83,15 +83,15 @@ class Body(eqx.Module):
         acting: bool = False,
     ) -> tuple[Float[Array, "row width"], Float[Array, "row memory"]]:
         """Features and the next memory, for rows that form sequences of `length`."""
-        x = self.perceive(inputs, acting)
+        x = self.encode(inputs, acting)
         return (x, memory) if self.lstm is None else self.lstm(x, memory, length)
 
-    def perceive(self, inputs: Mapping[str, Array], acting: bool = False) -> Array:
+    def encode(self, inputs: Mapping[str, Array], acting: bool = False) -> Array:
         """All that comes before the memory."""
         parts = self.senses(inputs, acting)
         x = jnp.concatenate(list(parts.values()), axis=1)
         if self.hyper is None:
-            return through(self.layers, x)
-        x = through(self.layers[:-1], x)
+            return apply_layers(self.layers, x)
+        x = apply_layers(self.layers[:-1], x)
         goal = jnp.concatenate([parts[key] for key in self.hyper.goals], axis=1)
         return jax.nn.swish(self.layers[-1](x) + self.hyper(x, goal))

@@ -40,11 +40,13 @@ class Dense(eqx.Module):
         return jnp.matmul(x, self.weight) + self.bias[(None,) * (x.ndim - 1)]
 
 
-def stack(rng: np.random.Generator, inputs: int, units: int, count: int) -> tuple[Dense, ...]:
+def dense_layers(
+    rng: np.random.Generator, inputs: int, units: int, count: int
+) -> tuple[Dense, ...]:
     return tuple(Dense.normal(rng, units if index else inputs, units) for index in range(count))
 
 
-def through(layers: Sequence[Dense], x: Array) -> Array:
+def apply_layers(layers: Sequence[Dense], x: Array) -> Array:
     for layer in layers:
         x = jax.nn.swish(layer(x))
     return x

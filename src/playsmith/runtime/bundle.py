@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from playsmith.errors import PlaysmithError
-from playsmith.experience.moments import Moments, normalizer_inputs
+from playsmith.experience.layouts import algorithm_layouts
+from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.settings.behavior import settings_from_json
 from playsmith.spec import Arrays, BehaviorSpec
@@ -33,12 +34,12 @@ def is_bundle(path: Path) -> bool:
 
 
 def is_harmless(game: str | None) -> bool:
-    """Bundles are passed around, so one names its game only if opening that imports nothing."""
+    """Whether opening this game imports no user's code. A bundle may name only such a game."""
     return isinstance(game, str) and game.startswith(("game:", "gym:")) and game.count(":") == 1
 
 
 class Bundle:
-    """Everything is read and checked at once, so that nothing can fail in the middle of play."""
+    """A bundle's files, read and checked at once so that nothing can fail in the middle of play."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.parent if path.name == MANIFEST else path
@@ -97,10 +98,10 @@ class Bundle:
         self.spec = BehaviorSpec.from_json(manifest["spec"])
         self.settings = settings_from_json(manifest["settings"])
         self.rows: int = manifest["rows"]
-        self.act, self.evaluate, self.learn = (
-            OnnxGraph(self._checked(manifest["graphs"][name]))
-            for name in ("act", "evaluate", "learn")
-        )
+        graphs = {name: self._checked(entry) for name, entry in manifest["graphs"].items()}
+        self.act, self.learn = OnnxGraph(graphs["act"]), OnnxGraph(graphs["learn"])
+        needed = algorithm_layouts(self.spec, self.settings).evaluated
+        self.evaluate = OnnxGraph(graphs["evaluate"]) if needed else None
         self._template = self._checked(manifest["policy"])
         self._offsets = {name: int(at) for name, at in manifest["policy"]["offsets"].items()}
         states = [path for name in (STATE, PREVIOUS_STATE) if (path := self.path / name).exists()]

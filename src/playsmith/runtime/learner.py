@@ -5,22 +5,23 @@ from collections import defaultdict
 import numpy as np
 
 from playsmith.spec import Arrays
-from playsmith.trainers.protocols import Graph, State
+from playsmith.trainers.learner import Graph, State
 
 NEW = "new."
 """What the learning graph puts before a state array's name, for its output."""
 
 
 class GraphLearner:
-    """Both graphs take exactly `rows` rows."""
+    """A `Learner` whose graphs take exactly `rows` rows."""
 
-    def __init__(self, evaluate: Graph, learn: Graph, rows: int) -> None:
+    def __init__(self, evaluate: Graph | None, learn: Graph, rows: int) -> None:
         self.rows_per_call = rows
         self._evaluate = evaluate
         self._learn = learn
         self._rows = rows
 
     def evaluate(self, state: State, rows: Arrays, shared: Arrays) -> Arrays:
+        assert self._evaluate
         count, parts = len(next(iter(rows.values()))), []
         for start in range(0, count, self._rows):
             # Rows past the end repeat the last one, and their results are cut off below.

@@ -13,13 +13,13 @@ import numpy as np
 
 from playsmith.errors import PlaysmithError
 from playsmith.runtime.bundle import Bundle
+from playsmith.runtime.frame_budget import FrameBudget
 from playsmith.runtime.learner import GraphLearner
-from playsmith.runtime.pacing import Pacer
 from playsmith.runtime.saves import Saves
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import Taught
-from playsmith.trainers.guard import Guard
+from playsmith.trainers.bad_values import BadValueGuard
 from playsmith.trainers.trainer import Trainer
 
 _log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class LiveTrainer:
         """`budget` is the seconds that one step's `decide` and `work` may take."""
         self.behavior = behavior
         self.bundle = bundle
-        self.guard = Guard()
+        self.guard = BadValueGuard()
         self._rng = rng
         self._budget = budget
         self._spent = 0.0
@@ -48,9 +48,9 @@ class LiveTrainer:
         self._lock = threading.RLock()  # around the trainer, which any thread may save or replace
         self.trainer = self._new_trainer()
         unit = self._time_one_minibatch()
-        self.pacer = Pacer(budget, background, unit)
+        self.frames = FrameBudget(budget, background, unit)
         if unit > budget and not background:
-            self.pacer.leave_game_thread(behavior, unit)
+            self.frames.leave_game_thread(behavior, unit)
 
     def require_fit(self, behavior: str, spec: BehaviorSpec) -> None:
         spec.require_fit(behavior, self.bundle.spec, f"The bundle {self.bundle.path}")
@@ -64,12 +64,12 @@ class LiveTrainer:
         return actions
 
     def work(self) -> None:
-        unhurried = self.pacer.background or self._budget == math.inf
+        unhurried = self.frames.background or self._budget == math.inf
         self._learner.rows_per_call = self.bundle.rows * (
             _UNHURRIED_MINIBATCHES if unhurried else 1
         )
         with self._lock:
-            self.pacer.work(self.trainer, self._spent)
+            self.frames.work(self.trainer, self._spent)
         self._spent = 0.0
 
     def abandon_episodes(self) -> None:
@@ -123,9 +123,12 @@ class LiveTrainer:
 
     def _replace_trainer(self, trainer: Trainer) -> None:
         with self._lock:
-            trainer.learning, trainer.blunders = self.trainer.learning, self.trainer.blunders
+            trainer.learning, trainer.random_share = (
+                self.trainer.learning,
+                self.trainer.random_share,
+            )
             self.trainer = trainer
-            self.pacer.abandon()
+            self.frames.abandon()
 
     def _time_one_minibatch(self) -> float:
         """On blank rows. This also takes the runtime's slow first call out of the game's frames."""

@@ -61,13 +61,13 @@ class OnnxPolicy:
             self._episodes.end(terminals)
         continuous = discrete = None
         if count := len(decisions.agent):
-            places = self._episodes.advance(decisions)
+            positions = self._episodes.advance(decisions)
             feed = self.contract.observation_inputs(decisions.observations)
             feed["action_masks"] = decisions.mask.astype(np.float32)
-            feed["recurrent_in"] = places.memory[:, None]
+            feed["recurrent_in"] = positions.memory[:, None]
             outputs = self._graph(feed)
             if "recurrent_out" in outputs:
-                self._episodes.remember(places, outputs["recurrent_out"].reshape(count, -1))
+                self._episodes.remember(positions, outputs["recurrent_out"].reshape(count, -1))
             continuous, discrete = (outputs.get(name) for name in self._outputs)
             if discrete is not None and self.contract.version == 2:  # which gives log-probabilities
                 scores = discrete + (self._rng.gumbel(size=discrete.shape) if self._rng else 0)

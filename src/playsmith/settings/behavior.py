@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
+from playsmith.settings.algorithm_table import ALGORITHMS, AlgorithmEntry
 from playsmith.settings.fields import own_setting, rebuild, setting
-from playsmith.settings.hyperparameters import HYPERPARAMETERS
+from playsmith.settings.hyperparameters import Hyperparameters, anneal
 
 ImageEncoderType = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
 
@@ -74,7 +75,7 @@ class RewardSignals:
 
     @property
     def active(self) -> dict[str, RewardSignal]:
-        """In the order of the columns that rewards, values and returns have for them."""
+        """The signals in use, in the order of their columns in rewards, values and returns."""
         return {name: signal for name, signal in vars(self).items() if signal}
 
     @property
@@ -90,6 +91,15 @@ class CloningSettings:
     samples_per_update: int = setting(0, "A limit on each pass. 0 is none", ge=0)
     batch_size: int | None = setting(None, "Unless set, the trainer's", ge=1)
     num_epoch: int | None = setting(None, "Passes after each update. Unless set, 3", ge=1)
+
+    @property
+    def passes(self) -> int:
+        return self.num_epoch or 3
+
+    def rate(self, learning_rate: float, step: int) -> float:
+        """The learning rate of cloning at this step, given the algorithm's own."""
+        schedule: Any = "linear" if self.steps else "constant"
+        return anneal(schedule, learning_rate * self.strength, 0.0, step, self.steps)
 
 
 @dataclass(frozen=True)
@@ -116,13 +126,13 @@ class EvaluationSettings:
     patience: int | None = setting(None, "Stop after so many scores with no new best", ge=1)
 
 
-Hyperparameters = TypeVar("Hyperparameters", covariant=True)
+Hyper = TypeVar("Hyper", bound=Hyperparameters, covariant=True)
 
 
 @dataclass(frozen=True)
-class TrainerSettings(Generic[Hyperparameters]):
+class TrainerSettings(Generic[Hyper]):
     trainer_type: str
-    hyperparameters: Hyperparameters
+    hyperparameters: Hyper
     network_settings: NetworkSettings = setting(
         NetworkSettings(), "The actor's, and the critic's too"
     )
@@ -152,13 +162,22 @@ class TrainerSettings(Generic[Hyperparameters]):
     )
 
     @property
+    def algorithm(self) -> AlgorithmEntry:
+        return ALGORITHMS[self.trainer_type]
+
+    @property
+    def cloning_batch_size(self) -> int:
+        cloning = self.behavioral_cloning
+        return (cloning and cloning.batch_size) or self.hyperparameters.batch_size
+
+    @property
     def normalizes(self) -> bool:
-        """Whether any of its networks does. They share one set of statistics."""
+        """Whether any of its networks normalises. They share one set of statistics."""
         signals = self.reward_signals.learned.values()
         return self.network_settings.normalize or any(s.network_settings.normalize for s in signals)
 
 
 def settings_from_json(data: dict[str, Any]) -> TrainerSettings[Any]:
-    hyperparameters = rebuild(HYPERPARAMETERS[data["trainer_type"]], data["hyperparameters"])
+    hyperparameters = rebuild(ALGORITHMS[data["trainer_type"]].settings, data["hyperparameters"])
     settings: TrainerSettings[Any] = rebuild(TrainerSettings, data)
     return replace(settings, hyperparameters=hyperparameters)

@@ -1,5 +1,6 @@
-"""The `hyperparameters` block of each `trainer_type`."""
+"""The `hyperparameters` block of each `trainer_type`, and its values that change over a run."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,24 +8,52 @@ from playsmith.settings.fields import own_setting, setting
 
 Schedule = Literal["linear", "constant"]
 
+# Where ML-Agents' linear schedules end, whether that is below or above their start.
+LEARNING_RATE_FLOOR, EPSILON_FLOOR, BETA_FLOOR = 1e-10, 0.1, 1e-5
+_TAU = (
+    "The share of the online weights mixed into the target network at each update. Raise it to "
+    "learn faster on simple games; lower it if the value loss grows"
+)
+
+
+def anneal(schedule: Schedule, start: float, end: float, step: int, steps: int) -> float:
+    """`start`, or a straight line that reaches `end` after `steps` steps and stays there."""
+    if schedule == "constant":
+        return start
+    return end + (start - end) * max(0.0, 1 - step / steps)
+
 
 @dataclass(frozen=True)
-class PPOSettings:
+class Hyperparameters:
+    """The keys that every algorithm has."""
+
     batch_size: int = setting(1024, "Steps in a minibatch", ge=1)
     buffer_size: int = setting(10240, "Steps in an update", ge=1)
-    learning_rate: float = setting(3e-4, "Adam's", gt=0)
+    learning_rate: float = setting(3e-4, "The step size of the Adam optimiser", gt=0)
     learning_rate_schedule: Schedule = setting("linear", "`linear` ends near 0")
+    max_grad_norm: float | None = own_setting(None, "Shrink any gradient longer than this", gt=0)
+
+    def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
+        """The scalars that an update at this step takes as inputs."""
+        line = self.learning_rate_schedule, self.learning_rate, LEARNING_RATE_FLOOR
+        return {"learning_rate": anneal(*line, step, max_steps)}
+
+    def exploration(self, step: int, max_steps: int) -> float:
+        """The `exploration` input of acting: 0 is greedy, and 1 is a true sample of the policy."""
+        return 1.0
+
+
+@dataclass(frozen=True)
+class RolloutSettings(Hyperparameters):
+    """The keys of the on-policy algorithms, which learn from each buffer once."""
+
     beta: float = setting(5e-3, "The weight of entropy", ge=0)
-    beta_schedule: Schedule = setting("linear", "`linear` ends at 1e-5. Unless set, as the rate's")
-    epsilon: float = setting(0.2, "The clip range", gt=0)
-    epsilon_schedule: Schedule = setting(
-        "linear", "`linear` ends at 0.1. Unless set, as the rate's"
+    beta_schedule: Schedule = setting(
+        "linear", "`linear` ends at 1e-5. Unless set, as the rate's", "learning_rate_schedule"
     )
     lambd: float = setting(0.95, "GAE's lambda", ge=0, le=1)
     num_epoch: int = setting(3, "Passes over the buffer", ge=1)
     shared_critic: bool = setting(False, "PPO: value heads on the actor's body")
-    joint_ratio: bool = own_setting(False, "Clip the whole action's ratio, not each component's")
-    max_grad_norm: float | None = own_setting(None, "Clip the gradient", gt=0)
     scale_rewards: bool = own_setting(False, "The critic counts in units of the typical return")
     normalize_before_update: bool = own_setting(
         False, "ML-Agents' order: the normaliser takes in a buffer before it is learned from"
@@ -33,15 +62,33 @@ class PPOSettings:
         1.0, "The first spread of continuous actions, of which the game gets a third", gt=0
     )
 
+    def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
+        beta = anneal(self.beta_schedule, self.beta, BETA_FLOOR, step, max_steps)
+        return super().scheduled(step, max_steps) | {"beta": beta}
+
 
 @dataclass(frozen=True)
-class ReplaySettings:
-    """What the algorithms that learn from a replay buffer have in common."""
+class PPOSettings(RolloutSettings):
+    epsilon: float = setting(0.2, "The clip range", gt=0)
+    epsilon_schedule: Schedule = setting(
+        "linear", "`linear` ends at 0.1. Unless set, as the rate's", "learning_rate_schedule"
+    )
+    joint_ratio: bool = own_setting(False, "Clip the whole action's ratio, not each component's")
 
-    batch_size: int = setting(64, "Steps in a minibatch", ge=1)
+    def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
+        epsilon = anneal(self.epsilon_schedule, self.epsilon, EPSILON_FLOOR, step, max_steps)
+        return super().scheduled(step, max_steps) | {"epsilon": epsilon}
+
+
+@dataclass(frozen=True)
+class ReplaySettings(Hyperparameters):
+    """The keys of the algorithms that learn from a replay buffer."""
+
+    batch_size: int = setting(64, ge=1)
     buffer_size: int = setting(50_000, "Refused if it cannot fit in memory", ge=2, le=2**31 - 1)
-    learning_rate: float = setting(1e-3, "Adam's", gt=0)
-    learning_rate_schedule: Schedule = setting("constant", "`linear` ends near 0")
+    learning_rate: float = setting(1e-3, gt=0)
+    learning_rate_schedule: Schedule = setting("constant")
+    max_grad_norm: float | None = setting(10.0, gt=0)
     buffer_init_steps: int | None = setting(
         None, "Steps before learning: at least one batch, and unless set, two", ge=0
     )
@@ -52,7 +99,6 @@ class ReplaySettings:
     burn_in: int | None = own_setting(
         None, "Steps that refresh a stored memory. Unless set, a quarter of a sequence", ge=0
     )
-    max_grad_norm: float | None = own_setting(10.0, "Clip the gradient", gt=0)
     save_replay_buffer: bool = setting(True, "With the newest checkpoint")
 
     @property
@@ -62,18 +108,42 @@ class ReplaySettings:
             return 2 * self.batch_size
         return max(self.buffer_init_steps, min(self.batch_size, self.buffer_size // 2))
 
+    @property
+    def look_ahead(self) -> int:
+        """How many rewards a target sums before it bootstraps."""
+        return 1
+
+    @property
+    def steps_per_reward_update(self) -> float:
+        return self.steps_per_update
+
 
 @dataclass(frozen=True)
 class DQNSettings(ReplaySettings):
-    tau: float = setting(0.01, "How fast the target network follows", gt=0, le=1)
+    tau: float = setting(0.01, _TAU, gt=0, le=1)
     n_step: int = setting(3, "Rewards before a target bootstraps", ge=1)
-    double_q: bool = setting(True, "The model chooses, and the target network judges")
+    double_q: bool = setting(True, "The online network picks the choice that the target one values")
     exploration_schedule: Schedule = setting("linear", "Of the chance of a random choice")
     exploration_initial_eps: float = setting(1.0, "That chance at first", ge=0, le=1)
     exploration_final_eps: float = setting(0.05, "And in the end", ge=0, le=1)
     exploration_steps: int | None = setting(
         None, "From one to the other. Unless set, a tenth of the run", ge=1
     )
+
+    @property
+    def look_ahead(self) -> int:
+        return self.n_step
+
+    def exploration(self, step: int, max_steps: int) -> float:
+        """The chance of a random choice."""
+        ends = self.exploration_initial_eps, self.exploration_final_eps
+        steps = self.exploration_steps or math.ceil(max_steps / 10)
+        return anneal(self.exploration_schedule, *ends, step, steps)
+
+    def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
+        """With the exploration rate, which the update does not use but reports."""
+        chance = self.exploration(step, max_steps)
+        return super().scheduled(step, max_steps) | {"exploration": chance}
 
 
 @dataclass(frozen=True)
@@ -84,13 +154,17 @@ class SACSettings(ReplaySettings):
     steps_per_update: float = setting(1.0, gt=0)
     update_interval: int = setting(64, ge=1)
     max_grad_norm: float | None = setting(None, gt=0)
-    tau: float = setting(0.005, "How fast the target network follows", gt=0, le=1)
+    tau: float = setting(0.005, _TAU, gt=0, le=1)
     init_entcoef: float = setting(
         1.0, "The first temperature. The continuous part and each branch tune their own", gt=0
     )
     reward_signal_steps_per_update: float | None = setting(
-        None, "For the reward models. Unless set, `steps_per_update`", gt=0
+        None, "For the reward models. Unless set, `steps_per_update`", "steps_per_update", gt=0
     )
+
+    @property
+    def steps_per_reward_update(self) -> float:
+        return self.reward_signal_steps_per_update or self.steps_per_update
 
 
 @dataclass(frozen=True)
@@ -100,12 +174,3 @@ class TeachingSettings(ReplaySettings):
     buffer_size: int = setting(10_000, ge=2, le=2**31 - 1)
     buffer_init_steps: int | None = setting(0, ge=0)
     steps_per_update: float = setting(0.5, gt=0)
-
-
-HYPERPARAMETERS: dict[str, type] = {
-    "ppo": PPOSettings,
-    "poca": PPOSettings,
-    "sac": SACSettings,
-    "dqn": DQNSettings,
-    "cloning": TeachingSettings,
-}

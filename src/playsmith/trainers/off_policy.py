@@ -1,161 +1,86 @@
-"""The host's side of DQN and SAC: when to update, and on which rows of the replay buffer."""
+"""Off-policy updates, as in DQN and SAC: minibatches drawn at random from a replay buffer."""
 
-import math
 from collections.abc import Generator
 from typing import Any
 
 import numpy as np
 
-from playsmith.experience.columns import Column, Layout, draw_noise, game_action, policy_inputs
-from playsmith.experience.moments import normalizer_inputs
+from playsmith.experience.columns import draw_noise
+from playsmith.experience.layouts import NON_EPISODIC, burn_in
 from playsmith.experience.replay import ReplayBuffer
 from playsmith.settings.behavior import TrainerSettings
-from playsmith.settings.hyperparameters import DQNSettings, ReplaySettings, SACSettings
+from playsmith.settings.hyperparameters import ReplaySettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
-from playsmith.trainers.aids import Aids
-from playsmith.trainers.annealing import LEARNING_RATE_FLOOR, anneal
-from playsmith.trainers.ledger import Ledger
-from playsmith.trainers.passes import gather
-from playsmith.trainers.protocols import Layouts, Learned, Learner, Outcome, State, Update
-from playsmith.trainers.rewards import ENDLESS
+from playsmith.trainers.learner import Learned, State, Update, UpdateResult
+from playsmith.trainers.minibatches import gather
+from playsmith.trainers.schedule import Auxiliary, UpdateSchedule
+from playsmith.trainers.update_counter import UpdateCounter
 
 
-def burn_in(settings: TrainerSettings[ReplaySettings]) -> int:
-    """Rows that are run through the memory before a sequence, to bring it up to date."""
-    chosen, network = settings.hyperparameters.burn_in, settings.network_settings
-    return network.sequence_length // 4 if chosen is None or not network.memory else chosen
+class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
+    """Runs one gradient step for every `steps_per_update` steps of the game."""
 
-
-def learning_rate(settings: TrainerSettings[ReplaySettings], step: int) -> float:
-    hyper = settings.hyperparameters
-    line = hyper.learning_rate_schedule, hyper.learning_rate, LEARNING_RATE_FLOOR
-    return anneal(*line, step, settings.max_steps)
-
-
-def _n_step(hyper: ReplaySettings) -> int:
-    return hyper.n_step if isinstance(hyper, DQNSettings) else 1
-
-
-def off_policy_layouts(spec: BehaviorSpec, settings: TrainerSettings[ReplaySettings]) -> Layouts:
-    network, hyper = settings.network_settings, settings.hyperparameters
-    soft = isinstance(hyper, SACSettings)  # whose critic has a memory of its own
-    memory_size = network.memory_size * (1 + soft)
-    inputs = policy_inputs(spec, memory_size)
-    stored = inputs | game_action(spec)
-    by_signal = Column((len(settings.reward_signals.active),))
-    outcome: Layout = {"reward": by_signal, "discount": by_signal, "valid": Column(())}
-    outcome["next_action_masks"] = inputs["action_masks"]
-    if soft:
-        outcome |= dict.fromkeys(("normal_noise", "next_normal_noise"), stored["continuous"])
-    if network.memory:
-        # The next observations are further rows of the same window; `ahead` says which.
-        outcome["ahead"] = Column((_n_step(hyper),))
-        length = burn_in(settings) + network.sequence_length + _n_step(hyper)
-    else:
-        outcome |= {f"next_{key}": inputs[key] for key in spec.observation_keys}
-        length = 1
-    return Layouts(
-        memory_size=memory_size,
-        stored=stored,
-        evaluated=inputs,
-        learned_from=stored | outcome,
-        scheduled=("learning_rate",),
-        sequences=max(1, hyper.batch_size // network.sequence_length),
-        sequence_rows=length,
-    )
-
-
-class OffPolicySchedule:
-    def __init__(
-        self,
-        spec: BehaviorSpec,
-        settings: TrainerSettings[ReplaySettings],
-        learner: Learner,
-        aids: Aids,
-        rng: np.random.Generator,
+    def _set_up(
+        self, spec: BehaviorSpec, settings: TrainerSettings[ReplaySettings], auxiliary: Auxiliary
     ) -> None:
-        self.layouts = off_policy_layouts(spec, settings)
-        self._settings = settings
-        self._hyper = settings.hyperparameters
-        self._learner = learner
-        self._rng = rng
+        network, hyper = settings.network_settings, self._hyper
+        self.store = self.buffer = ReplayBuffer(self.layouts.stored, hyper.buffer_size)
+        self.lag, self._counter = hyper.update_interval, UpdateCounter(self.buffer, hyper)
+        self._length, self._burn_in = network.sequence_length, burn_in(network, hyper.burn_in)
         self._noise = {n: c for n, c in self.layouts.learned_from.items() if n.endswith("_noise")}
-        self.store = ReplayBuffer(self.layouts.stored, self._hyper.buffer_size)
-        self._ledger = Ledger(self.store, self._hyper)
-        self._rewards, self._cloner = aids.hosts(spec, settings, rng)
-        self._rewards_owed = 0.0  # updates
+        self._rewards_owed = 0.0  # updates of the reward models
 
-    @property
-    def wants_rows(self) -> bool:
-        return True
-
-    def exploration(self, step: int) -> float:
-        hyper = self._hyper
-        if not isinstance(hyper, DQNSettings):
-            return 1.0
-        ends = hyper.exploration_initial_eps, hyper.exploration_final_eps
-        steps = hyper.exploration_steps or math.ceil(self._settings.max_steps / 10)
-        return anneal(hyper.exploration_schedule, *ends, step, steps)
-
-    def due(self, step: int) -> bool:
-        return self._ledger.due(self.store.completed) and self.store.transitions > 0
+    def due(self) -> bool:
+        return self._counter.due(self.buffer.completed) and self.buffer.transitions > 0
 
     def begin(self, learned: Learned, step: int, open_episodes: Array) -> Update:
-        """All that the update needs is copied now, so the game may go on filling the buffer."""
-        count = self._ledger.take(self.layouts.minibatches_in(self._learner.rows_per_call))
-        learned = learned._replace(normalizer=self._ledger.normalize(learned.normalizer))
+        count = self._counter.take(self.layouts.minibatches_in(self._learner.rows_per_call))
+        learned = learned._replace(normalizer=self._counter.normalize(learned.normalizer))
         rows, valid = self._draw(count)
-        minibatches, to_pay, to_fit = self._minibatches(rows, valid), {}, {}
-        if self._rewards and isinstance(hyper := self._hyper, SACSettings):
-            columns, links = self.store.columns, self.store.columns["next"]
-            to_pay = self._rewards.transitions(columns, rows.ravel(), links[rows.ravel()])
-            period = hyper.reward_signal_steps_per_update or hyper.steps_per_update
-            owed, self._rewards_owed = divmod(
-                self._rewards_owed + count * hyper.steps_per_update / period, 1
-            )
+        minibatches, to_reward, to_fit = self._minibatches(rows, valid), {}, {}
+        if self._rewards:
+            hyper, columns, links = self._hyper, self.buffer.columns, self.buffer.columns["next"]
+            to_reward = self._rewards.transitions(columns, rows.ravel(), links[rows.ravel()])
+            earned = count * hyper.steps_per_update / hyper.steps_per_reward_update
+            owed, self._rewards_owed = divmod(self._rewards_owed + earned, 1)
             if owed:
-                drawn = self.store.sample(self._rng, int(owed) * hyper.batch_size)
+                drawn = self.buffer.sample(self._rng, int(owed) * hyper.batch_size)
                 drawn = drawn.reshape(int(owed), -1)
                 to_fit = self._rewards.minibatches(columns, drawn, links[drawn])
-        return self._update(learned, step, minibatches, to_pay, to_fit)
+        return self._update(learned, step, minibatches, to_reward, to_fit)
 
     def minibatches(self, count: int) -> Arrays:
         """Copies `[minibatch, row, ...]` of transitions drawn uniformly from the buffer."""
         return self._minibatches(*self._draw(count))
 
     def save(self, experience: bool) -> dict[str, Any]:
-        saved = {"rng": self._rng.bit_generator.state, "rewards_owed": self._rewards_owed}
-        if self._cloner:
-            saved["cloner"] = self._cloner.save()
+        saved = super().save(experience) | {"rewards_owed": self._rewards_owed}
         if experience:
-            saved["replay"] = {"store": self.store.save(), "ledger": self._ledger.save()}
+            saved["replay"] = {"store": self.buffer.save(), "ledger": self._counter.save()}
         return saved
 
     def load(self, saved: dict[str, Any]) -> None:
-        self._rng.bit_generator.state, self._rewards_owed = saved["rng"], saved["rewards_owed"]
-        if self._cloner and "cloner" in saved:
-            self._cloner.load(saved["cloner"])
+        super().load(saved)
+        self._rewards_owed = saved.get("rewards_owed", 0.0)  # which a version 1 teaching save lacks
         if "replay" in saved:
-            self.store.load(saved["replay"]["store"])
-            self._ledger.load(saved["replay"]["ledger"])
+            self.buffer.load(saved["replay"]["store"])
+            self._counter.load(saved["replay"]["ledger"])
 
     def _draw(self, count: int) -> tuple[Array, Array]:
         """Rows `[minibatch, row]`, and which of them are learned from."""
-        length = self._settings.network_settings.sequence_length
-        rows = self.store.sample(self._rng, count * self.layouts.sequences, length)
+        rows = self.buffer.sample(self._rng, count * self.layouts.sequences, self._length)
         valid = np.ones(len(rows), bool)
         if self.layouts.memory_size:
-            lead, tail = burn_in(self._settings), _n_step(self._hyper)
-            rows, valid = self.store.windows(rows, lead, length, tail)
+            window = self._burn_in, self._length, self._hyper.look_ahead
+            rows, valid = self.buffer.windows(rows, *window)
         return rows.reshape(count, -1), valid.reshape(count, -1)
 
     def _minibatches(self, rows: Array, valid: Array) -> Arrays:
-        columns, layouts, steps = self.store.columns, self.layouts, _n_step(self._hyper)
-        signals = self._settings.reward_signals.active
-        later = self.store.look_ahead(rows, steps, next(iter(signals.values())).gamma)
-        batch = gather(columns, layouts.stored, rows) | draw_noise(
-            self._rng, self._noise, *rows.shape
-        )
+        columns, layouts, signals = self.buffer.columns, self.layouts, self._signals
+        steps = self._hyper.look_ahead
+        later = self.buffer.look_ahead(rows, steps, next(iter(signals.values())).gamma)
+        batch = gather(columns, layouts.stored, rows)
+        batch |= draw_noise(self._rng, self._noise, *rows.shape)
         for name in layouts.learned_from:
             if name.startswith("next_") and name not in batch:
                 batch[name] = columns[name.removeprefix("next_")].take(later.row, 0)
@@ -164,48 +89,37 @@ class OffPolicySchedule:
         batch["reward"], batch["discount"] = np.zeros((2, *rows.shape, len(signals)), np.float32)
         ended = columns["terminated"][later.row]
         for index, (name, signal) in enumerate(signals.items()):
-            goes_on = True if name in ENDLESS else ~ended
+            goes_on = True if name in NON_EPISODIC else ~ended
             batch["discount"][..., index] = signal.gamma**later.steps * goes_on
             if name == "extrinsic":
                 batch["reward"][..., index] = signal.strength * later.reward
         return batch | {"valid": valid.astype(np.float32)}
 
     def _update(
-        self, learned: Learned, step: int, minibatches: Arrays, to_pay: Arrays, to_fit: Arrays
+        self, learned: Learned, step: int, minibatches: Arrays, to_reward: Arrays, to_fit: Arrays
     ) -> Update:
-        count, metrics = (
-            len(minibatches["valid"]),
-            {"learning_rate": learning_rate(self._settings, step)},
-        )
-        shared = normalizer_inputs(learned.normalizer)
-        shared["learning_rate"] = np.array(metrics["learning_rate"], np.float32)
-        if isinstance(self._hyper, DQNSettings):
-            metrics["exploration"] = self.exploration(step)
-        if to_pay:
-            metrics |= yield from self._add_learned_rewards(
-                learned.state, shared, minibatches, to_pay
-            )
-        state, sums = self._learner.update(learned.state, minibatches, shared)
+        state, count = learned.state, len(minibatches["valid"])
+        shared, metrics = self._shared(learned.normalizer, step)
+        if to_reward:
+            metrics |= yield from self._add_learned_rewards(state, shared, minibatches, to_reward)
+        state, sums = self._learner.update(state, minibatches, shared)
         metrics |= {name: total / count for name, total in sums.items()}
         if self._rewards and to_fit:
             state, means = yield from self._rewards.fit_drawn(state, shared, to_fit)
             metrics |= means
-        if self._cloner:
-            state, means = yield from self._cloner.follow(
-                state, shared, self._settings, step, count
-            )
-            metrics |= means
-        return Outcome(learned._replace(state=state), metrics, count)
+        state, means = yield from self._clone(state, shared, step, count)
+        return UpdateResult(learned._replace(state=state), metrics | means, count)
 
     def _add_learned_rewards(
-        self, state: State, shared: Arrays, minibatches: Arrays, to_pay: Arrays
+        self, state: State, shared: Arrays, minibatches: Arrays, transitions: Arrays
     ) -> Generator[None, None, dict[str, float]]:
-        """They are worked out at each draw, because the models that pay them keep changing."""
+        """Work out the learned rewards afresh for each draw, since their models keep changing."""
         assert self._rewards
-        paid, valid, metrics = self._rewards.pay(state, shared, to_pay), minibatches["valid"], {}
-        for index, (name, signal) in enumerate(self._settings.reward_signals.active.items()):
-            if name in paid:
-                reward = signal.strength * paid[name].reshape(valid.shape) * valid
+        rewards = self._rewards.learner.evaluate(state, transitions, shared)
+        valid, metrics = minibatches["valid"], {}
+        for index, (name, signal) in enumerate(self._signals.items()):
+            if name in rewards:
+                reward = signal.strength * rewards[name].reshape(valid.shape) * valid
                 minibatches["reward"][..., index] = reward
                 metrics[f"{name}_step_reward"] = float(reward.sum() / valid.sum())
         yield

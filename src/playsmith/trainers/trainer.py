@@ -3,40 +3,49 @@
 import logging
 import math
 from collections import deque
-from collections.abc import Generator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from playsmith.errors import NonFiniteUpdateError
-from playsmith.experience.episodes import Endings, Places
-from playsmith.experience.moments import blank_normalizer, normalizer_inputs
+from playsmith.experience.episodes import Endings, Positions
+from playsmith.experience.normalizer import blank_normalizer, normalizer_inputs
 from playsmith.experience.outliers import OutlierClip
+from playsmith.settings.algorithm_table import Experience
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.stats import Stats
 from playsmith.steps import Actions, Decisions, Steps, Terminals, random_actions
 from playsmith.steps.batches import Taught, take
-from playsmith.trainers.acting import Acting
-from playsmith.trainers.aids import NO_AIDS, Aids
-from playsmith.trainers.protocols import (
+from playsmith.trainers.group_critic import GroupSchedule
+from playsmith.trainers.learner import (
     Graph,
     Learned,
     Learner,
-    Outcome,
     State,
     Update,
+    UpdateResult,
+    run_to_end,
 )
-from playsmith.trainers.schedules import make_schedule
+from playsmith.trainers.off_policy import OffPolicySchedule
+from playsmith.trainers.on_policy import OnPolicySchedule
+from playsmith.trainers.policy_runner import PolicyRunner
+from playsmith.trainers.schedule import Auxiliary, UpdateSchedule
+from playsmith.trainers.teaching import TeachingSchedule
 
 _log = logging.getLogger(__name__)
 RECENT_EPISODES = 100
 _GLITCH = 100  # times its limit. A smaller outlier may be a rare part of the game.
-Result = TypeVar("Result")
+_SCHEDULES: dict[Experience, type[UpdateSchedule[Any]]] = {
+    "rollout": OnPolicySchedule,
+    "group_rollout": GroupSchedule,
+    "replay": OffPolicySchedule,
+    "teacher": TeachingSchedule,
+}
 
 
 class Trainer:
-    """Call `observe` and then `act` for each of the game's steps, and `learn` at any time."""
+    """Learns one behavior. Call `observe` and then `act` for each step, and `learn` at any time."""
 
     def __init__(
         self,
@@ -48,13 +57,13 @@ class Trainer:
         learner: Learner,
         state: State,
         rng: np.random.Generator,
-        aids: Aids = NO_AIDS,
+        auxiliary: Auxiliary | None = None,
     ) -> None:
         self.behavior = behavior
         self.spec = spec
         self.settings = settings
         self.learning = True
-        self.blunders = 0.0
+        self.random_share = 0.0
         """The chance that a decision is replaced by a random one."""
         self.step = 0
         """Decisions whose outcome has been seen while learning, over all agents."""
@@ -66,10 +75,12 @@ class Trainer:
         self.ended: tuple[Terminals, Endings] | None = None
         """The episodes that the latest steps closed."""
         noise, shuffling = rng.spawn(2)
-        self.schedule = make_schedule(spec, settings, learner, aids, shuffling)
-        self._acting = Acting(spec, actor, self.schedule.layouts.memory_size, noise)
+        kind = _SCHEDULES[settings.algorithm.experience]
+        self.schedule = kind(spec, settings, learner, auxiliary or Auxiliary(), shuffling)
+        self._greedy = settings.network_settings.deterministic
+        self._runner = PolicyRunner(spec, actor, self.schedule.layouts.memory_size, noise)
         self._tick = 0  # as `playsmith.experience.groups` counts
-        self._waiting: tuple[Places, Arrays] | None = None
+        self._waiting: tuple[Positions, Arrays] | None = None
         self._recording = False
         normalizer = blank_normalizer(spec, settings.normalizes)
         self.adopt(Learned(state, normalizer, {}))
@@ -90,12 +101,11 @@ class Trainer:
 
     @property
     def exploration(self) -> float:
-        greedy = self.settings.network_settings.deterministic
-        return 0.0 if greedy else self.schedule.exploration(self.step)
+        return 0.0 if self._greedy else self.schedule.exploration(self.step)
 
     @property
     def update_due(self) -> bool:
-        return self.learning and self.schedule.due(self.step)
+        return self.learning and self.schedule.due()
 
     def observe(self, steps: Steps) -> None:
         decisions, terminals = steps
@@ -112,14 +122,14 @@ class Trainer:
         """Answer the decisions that were observed last, but for those that a teacher has."""
         actions, outputs, count = self.spec.actions, {}, 0
         if self._waiting:
-            places, inputs = self._waiting
-            count, rng = len(places.slot), self._acting.rng
-            outputs = self._acting.decide(
-                self._weights, inputs, places, 0 if greedy else self.exploration
+            positions, inputs = self._waiting
+            count, rng = len(positions.slot), self._runner.rng
+            outputs = self._runner.decide(
+                self._weights, inputs, positions, 0 if greedy else self.exploration
             )
             outputs["overruled"] = np.zeros(count, bool)
-            if self.blunders:
-                rows = rng.random(count) < self.blunders
+            if self.random_share:
+                rows = rng.random(count) < self.random_share
                 drawn = random_actions(actions, inputs["action_masks"][rows], rng)
                 self._overrule(outputs, rows, drawn)
             if taught:
@@ -132,9 +142,10 @@ class Trainer:
     def learn(self) -> None:
         """Run the updates that are due, to their end."""
         while update := self.begin_update():
-            self.insist_on(run_to_end(update))
+            self.finish_or_raise(run_to_end(update))
 
-    def insist_on(self, outcome: Outcome) -> None:
+    def finish_or_raise(self, outcome: UpdateResult) -> None:
+        """Adopt an update's result, and raise if it is not finite."""
         if not self.finish_update(outcome):
             raise NonFiniteUpdateError(
                 f"An update of behavior {self.behavior!r} at step {self.step} gave numbers "
@@ -146,9 +157,9 @@ class Trainer:
         """The next update if one is due. Agents keep their weights until `finish_update`."""
         if not self.update_due:
             return None
-        return self.schedule.begin(self.learned, self.step, self._acting.episodes.open)
+        return self.schedule.begin(self.learned, self.step, self._runner.episodes.open)
 
-    def finish_update(self, outcome: Outcome) -> bool:
+    def finish_update(self, outcome: UpdateResult) -> bool:
         """Adopt an update's result, unless it is not finite."""
         before = self.learned
         self.adopt(outcome.learned)
@@ -165,7 +176,7 @@ class Trainer:
 
     def adopt(self, learned: Learned) -> None:
         self.learned = learned
-        names = (name for name in self._acting.graph.inputs if name in learned.state)
+        names = (name for name in self._runner.graph.inputs if name in learned.state)
         self._weights = {name: np.asarray(learned.state[name]) for name in names}
         self._weights |= normalizer_inputs(learned.normalizer)
 
@@ -174,17 +185,17 @@ class Trainer:
         """All that the policy is made of: the actor's weights and the normaliser."""
         return self._weights
 
-    def make_double(self, rng: np.random.Generator) -> Acting:
-        """Something that acts as this does, with agents and weights of its own."""
-        return Acting(self.spec, self._acting.graph, self.schedule.layouts.memory_size, rng)
+    def make_opponent(self, rng: np.random.Generator) -> PolicyRunner:
+        """A runner of the same acting graph, for agents that play with other weights."""
+        return PolicyRunner(self.spec, self._runner.graph, self.schedule.layouts.memory_size, rng)
 
     def abandon_episodes(self, agents: Array | None = None) -> None:
-        """The game has restarted. What its open episodes did so far is still learned from."""
-        self._acting.episodes.abandon(agents)
+        """Close open episodes after a restart of the game. Their rows are still learned from."""
+        self._runner.episodes.abandon(agents)
 
     def drop_episodes(self, agents: Array) -> None:
         """Forget these agents' open episodes, with all that is held of them."""
-        self.schedule.store.drop(self._acting.episodes.abandon(agents))
+        self.schedule.store.drop(self._runner.episodes.abandon(agents))
 
     def save_learned(self) -> dict[str, Any]:
         """What has been learned, without the experience or the moment of play."""
@@ -202,10 +213,10 @@ class Trainer:
         return self.save_learned() | {
             "episodes_ended": self.episodes_ended,
             "recent_rewards": np.array(self.recent_rewards, np.float64),
-            "noise": self._acting.rng.bit_generator.state,
+            "noise": self._runner.rng.bit_generator.state,
             "tick": self._tick,
             "stats": self.stats.save(),
-            "episodes": self._acting.episodes.save(),
+            "episodes": self._runner.episodes.save(),
             "schedule": self.schedule.save(experience),
         }
 
@@ -213,50 +224,57 @@ class Trainer:
         self.load_learned(saved)
         self.episodes_ended = saved["episodes_ended"]
         self.recent_rewards.extend(saved["recent_rewards"].tolist())
-        self._acting.rng.bit_generator.state, self._tick = saved["noise"], saved["tick"]
+        self._runner.rng.bit_generator.state, self._tick = saved["noise"], saved["tick"]
         self.stats.load(saved["stats"])
-        self._acting.episodes.load(saved["episodes"])
+        self._runner.episodes.load(saved["episodes"])
         self.schedule.load(saved["schedule"])
 
     def _overrule(self, outputs: Arrays, rows: Array, actions: Actions) -> None:
-        """What the game gets is what is stored, and marked as not the policy's own choice."""
+        """Replace some rows' actions, for the game and the store, and mark them as replaced."""
         outputs["overruled"] |= rows
         for name, values in actions._asdict().items():
             if name in outputs:
                 outputs[name][rows] = values
 
     def _observe_terminals(self, terminals: Terminals) -> None:
-        endings = self._acting.episodes.end(terminals)
+        endings = self._runner.episodes.end(terminals)
         if not endings.known.all():
             terminals = take(terminals, endings.known)
         self.ended = terminals, endings
         self.episodes_ended += len(terminals.agent)
         self.recent_rewards.extend((endings.total_reward + endings.group_reward).tolist())
         self.stats.add_all("reward", endings.total_reward, "histogram")
-        self.stats.add_all("episode_length", endings.places.step)
+        self.stats.add_all("episode_length", endings.positions.step)
         if np.count_nonzero(endings.group):
             self.stats.add_all("group_reward", endings.group_reward, "histogram")
         unknown = np.zeros(len(terminals.agent), bool)
         for choices in self.spec.actions.branch_slices:
             unknown |= ~terminals.mask[:, choices].any(axis=1)
         mask = terminals.mask | unknown[:, None]
-        inputs = self._acting.inputs(terminals.observations, mask, endings.places)
+        inputs = self._runner.inputs(terminals.observations, mask, endings.positions)
         inputs["mask_unknown"] = unknown
-        self._record(inputs, endings.places, terminals, ~terminals.truncated, self._tick)
+        self._record(inputs, endings.positions, terminals, ~terminals.truncated, self._tick)
 
     def _observe_decisions(self, decisions: Decisions) -> None:
-        places = self._acting.episodes.advance(decisions)
-        inputs = self._acting.inputs(decisions.observations, decisions.mask, places)
-        self._waiting = places, inputs
-        self._record(inputs, places, decisions, np.zeros(len(places.slot), bool), self._tick + 1)
+        positions = self._runner.episodes.advance(decisions)
+        inputs = self._runner.inputs(decisions.observations, decisions.mask, positions)
+        self._waiting = positions, inputs
+        self._record(
+            inputs, positions, decisions, np.zeros(len(positions.slot), bool), self._tick + 1
+        )
 
     def _record(
-        self, inputs: Arrays, places: Places, batch: Decisions | Terminals, ended: Array, tick: int
+        self,
+        inputs: Arrays,
+        positions: Positions,
+        batch: Decisions | Terminals,
+        ended: Array,
+        tick: int,
     ) -> None:
         if self._recording:
             reward = inputs["reward"] = batch.reward + batch.group_reward
-            self._clip_outliers(inputs, places)
-            rows = inputs | places._asdict()
+            self._clip_outliers(inputs, positions)
+            rows = inputs | positions._asdict()
             rows["terminated"] = ended
             if "group" in self.schedule.layouts.stored:
                 kept = rows["reward"] == reward
@@ -264,12 +282,12 @@ class Trainer:
                 rows["own_reward"] = np.where(kept, batch.reward, rows["reward"])
                 rows["tick"] = np.full(len(ended), tick)
             self.schedule.store.append(rows)
-            self.step += int(np.count_nonzero(places.step))
+            self.step += int(np.count_nonzero(positions.step))
 
-    def _clip_outliers(self, inputs: Arrays, places: Places) -> None:
-        """The policy then acts on the same values that are stored."""
+    def _clip_outliers(self, inputs: Arrays, positions: Positions) -> None:
+        """Clip `inputs` in place, so that the policy acts on the same values that are stored."""
         for key, clip in self._clips.items():
-            inputs[key] = clip(inputs[key], places)
+            inputs[key] = clip(inputs[key], positions)
             if clip.worst > _GLITCH and not self._warned_of_glitch:
                 self._warned_of_glitch, sensor = True, self.spec.sensors.get(key)
                 what = f"a value in sensor {sensor.name!r}" if sensor else "a reward"
@@ -278,12 +296,3 @@ class Trainer:
                     "clipped it. Look for a glitch in the game's physics. If such values are "
                     "meant, scale them down or set clip_outliers: false."
                 )
-
-
-def run_to_end(update: Generator[None, None, Result]) -> Result:
-    try:
-        while True:
-            next(update)
-    except StopIteration as finished:
-        outcome: Result = finished.value
-        return outcome

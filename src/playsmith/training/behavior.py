@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from playsmith.algorithms import make_algorithm
 from playsmith.algorithms.base import Functions
 from playsmith.algorithms.cloning import Cloning
 from playsmith.algorithms.compiled import CompiledLearner
+from playsmith.algorithms.factory import make_algorithm
 from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.algorithms.rewards import RewardModels
 from playsmith.demos.pairing import demonstrations, read_recordings
 from playsmith.errors import PlaysmithError
+from playsmith.experience.layouts import group_critic_layouts, reward_layouts
+from playsmith.experience.normalizer import blank_normalizer, normalizer_inputs
 from playsmith.experience.rollout import Rollout
 from playsmith.export.graphs import acting_graph
 from playsmith.export.policy import policy_model
@@ -21,9 +23,8 @@ from playsmith.runtime.graph import OnnxGraph
 from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSettings
 from playsmith.settings.game import ImageOrder
 from playsmith.spec import Arrays, BehaviorSpec
-from playsmith.trainers.aids import Aids
-from playsmith.trainers.cloner import recording_layouts
-from playsmith.trainers.rewards import reward_layouts
+from playsmith.trainers.cloning import recording_layouts
+from playsmith.trainers.schedule import Auxiliary
 from playsmith.trainers.trainer import Trainer
 from playsmith.training.compilation_cache import use_compilation_cache
 from playsmith.training.devices import choose_device
@@ -53,7 +54,7 @@ class Behavior:
         weights, playing = np.random.default_rng([seed, zlib.crc32(name.encode())]).spawn(2)
         require_room_for_networks(name, spec, settings)
         self.algorithm = make_algorithm(name, spec, settings)
-        layouts = self.algorithm.layouts
+        hyper, layouts = settings.hyperparameters, self.algorithm.layouts
         require_room_for_experience(name, spec, settings, layouts)
         state = self.algorithm.init(weights)
         work = layouts.minibatch_rows * sum(x.size for n, x in state.items() if n[:6] == "model.")
@@ -69,25 +70,33 @@ class Behavior:
             state.update(functions.init(weights) | state)
             return CompiledLearner(functions, self.device)
 
-        aids = Aids(gail_recordings=recordings(settings.reward_signals.gail))
-        if settings.trainer_type == "poca":
-            aids = aids._replace(group_critic=learner(GroupCritic(spec, settings)))
+        auxiliary = Auxiliary(gail_recordings=recordings(settings.reward_signals.gail))
+        network, signals = settings.network_settings, self.algorithm.signals
+        if settings.algorithm.experience == "group_rollout":
+            members = group_critic_layouts(
+                spec, network.memory_size, len(signals), hyper.batch_size
+            )
+            critic = GroupCritic(spec, members, network, hyper, signals)
+            auxiliary = auxiliary._replace(group_critic=learner(critic))
         if settings.reward_signals.learned:
-            models = RewardModels(spec, settings, reward_layouts(spec, settings))
-            aids = aids._replace(rewards=learner(models))
+            columns = reward_layouts(spec, settings.reward_signals, hyper.batch_size)
+            models = RewardModels(spec, columns, settings.reward_signals.learned)
+            auxiliary = auxiliary._replace(rewards=learner(models))
         if shown := recordings(settings.behavioral_cloning):
-            cloning = Cloning(spec, settings, recording_layouts(spec, settings, shown))
-            aids = aids._replace(cloning=learner(cloning), cloning_recordings=shown)
+            columns = recording_layouts(spec, network, settings.cloning_batch_size, shown)
+            cloning = Cloning.beside(self.algorithm, columns)
+            auxiliary = auxiliary._replace(cloning=learner(cloning), cloning_recordings=shown)
+        normalizer = normalizer_inputs(blank_normalizer(spec, settings.normalizes))
         self.trainer = Trainer(
             name,
             spec,
             settings,
             # ONNX Runtime answers sooner than XLA, and never recompiles for a new agent count.
-            actor=OnnxGraph(acting_graph(self.algorithm, state).SerializeToString()),
+            actor=OnnxGraph(acting_graph(self.algorithm, normalizer | state).SerializeToString()),
             learner=CompiledLearner(self.algorithm, self.device),
             state=state,
             rng=playing,
-            aids=aids,
+            auxiliary=auxiliary,
         )
 
     def export(self, weights: Arrays | None = None) -> bytes:

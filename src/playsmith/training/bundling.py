@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Collection
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,9 @@ def make_bundle(
     if run:
         take_from_run(made, run, go_on=True)
     named = game if is_harmless(game) else None
-    _write_folder(out, bundle_files(made.algorithm, made.trainer, named))
+    _write_folder(
+        out, bundle_files(made.algorithm, made.trainer, asdict(made.trainer.settings), named)
+    )
     return Bundle(out)
 
 
@@ -66,7 +68,7 @@ def _choose(behavior: str | None, names: Collection[str]) -> str:
 def _require_shippable(behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]) -> None:
     sees = any(sensor.rank == 3 for sensor in spec.observations)
     desktop_only = {
-        "trainer_type poca": settings.trainer_type == "poca",
+        f"trainer_type {settings.trainer_type}": not settings.algorithm.bundles,
         "vis_encode_type resnet": sees and settings.network_settings.vis_encode_type == "resnet",
         "behavioral_cloning": settings.behavioral_cloning,
         "self_play": settings.self_play,

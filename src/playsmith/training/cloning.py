@@ -15,14 +15,14 @@ from playsmith.demos.pairing import demonstrations
 from playsmith.demos.reading import Recording
 from playsmith.demos.splitting import held_out_copies, hold_out, only, without_repeated_files
 from playsmith.errors import PlaysmithError
-from playsmith.experience.moments import normalizer_inputs, update_normalizer
+from playsmith.experience.normalizer import normalizer_inputs, update_normalizer
 from playsmith.experience.rollout import Rollout
 from playsmith.networks.images import SMALLEST_SIDE
 from playsmith.settings.behavior import RewardSignal, RewardSignals
 from playsmith.spec import ActionSpec, Array, Arrays
 from playsmith.steps.batches import best_allowed
-from playsmith.trainers.cloner import Cloner, recording_layouts
-from playsmith.trainers.trainer import run_to_end
+from playsmith.trainers.cloning import Cloner, recording_layouts
+from playsmith.trainers.learner import run_to_end
 from playsmith.training.behavior import Behavior
 from playsmith.training.folder import RunFolder
 
@@ -56,7 +56,7 @@ def make_student(settings: RunSettings, recording: Recording, seed: int) -> Beha
     name = names[0] if len(names) == 1 else recording.behavior
     own = settings.for_behavior(name)
     recording.spec.require_usable(recording.behavior)
-    if own.trainer_type in ("dqn", "cloning"):
+    if not own.algorithm.imitates:
         raise PlaysmithError(
             f"`playsmith clone` makes a run to train on from, which {own.trainer_type} cannot. "
             "Set trainer_type to ppo or sac; a teaching bundle can still start from the result."
@@ -76,8 +76,10 @@ def fit_student(
             "The recordings have too few steps to hold any out. Record for longer."
         )
     spec, settings = trainer.spec, trainer.settings
-    layouts = recording_layouts(spec, settings, lessons)
-    functions = Cloning(spec, settings, layouts)
+    layouts = recording_layouts(
+        spec, settings.network_settings, settings.cloning_batch_size, lessons
+    )
+    functions = Cloning.beside(student.algorithm, layouts)
     learner = CompiledLearner(functions, student.device)
     rows = np.arange(len(lessons))
     normalizer = update_normalizer(trainer.learned.normalizer, lessons.columns, rows)
@@ -108,7 +110,7 @@ def fit_student(
         )
     state = {name: best[name] for name in trainer.learned.state}
     if spec.actions.continuous:
-        raw = _SPREAD if settings.trainer_type == "sac" else 3 * _SPREAD
+        raw = _SPREAD if student.algorithm.squashed else 3 * _SPREAD
         state["model.actor.head.log_sigma"] = np.full(spec.actions.continuous, math.log(raw), "f4")
     trainer.adopt(trainer.learned._replace(state=state, normalizer=normalizer))
     return judge

@@ -15,7 +15,7 @@ from playsmith.errors import PlaysmithError
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Steps, check_steps
 from playsmith.steps.batches import overwrite
-from playsmith.trainers.guard import Guard, repair
+from playsmith.trainers.bad_values import BadValueGuard, repair
 from playsmith.trainers.trainer import Trainer
 from playsmith.training.curriculum import Curriculum
 from playsmith.training.overlap import Overlap
@@ -38,7 +38,7 @@ class Coach:
         self._environment = environment
         self._overlaps: dict[str, Overlap] = {}
         self._uncredited: set[str] = set()  # behaviors that have yet to be seen with group rewards
-        self._guards: dict[str, Guard] = {}
+        self._guards: dict[str, BadValueGuard] = {}
         self._retired: set[str] = set()
         self._game_steps = 0
         self._settled = False
@@ -55,10 +55,11 @@ class Coach:
         from playsmith.training.transfer import initialize
 
         run, own = self._settings, self._settings.for_behavior(name)
-        if own.trainer_type == "cloning":
+        if not own.algorithm.trains:
             raise PlaysmithError(
-                f"Behavior {name!r} has trainer_type cloning, which is for `playsmith bundle`. To "
-                "learn from recordings use `playsmith clone`, or behavioral_cloning under ppo."
+                f"Behavior {name!r} has trainer_type {own.trainer_type}, which is for `playsmith "
+                "bundle`. To learn from recordings use `playsmith clone`, or behavioral_cloning "
+                "under ppo."
             )
         seed, order = run.env_settings.seed, self._environment.image_order
         order = run.env_settings.image_order if order == "auto" else order
@@ -73,8 +74,8 @@ class Coach:
         if own.threaded:
             self._overlaps[name] = Overlap(behavior.trainer)
         if own.drop_bad_episodes:
-            self._guards[name] = Guard()
-        if own.trainer_type != "poca":
+            self._guards[name] = BadValueGuard()
+        if own.algorithm.experience != "group_rollout":
             self._uncredited.add(name)
         return behavior
 

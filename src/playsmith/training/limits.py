@@ -16,7 +16,7 @@ from playsmith.experience.columns import BOOKKEEPING, row_bytes
 from playsmith.settings.behavior import NetworkSettings, TrainerSettings
 from playsmith.settings.hyperparameters import DQNSettings, PPOSettings
 from playsmith.spec import BehaviorSpec
-from playsmith.trainers.protocols import Layouts
+from playsmith.experience.layouts import Layouts
 
 MOST_LAYERS = 1000
 MOST_WEIGHTS = 500_000_000  # in one network: an ONNX file holds 2 GB
@@ -143,8 +143,8 @@ def _weights(spec: BehaviorSpec | None, network: NetworkSettings, block: str) ->
 
 def _sense_sizes(spec: BehaviorSpec, network: NetworkSettings) -> tuple[int, int]:
     """The inputs of the first dense layer, and those of the image encoders' last layers."""
+    from playsmith.networks.encoders import SensorEncoders
     from playsmith.networks.images import SMALLEST_SIDE
-    from playsmith.networks.senses import Senses
 
     kind = network.vis_encode_type
     sides = [min(each.shape[1:]) for each in spec.observations if each.rank == 3]
@@ -152,7 +152,7 @@ def _sense_sizes(spec: BehaviorSpec, network: NetworkSettings) -> tuple[int, int
         kind = "fully_connected"  # `make_algorithm` refuses it
     # With one unit the encoders are small, and still show how many features they give.
     narrow = replace(network, hidden_units=1, vis_encode_type=kind)
-    senses = Senses.create(np.random.default_rng(0), spec, narrow)
+    senses = SensorEncoders.create(np.random.default_rng(0), spec, narrow)
     width = senses.width + len(senses.images) * (network.hidden_units - 1)
     return width, sum(len(each.dense.weight) for each in senses.images.values())
 

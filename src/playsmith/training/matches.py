@@ -66,8 +66,10 @@ class _Team:
 
     def begin(self, behavior: str, decisions: Decisions) -> list[_Key]:
         """The episodes that these decisions begin."""
-        places = self._episodes[behavior].advance(decisions)
-        return [(self._label, behavior, episode) for episode in places.episode[places.step == 0]]
+        positions = self._episodes[behavior].advance(decisions)
+        return [
+            (self._label, behavior, episode) for episode in positions.episode[positions.step == 0]
+        ]
 
     def end(self, behavior: str, terminals: Terminals) -> dict[_Key, float]:
         """The score of each episode that ends, or NaN for one that does not count."""
@@ -81,7 +83,7 @@ class _Team:
         first = np.zeros(len(scores), bool)
         first[np.unique(ended.group, return_index=True)[1]] = True
         scores[(ended.group != 0) & ~first] = np.nan  # a group's game counts once
-        keys = [(self._label, behavior, episode) for episode in ended.places.episode]
+        keys = [(self._label, behavior, episode) for episode in ended.positions.episode]
         return dict(zip(keys, scores.tolist(), strict=True))
 
 

@@ -7,20 +7,15 @@ reproduces a run.
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from playsmith.settings.hyperparameters import PPOSettings
-from playsmith.trainers.protocols import Outcome
-from playsmith.trainers.trainer import Trainer, run_to_end
+from playsmith.trainers.learner import UpdateResult, run_to_end
+from playsmith.trainers.trainer import Trainer
 
 
 class Overlap:
     def __init__(self, trainer: Trainer) -> None:
-        hyper = trainer.settings.hyperparameters
         self._trainer = trainer
-        self._lag = (
-            hyper.buffer_size // 4 if isinstance(hyper, PPOSettings) else hyper.update_interval
-        )
         self._thread = ThreadPoolExecutor(1, "playsmith-update")
-        self._running: Future[Outcome] | None = None
+        self._running: Future[UpdateResult] | None = None
         self._until = 0
 
     def learn(self) -> None:
@@ -31,7 +26,7 @@ class Overlap:
             self._settle()
             if update := trainer.begin_update():
                 self._running = self._thread.submit(run_to_end, update)
-                self._until = trainer.step + self._lag
+                self._until = trainer.step + trainer.schedule.lag
 
     def save(self) -> dict[str, Any] | None:
         """Waits for the update in progress, which must end before its trainer is saved."""
@@ -43,7 +38,7 @@ class Overlap:
     def load(self, saved: dict[str, Any]) -> None:
         self._running, self._until = Future(), saved["until"]
         learned = self._trainer.learned.replaced_by(saved["learned"])
-        self._running.set_result(Outcome(learned, *saved["rest"]))
+        self._running.set_result(UpdateResult(learned, *saved["rest"]))
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -51,4 +46,4 @@ class Overlap:
     def _settle(self) -> None:
         running, self._running = self._running, None
         if running:
-            self._trainer.insist_on(running.result())
+            self._trainer.finish_or_raise(running.result())

@@ -28,9 +28,9 @@ def episode_rewards(game: Iterable[dict[str, Steps]], count: int) -> dict[str, A
         for behavior, (decisions, terminals) in steps.items():
             missing.setdefault(behavior, count)
             if len(terminals.agent):
-                _, places, own, shared, *_ = episodes[behavior].end(terminals)
-                if (counted := places.episode < count).any():
-                    rewards[behavior][places.episode[counted]] = (own + shared)[counted]
+                _, positions, own, shared, *_ = episodes[behavior].end(terminals)
+                if (counted := positions.episode < count).any():
+                    rewards[behavior][positions.episode[counted]] = (own + shared)[counted]
                     missing[behavior] -= int(counted.sum())
                     waited = 0
             episodes[behavior].advance(decisions)

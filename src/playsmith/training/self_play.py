@@ -41,7 +41,7 @@ class Rivalry:
         self.snapshots: list[dict[str, Any]] = []  # the weights and the rating of each
         self.opponent: dict[str, Any] | None = None  # None is the latest policy
         self._rng = rng
-        self._double = trainer.make_double(rng)
+        self._double = trainer.make_opponent(rng)
         self._saved_at = -settings.save_steps
         self._until_swap = 0
 
@@ -70,10 +70,10 @@ class Rivalry:
             if self._until_swap <= 0:
                 self._swap()
             self._until_swap -= count
-            places = self._double.episodes.advance(decisions)
-            inputs = self._double.inputs(decisions.observations, decisions.mask, places)
+            positions = self._double.episodes.advance(decisions)
+            inputs = self._double.inputs(decisions.observations, decisions.mask, positions)
             weights = self.opponent["weights"] if self.opponent else self.trainer.weights
-            outputs = self._double.decide(weights, inputs, places, self.trainer.exploration)
+            outputs = self._double.decide(weights, inputs, positions, self.trainer.exploration)
         parts = outputs.get("continuous"), outputs.get("discrete")
         return Actions.of(*parts, count, self.trainer.spec.actions)
 

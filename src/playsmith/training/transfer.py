@@ -10,7 +10,7 @@ import numpy as np
 
 from playsmith.config.schema import CheckpointSettings
 from playsmith.errors import PlaysmithError
-from playsmith.experience.moments import VARIANCE_FLOOR, Moments
+from playsmith.experience.normalizer import VARIANCE_FLOOR, Moments
 from playsmith.export.importing import ActorWeights, read_actor
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import Arrays

@@ -1,4 +1,4 @@
-"""Reward signals that are learned. The host's half is `playsmith.trainers.rewards`."""
+"""The models of learned reward signals. `playsmith.trainers.learned_rewards` feeds them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -9,21 +9,20 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import Named, fill_leaves, name_leaves
-from playsmith.algorithms.optimizer import adam_init, adam_step
+from playsmith.algorithms.base import Loss, Named, adam_init, adam_step, fill_leaves, name_leaves
 from playsmith.algorithms.rewards.curiosity import Curiosity
 from playsmith.algorithms.rewards.gail import Discriminator
-from playsmith.algorithms.rewards.rnd import Distillation
-from playsmith.settings.behavior import TrainerSettings
+from playsmith.algorithms.rewards.rnd import RND
+from playsmith.experience.layouts import Layouts
+from playsmith.settings.behavior import LearnedSignal
 from playsmith.spec import BehaviorSpec
-from playsmith.trainers.protocols import Layouts
 
 
 class RewardModel(Protocol):
     def reward(self, inputs: Named) -> Float[Array, " row"]:
-        """Before `strength`."""
+        """Each row's reward, before the signal's `strength`."""
 
-    def loss(self, inputs: Named) -> tuple[Float[Array, ""], dict[str, Array]]: ...
+    def loss(self, inputs: Named) -> Loss: ...
 
     def after_step(self, metrics: Named) -> Any:
         """The model with whatever changes by a rule of its own, and not by the gradient."""
@@ -37,7 +36,7 @@ class RewardState(NamedTuple):
 _MODELS: dict[str, Callable[[np.random.Generator, BehaviorSpec, Any], RewardModel]] = {
     "curiosity": Curiosity.create,
     "gail": Discriminator.create,
-    "rnd": Distillation.create,
+    "rnd": RND.create,
 }
 
 
@@ -45,18 +44,18 @@ class RewardModels:
     """All of a behavior's learned signals. Each has an optimiser and a rate of its own."""
 
     def __init__(
-        self, spec: BehaviorSpec, settings: TrainerSettings[Any], layouts: Layouts
+        self, spec: BehaviorSpec, layouts: Layouts, signals: dict[str, LearnedSignal]
     ) -> None:
         self.layouts = layouts
         self.spec = spec
-        self._signals = settings.reward_signals.learned
+        self._signals = signals
         self.template = self._create(np.random.default_rng(0))
 
     def init(self, rng: np.random.Generator) -> dict[str, Array]:
         return name_leaves(self._create(rng))
 
     def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
-        """An untrained model's opinion is noise, so it pays nothing before its first update."""
+        """Each signal's rewards: 0 until its model's first update, since they would be noise."""
         return {
             name: model.reward(inputs) * (adam.count > 0)
             for name, (model, adam) in fill_leaves(self.template, state).items()
@@ -67,7 +66,7 @@ class RewardModels:
         for name, (model, adam) in fill_leaves(self.template, state).items():
             gradient, own = jax.grad(lambda each: each.loss(inputs), has_aux=True)(model)
             rate = jnp.float32(self._signals[name].learning_rate)
-            model, adam, _ = adam_step(model, gradient, adam, learning_rate=rate, max_norm=None)
+            model, adam, _ = adam_step(model, gradient, adam, rate, None)
             new[name] = RewardState(model.after_step(own), adam)
             metrics |= own
         return name_leaves(new), metrics

@@ -8,9 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import Named, valid_mean
+from playsmith.algorithms.base import (
+    Loss,
+    Named,
+    valid_mean,
+)
 from playsmith.algorithms.cloning import imitation_errors
-from playsmith.algorithms.rewards.views import encoder, view
+from playsmith.algorithms.rewards.observations import encoder, with_prefix
 from playsmith.networks.actions import ActionHead, GameAction, flatten
 from playsmith.networks.body import Body
 from playsmith.networks.layers import Dense
@@ -44,7 +48,7 @@ class Curiosity(eqx.Module):
     def reward(self, inputs: Named) -> Float[Array, " row"]:
         return jnp.minimum(self._surprise(*self._features(inputs), inputs), self.most)
 
-    def loss(self, inputs: Named) -> tuple[Float[Array, ""], dict[str, Array]]:
+    def loss(self, inputs: Named) -> Loss:
         valid, (now, later) = inputs["valid"] > 0, self._features(inputs)
         forward = valid_mean(self._surprise(now, later, inputs), valid)
         hidden = jax.nn.swish(self.inverse_hidden(jnp.concatenate([now, later], axis=1)))
@@ -58,7 +62,7 @@ class Curiosity(eqx.Module):
         return self
 
     def _features(self, inputs: Named) -> tuple[Array, Array]:
-        return self.body.perceive(inputs), self.body.perceive(view(inputs, "next_"))
+        return self.body.encode(inputs), self.body.encode(with_prefix(inputs, "next_"))
 
     def _surprise(self, now: Array, later: Array, inputs: Named) -> Float[Array, " row"]:
         action = flatten(self.inverse_out.spec, inputs["continuous"], inputs["discrete"])

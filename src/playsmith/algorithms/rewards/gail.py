@@ -12,14 +12,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import Named, valid_mean
-from playsmith.algorithms.rewards.views import encoder, view
+from playsmith.algorithms.base import (
+    Loss,
+    Named,
+    valid_mean,
+)
+from playsmith.algorithms.rewards.observations import encoder, with_prefix
+from playsmith.experience.layouts import VAIL_LATENTS
 from playsmith.networks.actions import flatten
 from playsmith.networks.body import Body
-from playsmith.networks.layers import Dense, constant, stack, through
+from playsmith.networks.layers import Dense, apply_layers, constant, dense_layers
 from playsmith.settings.behavior import GAILSignal
 from playsmith.spec import ActionSpec, BehaviorSpec
-from playsmith.trainers.rewards import VAIL_LATENTS
 
 PENALTY_WEIGHT = 0.1
 _INFORMATION_LIMIT, _MULTIPLIER_RATE = 0.5, 5e-4
@@ -43,7 +47,7 @@ class Discriminator(eqx.Module):
         network, body = signal.network_settings, encoder(rng, spec, signal, layers=0)
         actions = spec.actions if signal.use_actions else None
         inputs = body.width + (actions.continuous + actions.choices + 1 if actions else 0)
-        layers = stack(rng, inputs, network.hidden_units, max(1, network.num_layers))
+        layers = dense_layers(rng, inputs, network.hidden_units, max(1, network.num_layers))
         bottleneck, width = None, network.hidden_units
         if signal.use_vail:
             mean = Dense.normal(rng, width, VAIL_LATENTS, gain=0.1)
@@ -53,19 +57,21 @@ class Discriminator(eqx.Module):
 
     def reward(self, inputs: Named) -> Float[Array, " row"]:
         """-log(1 - D), where D is the chance that the step is a recorded one."""
-        return jax.nn.softplus(self._judge(self._describe(inputs))[0])
+        return jax.nn.softplus(self._discriminate(self._describe(inputs))[0])
 
-    def loss(self, inputs: Named) -> tuple[Float[Array, ""], dict[str, Array]]:
+    def loss(self, inputs: Named) -> Loss:
         valid, noise = inputs["valid"] > 0, inputs["vail_normal_noise"]
-        own, shown = self._describe(inputs), self._describe(view(inputs, "expert_"))
-        (own_logit, own_kl), (shown_logit, shown_kl) = (self._judge(x, noise) for x in (own, shown))
+        own, shown = self._describe(inputs), self._describe(with_prefix(inputs, "expert_"))
+        (own_logit, own_kl), (shown_logit, shown_kl) = (
+            self._discriminate(x, noise) for x in (own, shown)
+        )
         cross_entropy = valid_mean(
             jax.nn.softplus(own_logit) + jax.nn.softplus(-shown_logit), valid
         )
 
         # A steep discriminator pays nothing almost everywhere, and then shows no way to improve.
         between = jax.lax.stop_gradient(own + inputs["mixing_noise"][:, None] * (shown - own))
-        slope = jax.grad(lambda x: self._judge(x)[0].sum())(between)
+        slope = jax.grad(lambda x: self._discriminate(x)[0].sum())(between)
         penalty = valid_mean((slope * slope).sum(axis=1), valid)
 
         total = cross_entropy + PENALTY_WEIGHT * penalty
@@ -89,15 +95,15 @@ class Discriminator(eqx.Module):
         return replace(self, bottleneck=replace(self.bottleneck, multiplier=multiplier))
 
     def _describe(self, inputs: Named) -> Float[Array, "row feature"]:
-        seen = self.body.perceive(inputs)
+        seen = self.body.encode(inputs)
         if self.actions is None:
             return seen
         action = flatten(self.actions, inputs["continuous"], inputs["discrete"])
         return jnp.concatenate([seen, action, inputs["done"][:, None]], axis=1)
 
-    def _judge(self, x: Array, noise: Array | float = 0.0) -> tuple[Array, Array]:
+    def _discriminate(self, x: Array, noise: Array | float = 0.0) -> tuple[Array, Array]:
         """The logit of D, and how much information the bottleneck lets through."""
-        x, kl = through(self.layers, x), jnp.zeros(len(x))
+        x, kl = apply_layers(self.layers, x), jnp.zeros(len(x))
         if self.bottleneck:
             mean, log_sigma = self.bottleneck.mean(x), self.bottleneck.log_sigma[None]
             sigma = jnp.exp(log_sigma)

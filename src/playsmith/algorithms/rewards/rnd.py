@@ -8,14 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import Named, valid_mean
-from playsmith.algorithms.rewards.views import encoder, view
+from playsmith.algorithms.base import (
+    Loss,
+    Named,
+    valid_mean,
+)
+from playsmith.algorithms.rewards.observations import encoder, with_prefix
 from playsmith.networks.body import Body
 from playsmith.settings.behavior import LearnedSignal
 from playsmith.spec import BehaviorSpec
 
 
-class Distillation(eqx.Module):
+class RND(eqx.Module):
     student: Body
     frozen: Body
 
@@ -24,11 +28,11 @@ class Distillation(eqx.Module):
         return cls(encoder(rng, spec, signal), encoder(rng, spec, signal))
 
     def reward(self, inputs: Named) -> Float[Array, " row"]:
-        reached = view(inputs, "next_")
-        aim = jax.lax.stop_gradient(self.frozen.perceive(reached))
-        return jnp.square(self.student.perceive(reached) - aim).sum(axis=1)
+        reached = with_prefix(inputs, "next_")
+        target = jax.lax.stop_gradient(self.frozen.encode(reached))
+        return jnp.square(self.student.encode(reached) - target).sum(axis=1)
 
-    def loss(self, inputs: Named) -> tuple[Float[Array, ""], dict[str, Array]]:
+    def loss(self, inputs: Named) -> Loss:
         loss = valid_mean(self.reward(inputs), inputs["valid"] > 0)
         return loss, {"rnd_loss": loss}
 

@@ -103,11 +103,11 @@ def _behaviors(
 ) -> Iterator[BehaviorFacts]:
     observed = _read_json(folder.logs / "observed.json")
     status = {name: each for name, each in read_status(folder).items() if "checkpoints" in each}
-    places = {name: folder.behavior_folder(name) for name in (*counts, *status, *observed)}
+    positions = {name: folder.behavior_folder(name) for name in (*counts, *status, *observed)}
     for events in folder.path.glob("*/events.out.tfevents.*"):
-        if events.parent not in places.values():
-            places[events.parent.name] = events.parent
-    for name, place in sorted(places.items()):
+        if events.parent not in positions.values():
+            positions[events.parent.name] = events.parent
+    for name, place in sorted(positions.items()):
         curves, samples = _read_events(place)
         own, saved = counts.get(name, {}), status.get(name, {})
         steps = max([own.get("steps", 0), _saved_steps(saved), *map(max, curves.values())])

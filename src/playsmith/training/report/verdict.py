@@ -9,7 +9,7 @@ from playsmith.training.report.facts import BehaviorFacts, RunFacts
 from playsmith.training.report.progress import Progress, find_progress
 from playsmith.training.report.trend import Shape
 
-Outcome = Shape | Literal["stopped", "unfinished"]
+UpdateResult = Shape | Literal["stopped", "unfinished"]
 _GAME_BOUND = 0.7  # of the time
 _EARLY = 0.25  # of max_steps, before which a level score is no failure
 _ENDINGS = {
@@ -24,7 +24,7 @@ _ENDINGS = {
 
 class Verdict(NamedTuple):
     behavior: str  # empty if the run has none yet
-    outcome: Outcome
+    outcome: UpdateResult
     summary: str
     cause: Cause | None = None
     warnings: tuple[str, ...] = ()  # what else may have held it back
@@ -70,7 +70,7 @@ def _judge(run: RunFacts, behavior: BehaviorFacts) -> Verdict:
     at = f"{behavior.steps:,}" + (f" of {settings.max_steps:,}" if settings else "")
     # With several behaviors, the error names the one whose update it was.
     diverged = run.non_finite and (not run.behaviors[1:] or repr(behavior.name) in str(run.error))
-    outcome: Outcome
+    outcome: UpdateResult
     if diverged:
         outcome = "stopped"
         summary = f"At step {at} an update gave numbers that are not finite."
@@ -120,7 +120,7 @@ def _has_ended(run: RunFacts, behavior: BehaviorFacts) -> bool:
 
 
 def _general_advice(
-    run: RunFacts, evidence: Evidence, progress: Progress, outcome: Outcome
+    run: RunFacts, evidence: Evidence, progress: Progress, outcome: UpdateResult
 ) -> Cause | None:
     """For when no rule has found a cause."""
     settings = evidence.settings

@@ -13,8 +13,8 @@ from playsmith.trainers.trainer import Trainer
 _log = logging.getLogger(__name__)
 
 
-class Guard:
-    """Stands in for a Trainer's `observe` and `act`.
+class BadValueGuard:
+    """Wraps a Trainer's `observe` and `act`, and takes out NaNs and masks that allow nothing.
 
     An agent with a bad value still gets an action, but all that is held of its episode is dropped.
     """
@@ -65,7 +65,7 @@ class Guard:
 
 
 def repair(trainer: Trainer, decisions: Decisions) -> Decisions:
-    """Decisions that can at least be answered."""
+    """The decisions with zeros for values that are not finite, and no fully masked branch."""
 
     def finite(values: Array) -> Array:
         return np.nan_to_num(values, posinf=0, neginf=0)

@@ -1,24 +1,37 @@
-"""Passes of a learner over stored rows. Each pauses between calls, as an `Update` does."""
+"""Cuts stored rows into minibatches, and runs a learner over them with pauses between calls."""
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
-from typing import TypeAlias
 
 import numpy as np
 
+from playsmith.experience.layouts import Layouts
 from playsmith.experience.rollout import Rollout
 from playsmith.spec import Array, Arrays
-from playsmith.trainers.protocols import Layouts, Learner, State
-
-Fitting: TypeAlias = Generator[None, None, tuple[State, dict[str, float]]]
-"""Gives the new state, and each metric's mean."""
+from playsmith.trainers.learner import Fitting, Learner, State
 
 
-def deal(rng: np.random.Generator, sequences: Array, size: int, epochs: int) -> Array:
+def cut_sequences(rollout: Rollout, length: int) -> Array:
+    """Row numbers `[sequence, length]` that cover each trajectory in turn; -1 is padding."""
+    offset = rollout.position % length
+    rows = np.full((np.count_nonzero(offset == 0), length), -1, np.int32)
+    rows[np.cumsum(offset == 0) - 1, offset] = np.arange(len(rollout))
+    return rows
+
+
+def transition_sequences(rollout: Rollout, length: int) -> Array:
+    """As `cut_sequences`, with only the rows whose outcome is known."""
+    rows = cut_sequences(rollout, length)
+    rows[~rollout.has_next[rows]] = -1
+    kept: Array = rows[rows[:, 0] >= 0]
+    return kept
+
+
+def plan_minibatches(rng: np.random.Generator, sequences: Array, size: int, epochs: int) -> Array:
     """Row numbers `[minibatch, row]` for all the epochs, `size` sequences each; -1 is padding.
 
-    Less than half a minibatch is not worth a gradient step, and sits out: other sequences in each
-    epoch. The rest are dealt out like cards, so that the minibatches are equally full.
+    Less than half a minibatch is not worth a gradient step, and is left out: other sequences in
+    each epoch. The rest are spread evenly, so that the minibatches are equally full.
     """
     count, length = max(1, (len(sequences) + size // 2) // size), sequences.shape[1]
     dealt = np.full((epochs, size * count, length), -1, np.int32)
@@ -28,6 +41,7 @@ def deal(rng: np.random.Generator, sequences: Array, size: int, epochs: int) -> 
 
 
 def gather(columns: Arrays, names: Iterable[str], rows: Array) -> Arrays:
+    """Copies of some columns at `rows`. Padding rows are not `valid`."""
     batch = {name: columns[name].take(rows, 0) for name in names}
     if "valid" in batch:
         batch["valid"][rows < 0] = 0
@@ -60,7 +74,7 @@ def evaluate_in_order(
     The column `memory` must hold what each trajectory starts with, and gets the rest filled in.
     """
     columns, length = rollout.columns, layouts.sequence_rows
-    held, sequences = columns[memory], rollout.sequences(length)
+    held, sequences = columns[memory], cut_sequences(rollout, length)
     outputs: Arrays = {}
     turn = rollout.position[sequences[:, 0]] * bool(held.size)
     per_call = max(1, learner.rows_per_call // length)

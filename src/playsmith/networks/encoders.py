@@ -22,7 +22,7 @@ def as_floats(observation: Array) -> Array:
     return observation * np.float32(1 / 255) if observation.dtype == np.uint8 else observation
 
 
-class Senses(eqx.Module):
+class SensorEncoders(eqx.Module):
     """Vectors and encoded images in the order of their sensors, then encoded entity lists."""
 
     images: dict[str, ImageEncoder]

@@ -1,11 +1,11 @@
-"""Keeps count of the updates that a replay buffer's steps have earned."""
+"""Counts how many gradient steps are due for the rows that a replay buffer has received."""
 
-from playsmith.experience.moments import Moments, update_normalizer
+from playsmith.experience.normalizer import Moments, update_normalizer
 from playsmith.experience.replay import ReplayBuffer
 from playsmith.settings.hyperparameters import ReplaySettings
 
 
-class Ledger:
+class UpdateCounter:
     def __init__(self, store: ReplayBuffer, hyper: ReplaySettings) -> None:
         self._store = store
         self._hyper = hyper
@@ -39,6 +39,6 @@ class Ledger:
         return [self._owed, self._counted, self._store.written - self._normalized]
 
     def load(self, saved: list[int]) -> None:
-        """After the store has been loaded."""
+        """Call this after the store has been loaded."""
         self._owed, self._counted, unnormalized = saved
         self._normalized = max(0, self._store.written - unnormalized)

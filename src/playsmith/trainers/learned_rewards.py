@@ -1,51 +1,33 @@
-"""The host's half of the learned reward signals."""
+"""The trainer's side of curiosity, RND and GAIL. Their maths is in `algorithms.rewards`."""
 
 from collections.abc import Generator
-from typing import Any
 
 import numpy as np
 
-from playsmith.experience.columns import Column, Layout, draw_noise, game_action, policy_inputs
+from playsmith.experience.columns import Column, draw_noise
+from playsmith.experience.layouts import VAIL_LATENTS, Layouts
 from playsmith.experience.rollout import Rollout
-from playsmith.settings.behavior import TrainerSettings
-from playsmith.spec import Array, Arrays, BehaviorSpec
-from playsmith.trainers.passes import Fitting, fit, gather
-from playsmith.trainers.protocols import Layouts, Learner, State
-
-VAIL_LATENTS = 128
-ENDLESS = ("curiosity", "rnd")
-"""Signals whose worth does not stop with the episode: there is more to see in the next one."""
-
-
-def reward_layouts(spec: BehaviorSpec, settings: TrainerSettings[Any]) -> Layouts:
-    inputs = policy_inputs(spec, 0)
-    seen = {key: inputs[key] for key in spec.observation_keys}
-    stored = seen | game_action(spec)
-    evaluated = stored | {"done": Column(())}
-    if settings.reward_signals.learned.keys() & ENDLESS:
-        evaluated |= {f"next_{key}": column for key, column in seen.items()}
-    return Layouts(0, stored, evaluated, evaluated, (), settings.hyperparameters.batch_size, 1)
+from playsmith.spec import Array, Arrays
+from playsmith.trainers.learner import Fitting, Learner, State
+from playsmith.trainers.minibatches import fit, gather
 
 
 class LearnedRewards:
+    """Picks the rows that the reward models score and learn from, and runs them."""
+
     def __init__(
         self,
-        spec: BehaviorSpec,
-        settings: TrainerSettings[Any],
         learner: Learner,
+        layouts: Layouts,
         recordings: Rollout | None,
+        vail: bool,
         rng: np.random.Generator,
     ) -> None:
-        self.layouts = reward_layouts(spec, settings)
-        self._learner = learner
-        self._recordings = recordings
+        self.learner, self.layouts = learner, layouts
+        self._recordings, self._rng = recordings, rng
         self._shown = np.flatnonzero(recordings.has_next) if recordings else None
-        self._rng = rng
-        gail = settings.reward_signals.gail
-        self._noise: Layout = {
-            "mixing_noise": Column(()),
-            "vail_normal_noise": Column((VAIL_LATENTS if gail and gail.use_vail else 0,)),
-        }
+        latents = Column((VAIL_LATENTS * vail,))
+        self._noise = {"mixing_noise": Column(()), "vail_normal_noise": latents}
 
     def transitions(self, columns: Arrays, rows: Array, later: Array) -> Arrays:
         """Copies of what the models read, from `rows` and the rows that followed them."""
@@ -55,25 +37,22 @@ class LearnedRewards:
                 batch[name] = columns[name.removeprefix("next_")].take(later, 0)
         return batch | {"done": columns["terminated"][later].astype(np.float32)}
 
-    def pay(self, state: State, shared: Arrays, batch: Arrays) -> Arrays:
-        """Each signal's reward for rows of `transitions`, before its strength."""
-        return self._learner.evaluate(state, batch, shared)
-
-    def pay_rollout(
+    def for_rollout(
         self, state: State, shared: Arrays, rollout: Rollout
     ) -> Generator[None, None, Arrays]:
-        used, per_call = np.flatnonzero(rollout.has_next), self._learner.rows_per_call
+        """Each signal's reward for every row, before its strength."""
+        used, per_call = np.flatnonzero(rollout.has_next), self.learner.rows_per_call
         rewards: Arrays = {}
         for start in range(0, len(used), per_call):
             rows = used[start : start + per_call]
-            paid = self.pay(state, shared, self.transitions(rollout.columns, rows, rows + 1))
-            for name, values in paid.items():
+            batch = self.transitions(rollout.columns, rows, rows + 1)
+            for name, values in self.learner.evaluate(state, batch, shared).items():
                 rewards.setdefault(name, np.zeros(len(rollout)))[rows] = values
             yield
         return rewards
 
     def minibatches(self, columns: Arrays, rows: Array, later: Array) -> Arrays:
-        """For rows `[minibatch, row]`, of which -1 is padding. GAIL's recordings may repeat."""
+        """Minibatches of rows `[minibatch, row]` (-1 is padding), with recorded ones for GAIL."""
         batch = self.transitions(columns, rows, later) | {"valid": (rows >= 0).astype(np.float32)}
         if self._recordings and self._shown is not None:
             shown = self._rng.choice(self._shown, rows.shape)
@@ -86,11 +65,11 @@ class LearnedRewards:
         def build(rows: Array) -> Arrays:
             return self.minibatches(rollout.columns, rows, rows + 1)
 
-        return fit(self._learner, self.layouts, state, shared, plan, build)
+        return fit(self.learner, self.layouts, state, shared, plan, build)
 
     def fit_drawn(self, state: State, shared: Arrays, minibatches: Arrays) -> Fitting:
         def build(lines: Array) -> Arrays:
             return {name: values[lines] for name, values in minibatches.items()}
 
         lines = np.arange(len(minibatches["valid"]))
-        return fit(self._learner, self.layouts, state, shared, lines, build)
+        return fit(self.learner, self.layouts, state, shared, lines, build)

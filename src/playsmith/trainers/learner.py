@@ -1,35 +1,16 @@
-"""The seams between a Trainer, the maths that it runs and the experience that it keeps."""
+"""The interface through which a Trainer runs an algorithm's maths, and what an update gives."""
 
 from collections.abc import Generator, Mapping
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from playsmith.experience.columns import Layout
-from playsmith.experience.moments import Moments
+from playsmith.experience.normalizer import Moments
 from playsmith.spec import Array, Arrays
 
+Result = TypeVar("Result")
 State: TypeAlias = Mapping[str, Any]
 """Weights and optimiser moments by name: arrays, which may live on an accelerator."""
-
-
-class Layouts(NamedTuple):
-    """The arrays that pass between an algorithm and its host."""
-
-    memory_size: int  # of the `memory` that acting carries from one decision to the next
-    stored: Layout
-    evaluated: Layout
-    learned_from: Layout
-    scheduled: tuple[str, ...]  # the scalars that `update` takes
-    sequences: int  # in a minibatch
-    sequence_rows: int
-
-    @property
-    def minibatch_rows(self) -> int:
-        return self.sequences * self.sequence_rows
-
-    def minibatches_in(self, rows: int) -> int:
-        return max(1, rows // self.minibatch_rows)
 
 
 class Graph(Protocol):
@@ -49,7 +30,7 @@ class Learner(Protocol):
         """How much work one call should be given. A call always takes one minibatch or more."""
 
     def evaluate(self, state: State, rows: Arrays, shared: Arrays) -> Arrays:
-        """The critic's view of some rows. `shared` holds the inputs that are not per row."""
+        """Outputs for some rows, such as values. `shared` holds the inputs that are not per row."""
 
     def update(
         self, state: State, minibatches: Arrays, shared: Arrays
@@ -72,7 +53,7 @@ class Learned(NamedTuple):
         }
 
     def replaced_by(self, saved: dict[str, Any]) -> "Learned":
-        """A reward signal or cloning may have been added since it was saved, or taken away."""
+        """This with the saved values. Weights that were not saved, as of a new signal, stay."""
         normalizer, returns = (
             {key: Moments(**fields) for key, fields in saved[part].items()}
             for part in ("normalizer", "returns")
@@ -81,42 +62,23 @@ class Learned(NamedTuple):
         return Learned(state, normalizer or self.normalizer, returns)
 
 
-class Outcome(NamedTuple):
+class UpdateResult(NamedTuple):
     learned: Learned
     metrics: dict[str, float]
     gradient_steps: int
 
 
-Update: TypeAlias = Generator[None, None, Outcome]
+Update: TypeAlias = Generator[None, None, UpdateResult]
 """An update in progress. It pauses between calls to the learner, and leaves the store alone."""
+Fitting: TypeAlias = Generator[None, None, tuple[State, dict[str, float]]]
+"""Gradient steps in progress, which pause likewise. They give the new state, and mean metrics."""
 
 
-class Store(Protocol):
-    def append(self, rows: Arrays) -> None: ...
-    def amend(self, actions: Arrays) -> None: ...
-    def drop(self, episodes: Array) -> None: ...
-
-
-class UpdateSchedule(Protocol):
-    """An algorithm's side of the host: what experience it keeps, and when and how it updates."""
-
-    @property
-    def layouts(self) -> Layouts: ...
-
-    @property
-    def store(self) -> Store: ...
-
-    @property
-    def wants_rows(self) -> bool:
-        """False while the store is full and waits for an update."""
-
-    def exploration(self, step: int) -> float:
-        """The `exploration` input of the acting graph."""
-
-    def due(self, step: int) -> bool: ...
-
-    def begin(self, learned: Learned, step: int, open_episodes: Array) -> Update: ...
-
-    def save(self, experience: bool) -> dict[str, Any]: ...
-
-    def load(self, saved: dict[str, Any]) -> None: ...
+def run_to_end(work: Generator[None, None, Result]) -> Result:
+    """The result of an update, or of a part of one, with no pauses."""
+    try:
+        while True:
+            next(work)
+    except StopIteration as finished:
+        result: Result = finished.value
+        return result

@@ -17,7 +17,7 @@ def encoder(
     return Body.create(rng, spec, settings, layers=layers)
 
 
-def view(inputs: Named, prefix: str) -> Named:
+def with_prefix(inputs: Named, prefix: str) -> Named:
     """The inputs, with each one that has `prefix` in the place of its namesake."""
     swapped = {
         name.removeprefix(prefix): x for name, x in inputs.items() if name.startswith(prefix)

@@ -7,8 +7,8 @@ from collections import deque
 from concurrent.futures import Future
 from time import perf_counter
 
-from playsmith.trainers.protocols import Outcome, Update
-from playsmith.trainers.trainer import Trainer, run_to_end
+from playsmith.trainers.learner import Update, UpdateResult, run_to_end
+from playsmith.trainers.trainer import Trainer
 
 _log = logging.getLogger(__name__)
 _TIMED_UNITS = 32
@@ -16,7 +16,7 @@ _TIMED_UNITS = 32
 _TOO_MANY, _AMONG = 300, 1000
 
 
-class Pacer:
+class FrameBudget:
     """Works on one update at a time: in slices of the game's thread, or in a thread of its own.
 
     Only the game's thread ever touches the trainer's weights or its buffer.
@@ -30,7 +30,7 @@ class Pacer:
         self._units = deque([unit], maxlen=_TIMED_UNITS)
         self._overran: deque[bool] = deque(maxlen=_AMONG)
         self._update: Update | None = None
-        self._running: Future[Outcome] | None = None
+        self._running: Future[UpdateResult] | None = None
 
     def work(self, trainer: Trainer, spent: float) -> None:
         """`spent` is the part of this step's budget that deciding has taken."""
@@ -84,14 +84,14 @@ class Pacer:
             self._update, self._running = None, Future()
             threading.Thread(target=self._run, args=(update, self._running)).start()
 
-    def _run(self, update: Update, result: Future[Outcome]) -> None:
+    def _run(self, update: Update, result: Future[UpdateResult]) -> None:
         def while_wanted() -> Update:
             # Python waits for this thread at exit, so it must not outlast the game by much.
             while self._running is result and threading.main_thread().is_alive():
                 try:
                     yield next(update)
                 except StopIteration as finished:
-                    outcome: Outcome = finished.value
+                    outcome: UpdateResult = finished.value
                     return outcome
             raise InterruptedError
 
@@ -100,7 +100,7 @@ class Pacer:
         except Exception as error:
             result.set_exception(error)
 
-    def _finish(self, trainer: Trainer, outcome: Outcome) -> None:
+    def _finish(self, trainer: Trainer, outcome: UpdateResult) -> None:
         self.abandon()
         if not trainer.finish_update(outcome):
             self._count_failure(trainer, "gave numbers that are not finite")
