@@ -7,7 +7,7 @@ from harness import table
 from scenes import BEHAVIORS, Scene
 
 from playsmith.config import load_config
-from playsmith.training.behavior import Behavior
+from playsmith.runner.behavior import Behavior
 
 # The scene, the trainer, the batch, the units and the layers of some stock configs.
 ROWS = [

@@ -22,8 +22,8 @@ from harness import WORK, parts, table
 from tiny_games import Game, Markers, dqn_config, grid, sac_config, tiny_config
 
 import playsmith
-from playsmith.training.report.facts import read_facts
-from playsmith.training.report.verdict import diagnose
+from playsmith.results.diagnosis.facts import read_facts
+from playsmith.results.diagnosis.verdict import diagnose
 
 POINTS = 20  # on each healthy run's curves
 

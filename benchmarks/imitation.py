@@ -17,9 +17,9 @@ from helpers import score as score_in_process
 from tiny_games import VAULT_EPISODES, chance_of_opening, vault, vault_config
 
 from playsmith.config import load_config
-from playsmith.demos.pairing import demonstrations, read_recordings
+from playsmith.demos.transitions import demonstrations, read_recordings
 from playsmith.games.food import FoodGame
-from playsmith.training.cloning import (
+from playsmith.tools.clone import (
     compare,
     default_config,
     fit_student,

@@ -16,10 +16,10 @@ from stand_in import free_port, make_build
 import playsmith as library
 from playsmith.config import load_config
 from playsmith.config.document import read_document
+from playsmith.results.folder import RunFolder
+from playsmith.runner.behavior import Behavior
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.spec import BehaviorSpec
-from playsmith.training.behavior import Behavior
-from playsmith.training.folder import RunFolder
 
 RESOLVE = """
 import json, sys

@@ -27,10 +27,10 @@ class Fault(NamedTuple):
 
 
 LEARNED_RETURN = (
-    "test_probes.py::test_a_learned_reward_has_a_return_of_its_own_and_joins_the_advantage"
+    "runner/test_probes.py::test_a_learned_reward_has_a_return_of_its_own_and_joins_the_advantage"
 )
-DISCRIMINATOR = "test_reward_models.py::test_the_discriminator_follows_its_formula"
-PPO_UPDATE = "test_algorithms.py::test_a_ppo_update_follows_its_formula"
+DISCRIMINATOR = "algorithms/test_reward_models.py::test_the_discriminator_follows_its_formula"
+PPO_UPDATE = "algorithms/test_algorithms.py::test_a_ppo_update_follows_its_formula"
 FAULTS = [
     Fault(
         "curiosity's reward zeroed",
@@ -51,35 +51,35 @@ FAULTS = [
         "algorithms/rewards/curiosity.py",
         " + _INVERSE_WEIGHT * inverse",
         "",
-        "test_reward_models.py::test_curiosity_and_rnd_each_learn_from_a_loss_of_their_own",
+        "algorithms/test_reward_models.py::test_curiosity_and_rnd_each_learn_from_a_loss_of_their_own",
     ),
     Fault(
         "POCA's baseline replaced by its value",
         "trainers/group_critic.py",
         "value, baseline, groups.returns",
         "value, value, groups.returns",
-        "test_probes.py::test_poca_compares_a_return_with_the_baseline_and_not_the_value",
+        "runner/test_probes.py::test_poca_compares_a_return_with_the_baseline_and_not_the_value",
     ),
     Fault(
         "SAC without a target network",
         "algorithms/sac.py",
         "(model, target, inputs)",
         "(model, model.critic, inputs)",
-        "test_algorithms.py::test_a_sac_update_follows_its_formula[hybrid]",
+        "algorithms/test_algorithms.py::test_a_sac_update_follows_its_formula[hybrid]",
     ),
     Fault(
         "SAC ignoring intrinsic rewards",
         "trainers/off_policy.py",
         "if name in paid:",
         "if False:",
-        "test_probes.py::test_sac_learns_from_learned_rewards_too",
+        "runner/test_probes.py::test_sac_learns_from_learned_rewards_too",
     ),
     Fault(
         "the off-policy normaliser never updated",
         "trainers/off_policy.py",
         "self._ledger.normalize(learned.normalizer)",
         "learned.normalizer",
-        "test_probes.py::test_a_replay_learner_s_normaliser_keeps_up_with_the_game[sac]",
+        "runner/test_probes.py::test_a_replay_learner_s_normaliser_keeps_up_with_the_game[sac]",
     ),
     Fault(
         "joint_ratio ignored",
@@ -100,21 +100,21 @@ FAULTS = [
         "trainers/on_policy.py",
         "horizon=self._settings.time_horizon",
         "horizon=10**9",
-        "test_probes.py::test_a_return_bootstraps_at_the_time_horizon[5]",
+        "runner/test_probes.py::test_a_return_bootstraps_at_the_time_horizon[5]",
     ),
     Fault(
         "init_sigma ignored",
         "networks/actor.py",
         'getattr(settings.hyperparameters, "init_sigma", 1.0)',
         "1.0",
-        "test_algorithms.py::test_the_first_spread_and_temperatures_are_those_asked_for",
+        "algorithms/test_algorithms.py::test_the_first_spread_and_temperatures_are_those_asked_for",
     ),
     Fault(
         "the epsilon schedule ignored",
         "trainers/on_policy.py",
         "anneal(hyper.epsilon_schedule,",
         'anneal("constant",',
-        "test_probes.py::test_only_the_schedule_that_is_linear_falls[epsilon-0.3-0.1]",
+        "runner/test_probes.py::test_only_the_schedule_that_is_linear_falls[epsilon-0.3-0.1]",
     ),
     Fault(
         "GAIL's penalty dropped",
@@ -135,28 +135,28 @@ FAULTS = [
         "trainers/cloner.py",
         'anneal("linear", rate',
         'anneal("constant", rate',
-        "test_probes.py::test_cloning_fades_over_its_steps_and_then_stops",
+        "runner/test_probes.py::test_cloning_fades_over_its_steps_and_then_stops",
     ),
     Fault(
         "an opponent's memory not reset",
-        "training/self_play.py",
+        "runner/self_play.py",
         "self._double.episodes.end(terminals)",
         "pass",
-        "test_probes.py::test_an_opponent_begins_each_episode_with_a_blank_memory",
+        "runner/test_probes.py::test_an_opponent_begins_each_episode_with_a_blank_memory",
     ),
     Fault(
         "truncated games rated",
-        "training/self_play.py",
+        "runner/self_play.py",
         " & ~terminals.truncated",
         "",
-        "test_probes.py::test_only_a_game_that_was_played_out_is_rated[True]",
+        "runner/test_probes.py::test_only_a_game_that_was_played_out_is_rated[True]",
     ),
     Fault(
         "lesson smoothing skipped",
-        "training/curriculum.py",
+        "runner/curriculum.py",
         "if criteria.signal_smoothing:",
         "if False:",
-        "test_probes.py::test_smoothing_keeps_a_quarter_of_the_previous_measure",
+        "runner/test_probes.py::test_smoothing_keeps_a_quarter_of_the_previous_measure",
     ),
 ]
 

@@ -14,12 +14,12 @@ from scenes import BEHAVIORS, Scene, camera
 from tiny_games import sac_config
 
 from playsmith.demos.writing import Recorder
+from playsmith.runner.behavior import Behavior
 from playsmith.steps import random_actions
-from playsmith.training.behavior import Behavior
 
 READ = """
 import json, sys, time, tracemalloc
-from playsmith.demos.pairing import demonstrations, read_recordings
+from playsmith.demos.transitions import demonstrations, read_recordings
 def read():
     started = time.perf_counter()
     recordings = read_recordings(sys.argv[1])

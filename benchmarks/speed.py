@@ -79,7 +79,7 @@ def matrix_peak():
     from scenes import Crawler
 
     from playsmith.config import load_config
-    from playsmith.training.behavior import Behavior
+    from playsmith.runner.behavior import Behavior
 
     def seconds(work):
         started = time.perf_counter()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import parts, playsmith, remembered, score, spread, table
 from helpers import train
-from test_groups import share_of_wins
+from trainers.test_groups import share_of_wins
 
 from playsmith.config import PRESETS
 from playsmith.config.document import read_document
@@ -50,7 +50,7 @@ def tictactoe():
 
     runs = [remembered(f"tictactoe-{n}", trained, "tictactoe", "dqn", n, losses) for n in range(3)]
     rows = zip(["First", "Second"], map(spread, zip(*runs, strict=True)), strict=True)
-    table(["Seat", "Losses in 1,000 games against a random player"], rows)
+    table(["AgentState", "Losses in 1,000 games against a random player"], rows)
 
 
 def pong():

@@ -5,7 +5,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from playsmith.config.schema import CheckpointSettings, DeviceSettings
+from playsmith.config.run_settings import CheckpointSettings, DeviceSettings
 from playsmith.settings import algorithm_table, behavior, game, parameters
 
 LIMITS = {"gt": "over {:g}", "ge": "from {:g}", "le": "to {:g}", "multiple_of": "in steps of {}"}

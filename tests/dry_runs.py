@@ -17,7 +17,7 @@ from tiny_games import Game, Scripted
 from playsmith import Action
 from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.algorithms.rewards import RewardModels
-from playsmith.training import behavior
+from playsmith.runner import behavior
 
 RECORDING = "shown.demo"
 _GRAPHS = {}

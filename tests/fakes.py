@@ -8,9 +8,9 @@ from helpers import make_settings, make_spec
 
 from playsmith.experience.rollout import Rollout
 from playsmith.steps import StepsBuilder
-from playsmith.steps.builder import Ties
-from playsmith.trainers.schedule import Auxiliary
+from playsmith.steps.builder import Membership
 from playsmith.trainers.bad_values import BadValueGuard
+from playsmith.trainers.schedule import Auxiliary
 from playsmith.trainers.trainer import Trainer
 
 SPEC = make_spec(sensors=(1,), continuous=1, branches=(3,))
@@ -205,5 +205,5 @@ def steps(decisions=(), terminals=()):
     rows = StepsBuilder("Test", SPEC)
     for add, batch in (rows.decision, decisions), (rows.terminal, terminals):
         for agent, seen, reward, *rest in batch:
-            add(agent, [seen], reward, rest[0] if rest else None, Ties(0, *rest[1:]))
+            add(agent, [seen], reward, rest[0] if rest else None, Membership(0, *rest[1:]))
     return rows.build()

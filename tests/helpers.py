@@ -14,14 +14,15 @@ from tensorboardX.proto.event_pb2 import Event
 import playsmith
 from playsmith.config import load_config
 from playsmith.envs.opening import open_environment
+from playsmith.evaluation.episodes import episode_rewards
+from playsmith.evaluation.model_source import ModelSource
+from playsmith.evaluation.players import play
+from playsmith.results.folder import RunFolder
 from playsmith.spec import ActionSpec, BehaviorSpec, ObservationSpec
 from playsmith.steps import StepsBuilder, random_actions
-from playsmith.training.bundling import make_bundle
-from playsmith.training.folder import RunFolder
-from playsmith.training.models import Model
-from playsmith.training.players import play
-from playsmith.training.scoring import episode_rewards
+from playsmith.tools.bundle import make_bundle
 
+TESTS = Path(__file__).resolve().parent
 RUN = Path("results/ppo")  # where a run with no id goes
 SENSES = (
     ObservationSpec("eye", (3, 21, 26), pixels=True),
@@ -73,8 +74,8 @@ def bundle(config, game, out="bundle", seed=0, run=None):
 def score(model, game, episodes=100, deterministic=False):
     """The mean reward of a model, in a game with one behavior."""
     with open_environment(game) as environment:
-        model = Model(str(model))
-        steps = play(environment, model.cast(environment, 1, deterministic), 1, model.parameters)
+        model = ModelSource(str(model))
+        steps = play(environment, model.players(environment, 1, deterministic), 1, model.parameters)
         (rewards,) = episode_rewards(steps, episodes).values()
     return rewards.mean()
 
@@ -90,7 +91,7 @@ def files_in(folder):
 
 def python(*arguments, **options):
     """Starts another Python that can import the tests' games."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "PYTHONUNBUFFERED": "1"}
+    environment = os.environ | {"PYTHONPATH": str(TESTS), "PYTHONUNBUFFERED": "1"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)], env=environment, **pipes | options

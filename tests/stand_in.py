@@ -19,7 +19,7 @@ import numpy as np
 
 from playsmith.envs.opening import open_environment
 from playsmith.envs.unity.channels import AGGREGATIONS, PARAMETERS, STATS, frame, unframe
-from playsmith.envs.unity.listener import METHOD, SERVICE, grpc  # set up alike for any trainer
+from playsmith.envs.unity.server import METHOD, SERVICE, grpc  # set up alike for any trainer
 from playsmith.settings.parameters import Gaussian, MultiRange, Uniform
 from playsmith.steps import Actions
 from playsmith.steps.batches import take

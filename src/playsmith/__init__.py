@@ -17,7 +17,7 @@ from playsmith.errors import PlaysmithError
 if TYPE_CHECKING:
     from playsmith.envs.side_channel import SideChannel
     from playsmith.envs.unity.adapters import unity_gymnasium, unity_pettingzoo
-    from playsmith.training.api import train
+    from playsmith.runner.start import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,7 +38,7 @@ __all__ = [
 # A shipped game does not have the trainer's dependencies, so these load on first use.
 _LATER = {
     "SideChannel": "envs.side_channel",
-    "train": "training.api",
+    "train": "runner.start",
     "unity_gymnasium": "envs.unity.adapters",
     "unity_pettingzoo": "envs.unity.adapters",
 }

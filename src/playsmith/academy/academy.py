@@ -12,7 +12,7 @@ import numpy as np
 from playsmith.academy.agent import Agent
 from playsmith.academy.group import Group
 from playsmith.academy.learning import Learning
-from playsmith.academy.roster import Roster
+from playsmith.academy.registry import AgentRegistry
 from playsmith.demos.writing import Recorder
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.runtime.bundle import Bundle
@@ -47,7 +47,7 @@ class Academy:
     def __init__(self, seed: int | None = None) -> None:
         self.rng = np.random.default_rng(seed)
         self.parameters = Parameters()
-        self._roster = Roster()
+        self._registry = AgentRegistry()
         self._players: dict[str, Player | None] = {}  # None stands for the heuristic
         self._learning: dict[str, Learning] = {}
         self._stats = Stats()
@@ -78,22 +78,22 @@ class Academy:
 
     @property
     def agents(self) -> list[Agent]:
-        return [seat.agent for seat in self._roster.seats.values()]
+        return [seat.agent for seat in self._registry.seats.values()]
 
     def add(self, agent: AnyAgent) -> AnyAgent:
         """Let an agent join, at any time. Its episode begins with the next step."""
-        seat = self._roster.add(self, agent)
+        seat = self._registry.add(self, agent)
         if player := self._players.get(agent.behavior):
             try:
                 player.require_fit(agent.behavior, seat.spec)
             except PlaysmithError:
-                self._roster.remove(agent)
+                self._registry.remove(agent)
                 raise
         return agent
 
     def remove(self, agent: Agent) -> None:
         """Let an agent leave. This ends its episode, unless it has just been interrupted."""
-        self._roster.remove(agent)
+        self._registry.remove(agent)
 
     def group(self, *agents: Agent) -> Group:
         """Make a group, of these agents and any that it is given later."""
@@ -107,12 +107,12 @@ class Academy:
         """Write a `.demo` file of one agent, or of all of a behavior, whoever decides for them."""
         behavior = who if isinstance(who, str) else who.behavior
         agents = None if isinstance(who, str) else {who._seated().id}
-        if behavior not in (specs := self._roster.specs):
+        if behavior not in (specs := self._registry.specs):
             raise PlaysmithError(
                 f"No agent has the behavior {behavior!r}. {suggest(behavior, specs)}"
             )
         recorder = Recorder(Path(path).expanduser(), behavior, specs[behavior], agents=agents)
-        self._roster.recorders.append((behavior, recorder))
+        self._registry.recorders.append((behavior, recorder))
         return recorder
 
     def play(
@@ -130,7 +130,7 @@ class Academy:
         if model is not None:
             (rng,) = self.rng.spawn(1)
             policy = OnnxPolicy(Path(model), deterministic=deterministic, rng=rng)
-            if deterministic and not policy.contract.can_be_deterministic:
+            if deterministic and not policy.signature.can_be_deterministic:
                 raise PlaysmithError(
                     f"{model} is too old to have deterministic outputs. Leave deterministic out."
                 )
@@ -172,14 +172,14 @@ class Academy:
         if not self._started:
             self.reset()
         steps = self._gather()
-        self._advance({behavior: self._roster.ask_heuristics(behavior) for behavior in steps})
+        self._advance({behavior: self._registry.ask_heuristics(behavior) for behavior in steps})
 
     def reset(self, seed: int | None = None) -> None:
         """Start the world and every episode afresh. Open episodes are dropped without an ending."""
         if seed is not None:
             self.rng = np.random.default_rng(seed)
         self._started = True
-        self._roster.restart()
+        self._registry.restart()
         for player in filter(None, self._players.values()):
             player.abandon_episodes()
         self.on_reset()
@@ -196,31 +196,31 @@ class Academy:
 
     def _gather(self) -> dict[str, Steps]:
         """Settle the behaviors that the game plays itself, and return the steps of the others."""
-        steps = self._roster.gather()
+        steps = self._registry.gather()
         for behavior in [name for name in steps if name in self._players]:
             own, player = steps.pop(behavior), self._players[behavior]
             if player is None:
-                actions = self._roster.ask_heuristics(behavior)
+                actions = self._registry.ask_heuristics(behavior)
             elif isinstance(player, LiveTrainer):  # which drops bad episodes, and does not raise
-                actions = player.decide(own, self._roster.ask_teachers(behavior))
+                actions = player.decide(own, self._registry.ask_teachers(behavior))
             else:
-                check_steps(behavior, self._roster.specs[behavior], own)
+                check_steps(behavior, self._registry.specs[behavior], own)
                 actions = player.decide(own)
-                if taught := self._roster.ask_teachers(behavior):
+                if taught := self._registry.ask_teachers(behavior):
                     overwrite(actions, *taught)
-            self._roster.assign({behavior: actions})
+            self._registry.assign({behavior: actions})
         return steps
 
     def _advance(self, actions: Mapping[str, Actions]) -> None:
-        self._roster.assign(actions)
-        self._roster.perform()
+        self._registry.assign(actions)
+        self._registry.perform()
         self.simulate()
-        self._roster.count_step()
+        self._registry.count_step()
         for learning in self._learning.values():
             learning._live.work()
 
     def _attach(self, behavior: str, player: Player | None) -> None:
-        if player and behavior in self._roster.specs:
-            player.require_fit(behavior, self._roster.specs[behavior])
+        if player and behavior in self._registry.specs:
+            player.require_fit(behavior, self._registry.specs[behavior])
         self._players[behavior] = player
         self._learning.pop(behavior, None)

@@ -14,8 +14,8 @@ from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec
 
 if TYPE_CHECKING:
     from playsmith.academy.academy import Academy
+    from playsmith.academy.agent_state import AgentState
     from playsmith.academy.group import Group
-    from playsmith.academy.seat import Seat
 
 
 class Action:
@@ -104,7 +104,7 @@ class Agent:
             ),
         )
         self._frame_spec.require_usable(behavior)
-        self._seat: Seat | None = None
+        self._seat: AgentState | None = None
 
     # What a subclass writes.
 
@@ -176,8 +176,8 @@ class Agent:
         """
         self._seated().requested = True
 
-    def _seated(self) -> "Seat":
-        seat: Seat | None = getattr(self, "_seat", None)
+    def _seated(self) -> "AgentState":
+        seat: AgentState | None = getattr(self, "_seat", None)
         if seat is None:
             raise PlaysmithError(
                 f"This {type(self).__name__} is not in an academy. Call academy.add(agent) first."

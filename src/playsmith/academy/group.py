@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from playsmith.academy.agent import Agent
 
 if TYPE_CHECKING:
-    from playsmith.academy.seat import Seat
+    from playsmith.academy.agent_state import AgentState
 
 
 class Group:
@@ -16,7 +16,7 @@ class Group:
 
     def __init__(self, number: int) -> None:
         self._number = number
-        self._seats: list[Seat] = []  # of the members that are in the academy
+        self._seats: list[AgentState] = []  # of the members that are in the academy
 
     def add(self, agent: Agent) -> None:
         """Let an agent join. It leaves any other group."""

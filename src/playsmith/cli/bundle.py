@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import load_config
     from playsmith.config.flags import warn_no_effect
-    from playsmith.training.folder import RunFolder
+    from playsmith.results.folder import RunFolder
 
     source = RunFolder.find(arguments.source) if arguments.source else None
     config = arguments.config or (source.configuration if source else None)
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.config and not settings.env_settings.env_path:
             game = load_config(source.configuration).env_settings.env_path
             settings = replace(settings, env_settings=replace(settings.env_settings, env_path=game))
-    from playsmith.training.bundling import make_bundle
+    from playsmith.tools.bundle import make_bundle
 
     with reporting(arguments.json) as report:
         bundle = make_bundle(

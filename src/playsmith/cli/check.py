@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import PRESETS, load_config
-    from playsmith.training.models import open_game
-    from playsmith.training.survey import survey_game
+    from playsmith.evaluation.game_check import check_game
+    from playsmith.evaluation.model_source import open_game
 
     with reporting(arguments.json) as report:
         settings = load_config(arguments.config, **game_flags(arguments))
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         # Checking a file from elsewhere must not run whatever program it names.
         if arguments.env_path or arguments.config in PRESETS:
             with open_game(settings) as game:
-                report["game"] = survey_game(game, settings)
+                report["game"] = check_game(game, settings)
             for name, found in report["game"].items():
                 _describe(name, found)
 

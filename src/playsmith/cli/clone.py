@@ -22,9 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import load_config
-    from playsmith.demos.pairing import read_recordings
+    from playsmith.demos.transitions import read_recordings
     from playsmith.errors import PlaysmithError
-    from playsmith.training.folder import RunFolder
+    from playsmith.results.folder import RunFolder
 
     out, folder = arguments.out.absolute(), RunFolder(arguments.out)
     if folder.is_used and not arguments.force:
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     recordings = read_recordings(
         arguments.demos, given.env_settings.image_order if given else "auto"
     )
-    from playsmith.training.cloning import clone, default_config
+    from playsmith.tools.clone import clone, default_config
 
     settings = given or load_config(default_config(recordings), **flags)
     with reporting(arguments.json) as report, folder.lock():

@@ -21,20 +21,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.training.matches import play_match
-    from playsmith.training.models import Model, open_game
-    from playsmith.training.players import play
-    from playsmith.training.scoring import episode_rewards
+    from playsmith.evaluation.episodes import episode_rewards
+    from playsmith.evaluation.matches import play_match
+    from playsmith.evaluation.model_source import ModelSource, open_game
+    from playsmith.evaluation.players import play
 
-    model, seed = Model(arguments.model, **game_flags(arguments)), arguments.seed
-    rival = Model(arguments.against) if arguments.against else None
+    model, seed = ModelSource(arguments.model, **game_flags(arguments)), arguments.seed
+    rival = ModelSource(arguments.against) if arguments.against else None
     warn_if_no_model(arguments.deterministic, arguments.model, arguments.against)
     with reporting(arguments.json) as report, open_game(model.settings) as game:
         if rival:
 
             def casts(seed: int) -> Any:
                 players = enumerate([model, rival])
-                return [m.cast(game, 2 * seed + n, arguments.deterministic) for n, m in players]
+                return [m.players(game, 2 * seed + n, arguments.deterministic) for n, m in players]
 
             report |= play_match(game, casts, arguments.episodes, seed, model.parameters)
             print(
@@ -44,7 +44,9 @@ def run(arguments: argparse.Namespace) -> None:
                 )
             )
             return
-        steps = play(game, model.cast(game, seed, arguments.deterministic), seed, model.parameters)
+        steps = play(
+            game, model.players(game, seed, arguments.deterministic), seed, model.parameters
+        )
         for name, rewards in episode_rewards(steps, arguments.episodes).items():
             mean, std = float(rewards.mean()), float(rewards.std())
             report[name] = {"episodes": len(rewards), "mean_reward": mean, "std_reward": std}

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.training.inspection import describe
+    from playsmith.tools.inspect import describe
 
     with reporting(arguments.json) as report:
         report |= describe(arguments.file)

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.envs.opening import is_unity, open_environment
     from playsmith.errors import PlaysmithError
     from playsmith.runtime.bundle import Bundle
-    from playsmith.training.rehearsal import rehearse
+    from playsmith.tools.live import learn_live
 
     bundle = Bundle(arguments.bundle)
     source, evaluations = arguments.env or bundle.game, []
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
         open_environment(source) as game,
         open_environment(source) as test_game,
     ):
-        for each in rehearse(
+        for each in learn_live(
             bundle,
             game,
             test_game,

@@ -41,19 +41,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.envs.base import GameClosedError
     from playsmith.errors import PlaysmithError
-    from playsmith.training.models import RANDOM, Model, open_game
-    from playsmith.training.recording import Session
-    from playsmith.training.viewing import keyboard, pictures, show_window
+    from playsmith.evaluation.model_source import RANDOM, ModelSource, open_game
+    from playsmith.tools.record import RecordingSession
+    from playsmith.tools.watch import keyboard, pictures, show_window
 
     typing = arguments.model == _KEYBOARD
     shown = typing or arguments.show
-    model = Model(RANDOM if typing else arguments.model, watched=shown, **game_flags(arguments))
+    model = ModelSource(
+        RANDOM if typing else arguments.model, watched=shown, **game_flags(arguments)
+    )
     warn_if_no_model(arguments.deterministic, model.name)
     # A fixed default would repeat earlier recordings, and the very episodes that `eval` scores.
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
     with reporting(arguments.json) as report, open_game(model.settings, draw=shown) as game:
-        session = Session(game, arguments.out, arguments.behavior, arguments.episodes)
-        cast = model.cast(game, seed, arguments.deterministic)
+        session = RecordingSession(game, arguments.out, arguments.behavior, arguments.episodes)
+        cast = model.players(game, seed, arguments.deterministic)
         steps = session.steps(cast, seed, model.parameters, keyboard(game) if typing else None)
         with closing(steps), suppress(KeyboardInterrupt, GameClosedError):
             if shown and (typing or not game.shows_itself):

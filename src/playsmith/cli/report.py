@@ -16,10 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from playsmith.results.diagnosis.facts import read_facts
+    from playsmith.results.diagnosis.verdict import diagnose, findings
     from playsmith.storage import write_atomically
-    from playsmith.training.report.facts import read_facts
-    from playsmith.training.report.page import make_page
-    from playsmith.training.report.verdict import diagnose, findings
+    from playsmith.tools.report.page import make_page
 
     with reporting(arguments.json) as report:
         runs = [read_facts(path) for path in arguments.runs]

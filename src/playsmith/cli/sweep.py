@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import load_config
     from playsmith.config.flags import warn_no_effect
-    from playsmith.training.sweeping import sweep
+    from playsmith.tools.sweep import sweep
 
     flags = {key: getattr(arguments, key) for key in _FLAGS}
     settings = load_config(arguments.config, **flags, **game_flags(arguments))

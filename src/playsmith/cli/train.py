@@ -49,14 +49,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.training.streams import tolerant_console
+    from playsmith.results.console import tolerant_console
 
     with tolerant_console():
         _train(arguments)
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    from playsmith.training.api import run_training, training_settings
+    from playsmith.runner.start import run_training, training_settings
 
     flags = {
         key: getattr(arguments, key) for key in (*_FLAGS, *_SWITCHES, *_RESTART_FLAGS, "device")

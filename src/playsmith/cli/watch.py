@@ -22,15 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.envs.base import GameClosedError
+    from playsmith.evaluation.model_source import ModelSource, open_game
+    from playsmith.evaluation.players import play
     from playsmith.storage import write_atomically
-    from playsmith.training.models import Model, open_game
-    from playsmith.training.players import play
-    from playsmith.training.viewing import encode_gif, pictures, show_window
+    from playsmith.tools.watch import encode_gif, pictures, show_window
 
-    model = Model(arguments.model, watched=True, **game_flags(arguments))
+    model = ModelSource(arguments.model, watched=True, **game_flags(arguments))
     warn_if_no_model(arguments.deterministic, arguments.model)
     with open_game(model.settings, draw=True) as game, suppress(GameClosedError):
-        cast = model.cast(game, arguments.seed, arguments.deterministic)
+        cast = model.players(game, arguments.seed, arguments.deterministic)
         most = arguments.steps or (_GIF_STEPS if arguments.gif else None)
         steps = islice(play(game, cast, arguments.seed, model.parameters), most)
         if arguments.gif:

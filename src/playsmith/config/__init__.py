@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from playsmith.config.document import Document, read_document
 from playsmith.config.legacy import modernize
 from playsmith.config.resolve import resolve
-from playsmith.config.schema import RunSettings
+from playsmith.config.run_settings import RunSettings
 from playsmith.errors import PlaysmithError, nearest
 from playsmith.storage import user_path
 

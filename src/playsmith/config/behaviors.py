@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from playsmith.config.document import KeyPath
 from playsmith.config.validate import Validator
+from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import (
     NetworkSettings,
     RewardSignals,
     SelfPlaySettings,
     TrainerSettings,
 )
-from playsmith.settings.algorithm_table import ALGORITHMS
 
 _TRAINER_TYPE: Any = Literal[tuple(ALGORITHMS)]
 _FOLLOWERS = ("beta_schedule", "epsilon_schedule")
@@ -116,7 +116,7 @@ def _warn_of_unused(check: Validator, settings: TrainerSettings[Any], path: KeyP
     if settings.algorithm.experience == "teacher":
         hyper = settings.hyperparameters
         unused = "burn_in", "save_replay_buffer"
-        warn(("hyperparameters",), hyper, TeachingSettings(), unused, "only sac and dqn use it")
+        warn(("hyperparameters",), hyper, type(hyper)(), unused, "only sac and dqn use it")
 
 
 def _require_consistent(check: Validator, settings: TrainerSettings[Any], path: KeyPath) -> None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from playsmith.config.schema import CheckpointSettings, RunSettings
+from playsmith.config.run_settings import CheckpointSettings, RunSettings
 from playsmith.config.validate import Validator
 from playsmith.storage import user_path
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from playsmith.config.document import Document, KeyPath
-from playsmith.config.schema import RunSettings
+from playsmith.config.run_settings import RunSettings
 from playsmith.errors import PlaysmithError
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import MemorySettings, NetworkSettings

@@ -9,8 +9,8 @@ from playsmith.config.behaviors import inherit, read_behavior
 from playsmith.config.document import Document, KeyPath
 from playsmith.config.flags import settle_start, warn_of_overruled
 from playsmith.config.lessons import read_parameters
-from playsmith.config.ranges import read_ranges
-from playsmith.config.schema import CheckpointSettings, DeviceSettings, RunSettings
+from playsmith.config.run_settings import CheckpointSettings, DeviceSettings, RunSettings
+from playsmith.config.sweep_ranges import read_ranges
 from playsmith.config.validate import Validator, homes
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import (

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from playsmith.demos.pairing import episode_rows
 from playsmith.demos.reading import Recording
+from playsmith.demos.transitions import episode_rows
 from playsmith.experience.rollout import Rollout
 from playsmith.spec import Array
 

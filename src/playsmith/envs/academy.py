@@ -20,7 +20,7 @@ class AcademyEnvironment(Environment):
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
-        specs = self._academy._roster.specs
+        specs = self._academy._registry.specs
         return {name: spec for name, spec in specs.items() if name not in self._academy._players}
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
@@ -41,7 +41,7 @@ class AcademyEnvironment(Environment):
         self._academy.parameters._configure(parameters)
 
     def heuristic_actions(self, behavior: str) -> Actions:
-        return self._academy._roster.ask_heuristics(behavior)
+        return self._academy._registry.ask_heuristics(behavior)
 
     def take_stats(self) -> dict[str, Summary]:
         return self._academy._stats.take()
@@ -54,7 +54,7 @@ class AcademyEnvironment(Environment):
         if world is None:
             return None
         rng = self._academy.rng.bit_generator.state
-        roster, parameters = self._academy._roster.save(), self._academy.parameters._save()
+        roster, parameters = self._academy._registry.save(), self._academy.parameters._save()
         return {"world": world, "rng": rng, "roster": roster, "parameters": parameters}
 
     def load(self, saved: dict[str, Any]) -> bool:
@@ -63,4 +63,4 @@ class AcademyEnvironment(Environment):
         self._academy.load_state(saved["world"])
         self._academy.rng.bit_generator.state = saved["rng"]
         self._academy.parameters._load(saved["parameters"])
-        return self._academy._roster.load(saved["roster"])
+        return self._academy._registry.load(saved["roster"])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from playsmith.envs.notices import warn_once
+from playsmith.envs.opening_warnings import warn_once
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Array, ObservationSpec, SavedSpecs
 

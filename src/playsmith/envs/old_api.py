@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Mapping
 from typing import Any
 
-from playsmith.envs.notices import layers
+from playsmith.envs.opening_warnings import layers
 from playsmith.errors import PlaysmithError
 
 RESET_FIX = "Write reset(self, *, seed=None, options=None), and return (observation, info) from it."

@@ -17,8 +17,12 @@ from playsmith.envs.academy import AcademyEnvironment
 from playsmith.envs.base import Environment
 from playsmith.envs.copies import Copies
 from playsmith.envs.launch import Launch
-from playsmith.envs.notices import warn_of_running_statistics, warn_of_unused_settings, warn_once
 from playsmith.envs.old_api import RESET_FIX, STEP_FIX
+from playsmith.envs.opening_warnings import (
+    warn_of_running_statistics,
+    warn_of_unused_settings,
+    warn_once,
+)
 from playsmith.errors import PlaysmithError, nearest, suggest
 from playsmith.games import GAMES
 
@@ -118,7 +122,7 @@ def _adapt(game: Any, share_policy: bool) -> Environment:
 
         return ParallelEnvironment(game, share_policy)
     if _is_instance(game, "pettingzoo", "AECEnv"):
-        from playsmith.envs.turns import TurnsEnvironment
+        from playsmith.envs.pettingzoo_turns import TurnsEnvironment
 
         return TurnsEnvironment(game, share_policy)
     if hasattr(game, "action_space") and not hasattr(game, "num_envs"):  # as in the `gym` package

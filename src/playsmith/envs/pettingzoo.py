@@ -13,25 +13,25 @@ from playsmith.errors import PlaysmithError
 from playsmith.settings.parameters import Parameters, Values
 from playsmith.spec import Array, BehaviorSpec, SavedSpecs
 from playsmith.steps import Actions, Steps, StepsBuilder
-from playsmith.steps.builder import Ties
+from playsmith.steps.builder import Membership
 
 
 class _Member(NamedTuple):
     id: int
     codec: SpaceCodec
     rows: StepsBuilder
-    ties: Ties
+    membership: Membership
 
     def ask(self, observation: Any, reward: Any, info: Any) -> None:
         sensors, mask = self.codec.encode(observation), self.codec.mask(observation, info or {})
-        self.rows.decision(self.id, sensors, reward, mask, self.ties)
+        self.rows.decision(self.id, sensors, reward, mask, self.membership)
 
     def end(self, observation: Any, reward: Any, truncated: bool, info: Any) -> None:
         sensors, mask = (
             self.codec.encode(observation),
             partial(self.codec.mask, observation, info or {}),
         )
-        self.rows.terminal(self.id, sensors, reward, truncated, self.ties, mask)
+        self.rows.terminal(self.id, sensors, reward, truncated, self.membership, mask)
 
 
 class PettingZooGame(Environment):
@@ -90,7 +90,9 @@ class PettingZooGame(Environment):
             self._member(name)
         if len(self._sides) == 1:
             for name, member in self._members.items():
-                self._members[name] = member._replace(ties=member.ties._replace(team=member.id))
+                self._members[name] = member._replace(
+                    membership=member.membership._replace(team=member.id)
+                )
 
     def _member(self, name: Any) -> _Member:
         if name not in self._members:
@@ -104,7 +106,9 @@ class PettingZooGame(Environment):
             )
             rows = self._sides.setdefault(side, next(alike, StepsBuilder(side, codec.spec)))
             team = list(self._sides).index(side)
-            self._members[name] = _Member(len(self._members), codec, rows, Ties(team, team + 1))
+            self._members[name] = _Member(
+                len(self._members), codec, rows, Membership(team, team + 1)
+            )
         return self._members[name]
 
 

@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from playsmith.envs.byte_arrays import Reading, choose, read_bytes
 from playsmith.envs.masks import MaskReader
-from playsmith.envs.notices import warn_once
+from playsmith.envs.opening_warnings import warn_once
 from playsmith.errors import PlaysmithError
 from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec, SavedSpecs
 from playsmith.steps import Actions

@@ -9,7 +9,7 @@ import onnx
 
 from playsmith.algorithms.base import Algorithm
 from playsmith.experience.normalizer import normalizer_inputs
-from playsmith.export.graphs import acting_graph, evaluating_graph, learning_graph
+from playsmith.export.algorithm_graphs import acting_graph, evaluating_graph, learning_graph
 from playsmith.export.policy import policy_model
 from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, STATE_FORMAT
 from playsmith.storage import encode_tree

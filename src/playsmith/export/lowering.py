@@ -10,7 +10,7 @@ from jax.extend.core import Literal
 from onnx import helper, numpy_helper
 
 from playsmith.errors import PlaysmithError
-from playsmith.export.graph import Graph, Shape, Value, element_type, has_no_elements, is_fixed
+from playsmith.export.builder import Graph, Shape, Value, element_type, has_no_elements, is_fixed
 from playsmith.export.rules import BROADCASTING, FULL_SIZE
 
 (BATCH,) = jax.export.symbolic_shape("batch")

@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from playsmith.algorithms.base import Algorithm
 from playsmith.experience.columns import policy_inputs
-from playsmith.export.graphs import describe
+from playsmith.export.algorithm_graphs import describe
 from playsmith.export.lowering import BATCH, lower
 from playsmith.export.noise import normal_like, uniform_like
 from playsmith.runtime.policy import METADATA_KEY, POLICY_FORMAT

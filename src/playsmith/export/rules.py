@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from playsmith.export.graph import Graph, Shape, Value
+from playsmith.export.builder import Graph, Shape, Value
 
 Rule: TypeAlias = Callable[..., Value | list[Value]]
 """Takes the graph, the operands, and as keywords the primitive's parameters and `out`."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from playsmith.errors import PlaysmithError
 from playsmith.experience.episodes import Episodes
-from playsmith.runtime.contract import Contract
 from playsmith.runtime.graph import OnnxGraph
+from playsmith.runtime.policy_signature import PolicySignature
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import best_allowed
@@ -35,8 +35,8 @@ class OnnxPolicy:
         """What Playsmith trained it for. ML-Agents' files do not say."""
         metadata = self._graph.session.get_modelmeta().custom_metadata_map
         try:
-            self.contract = Contract(self._graph)
-            self.spec = self.contract.spec
+            self.signature = PolicySignature(self._graph)
+            self.spec = self.signature.spec
             if METADATA_KEY in metadata:
                 about = json.loads(metadata[METADATA_KEY])
                 POLICY_FORMAT.check(about, path)
@@ -46,12 +46,12 @@ class OnnxPolicy:
                 f"{path} is an ONNX model, but not a policy that Playsmith or ML-Agents exported. "
                 "Use the .onnx file at the top of a run folder."
             ) from None
-        self._outputs = self.contract.action_outputs(deterministic)
-        self._episodes = Episodes(self.contract.memory_size)
+        self._outputs = self.signature.action_outputs(deterministic)
+        self._episodes = Episodes(self.signature.memory_size)
         self._game = self.spec
 
     def require_fit(self, behavior: str, spec: BehaviorSpec) -> None:
-        if not self.contract.serves(spec):
+        if not self.signature.serves(spec):
             spec.refuse(behavior, self.spec, str(self.path))
         self._game = spec
 
@@ -62,14 +62,16 @@ class OnnxPolicy:
         continuous = discrete = None
         if count := len(decisions.agent):
             positions = self._episodes.advance(decisions)
-            feed = self.contract.observation_inputs(decisions.observations)
+            feed = self.signature.observation_inputs(decisions.observations)
             feed["action_masks"] = decisions.mask.astype(np.float32)
             feed["recurrent_in"] = positions.memory[:, None]
             outputs = self._graph(feed)
             if "recurrent_out" in outputs:
                 self._episodes.remember(positions, outputs["recurrent_out"].reshape(count, -1))
             continuous, discrete = (outputs.get(name) for name in self._outputs)
-            if discrete is not None and self.contract.version == 2:  # which gives log-probabilities
+            if (
+                discrete is not None and self.signature.version == 2
+            ):  # which gives log-probabilities
                 scores = discrete + (self._rng.gumbel(size=discrete.shape) if self._rng else 0)
                 discrete = best_allowed(self._game.actions, scores, decisions.mask)
         return Actions.of(continuous, discrete, count, self._game.actions)

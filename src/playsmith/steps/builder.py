@@ -11,7 +11,7 @@ from playsmith.spec import Array, BehaviorSpec, ObservationSpec
 from playsmith.steps.batches import Decisions, Steps, Terminals
 
 
-class Ties(NamedTuple):
+class Membership(NamedTuple):
     """An agent's place among the others."""
 
     team: int = 0
@@ -19,7 +19,7 @@ class Ties(NamedTuple):
     group_reward: float = 0.0
 
 
-ALONE = Ties()
+ALONE = Membership()
 
 
 class _Row(NamedTuple):
@@ -27,7 +27,7 @@ class _Row(NamedTuple):
     observations: list[Array]
     reward: float
     flags: Any  # a decision's mask, or whether a terminal is truncated
-    ties: Ties
+    membership: Membership
 
 
 class StepsBuilder:
@@ -43,11 +43,16 @@ class StepsBuilder:
         self._nobody = Steps.empty(spec)
 
     def decision(
-        self, agent: int, observations: Sequence[Any], reward: Any, mask: Any, ties: Ties = ALONE
+        self,
+        agent: int,
+        observations: Sequence[Any],
+        reward: Any,
+        mask: Any,
+        membership: Membership = ALONE,
     ) -> None:
         """Add an agent that wants an action. A mask of None allows everything."""
         allowed = self._all_allowed if mask is None else self._read_mask(agent, mask)
-        self._decisions.append(self._row(agent, observations, reward, allowed, ties))
+        self._decisions.append(self._row(agent, observations, reward, allowed, membership))
 
     def terminal(
         self,
@@ -55,7 +60,7 @@ class StepsBuilder:
         observations: Sequence[Any],
         reward: Any,
         cut: bool,
-        ties: Ties = ALONE,
+        membership: Membership = ALONE,
         ask_mask: Callable[[], Any] | None = None,
     ) -> None:
         """Add an agent whose episode has ended. If it was `cut` short, its mask is asked for."""
@@ -64,7 +69,7 @@ class StepsBuilder:
             with suppress(Exception):  # a game need not have a mask once its episode is over
                 mask = self._read_mask(agent, ask_mask())
         self._last_masks.append(mask)
-        self._terminals.append(self._row(agent, observations, reward, cut, ties))
+        self._terminals.append(self._row(agent, observations, reward, cut, membership))
 
     def __bool__(self) -> bool:
         return bool(self._decisions or self._terminals)
@@ -80,7 +85,12 @@ class StepsBuilder:
         return Steps(decisions, terminals)
 
     def _row(
-        self, agent: int, observations: Sequence[Any], reward: Any, flags: Any, ties: Ties
+        self,
+        agent: int,
+        observations: Sequence[Any],
+        reward: Any,
+        flags: Any,
+        membership: Membership,
     ) -> _Row:
         copies = [
             read_observation(value, sensor, self.behavior, agent)
@@ -88,7 +98,7 @@ class StepsBuilder:
         ]
         if type(reward) is not float:
             reward = self._read_reward(agent, reward)
-        return _Row(agent, copies, reward, flags, ties)
+        return _Row(agent, copies, reward, flags, membership)
 
     def _read_reward(self, agent: int, reward: Any) -> float:
         try:
@@ -111,8 +121,8 @@ class StepsBuilder:
 
 
 def _stack(rows: list[_Row]) -> tuple[Any, ...]:
-    agents, observed, rewards, flags, ties = zip(*rows, strict=True)
-    teams, groups, group_rewards = zip(*ties, strict=True)
+    agents, observed, rewards, flags, membership = zip(*rows, strict=True)
+    teams, groups, group_rewards = zip(*membership, strict=True)
     return (
         np.array(agents, np.int64),
         tuple(map(np.array, zip(*observed, strict=True))),

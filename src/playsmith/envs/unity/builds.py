@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from playsmith.envs.unity import keeper
+from playsmith.envs.unity import watchdog as keeper
 from playsmith.errors import PlaysmithError
 from playsmith.storage import user_path
 

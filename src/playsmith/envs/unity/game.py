@@ -13,8 +13,8 @@ from playsmith.envs.base import Environment, GameClosedError, Pending
 from playsmith.envs.launch import Launch
 from playsmith.envs.unity.builds import GameProcess
 from playsmith.envs.unity.channels import Channels
-from playsmith.envs.unity.conversation import Conversation
-from playsmith.envs.unity.listener import Call, Listener
+from playsmith.envs.unity.protocol import UnityProtocol
+from playsmith.envs.unity.server import Call, GrpcServer
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import EnvSettings
 from playsmith.settings.parameters import Values
@@ -50,9 +50,9 @@ class UnityGame(Environment):
         self._answered_at = time.perf_counter()
         self._restarts: list[float] = []
         self._lost: dict[str, Array] = {}
-        self._listener: Listener | None = None
+        self._listener: GrpcServer | None = None
         self._process: GameProcess | None = None
-        self._conversation: Conversation | None = None
+        self._conversation: UnityProtocol | None = None
         self._call: Call | None = None  # which waits for its reply
 
     @property
@@ -97,7 +97,7 @@ class UnityGame(Environment):
         self._stop(_SECONDS_TO_QUIT if self._conversation else 0)
 
     def _start(self) -> None:
-        settings, self._listener = self._launch.env, Listener(self._launch.env.listen_address)
+        settings, self._listener = self._launch.env, GrpcServer(self._launch.env.listen_address)
         if self._build is None:
             ports = self._listen_for_editor(self._listener)
             self._listener.start()
@@ -111,7 +111,7 @@ class UnityGame(Environment):
         self._listener.start()
         self._process = GameProcess(self._command(port), self._listener.notify, self._launch.debug)
 
-    def _listen_for_editor(self, listener: Listener) -> str:
+    def _listen_for_editor(self, listener: GrpcServer) -> str:
         """On its usual port, and on a chosen one too. The default `base_port` is no choice."""
         env = self._launch.env
         changed = env.base_port != EnvSettings.base_port
@@ -180,7 +180,7 @@ class UnityGame(Environment):
 
     def _greet(self, message: Any) -> dict[str, Steps]:
         assert self._call
-        self._conversation = Conversation(message.hello, self._launch.env)
+        self._conversation = UnityProtocol(message.hello, self._launch.env)
         self.image_order = self._conversation.image_order
         seed = self._seed + 100_003 * len(self._restarts)  # not the episodes that it crashed in
         self._call.reply.put(self._conversation.greet(seed))

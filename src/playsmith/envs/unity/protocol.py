@@ -1,0 +1,203 @@
+"""What is said to one Unity process, from its greeting on. No sockets here: bytes in, bytes out."""
+
+import re
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from playsmith.errors import PlaysmithError
+from playsmith.settings.game import EnvSettings
+from playsmith.spec import ActionSpec, Array, BehaviorSpec
+from playsmith.steps import Actions, Decisions, Steps, Terminals
+from playsmith.wire.messages import GO_ON, RESET, Envelope, MalformedError
+from playsmith.wire.records import RecordReader, read_actions, split_key
+from playsmith.wire.sensors import float_order
+from playsmith.wire.writing import encode_answers
+
+PROTOCOL_VERSION = "1.5.0"
+_MOST_REPLY_BYTES = 4 * 2**20  # Unity's own limit
+_CAPABILITIES = (
+    "base",
+    "concatenated_pngs",
+    "channel_mapping",
+    "hybrid_actions",
+    "entity_lists",
+    "groups",
+)
+
+
+class _Waiting(NamedTuple):
+    """Unity matches actions to agents by position, so every one that asked must get an answer."""
+
+    key: str
+    behavior: str
+    rows: slice | Array  # of the behavior's decisions; -1 for a decision that was overtaken
+
+
+class UnityProtocol:
+    def __init__(self, hello: Any, settings: EnvSettings) -> None:
+        version = _numbers(hello.protocol_version)
+        if version[:1] != (1,):
+            raise PlaysmithError(
+                f"The game speaks version {hello.protocol_version or 'unknown'} of the ML-Agents "
+                "protocol, and Playsmith speaks 1.0 to 1.5. Build it with com.unity.ml-agents 1.0 "
+                "to 4.x."
+            )
+        self.specs: dict[str, BehaviorSpec] = {}
+        self.playing: dict[str, set[int]] = defaultdict(set)
+        """The agents whose episodes are open."""
+        self._settings = settings
+        self._old_form = version < (1, 3)
+        self._package = _numbers(hello.package_version)
+        self.image_order = float_order(self._package, settings.image_order)
+        self._announced: dict[str, ActionSpec] = {}
+        self._known: dict[str, tuple[str, int]] = {}  # the behavior and team of each key
+        self._readers: dict[str, RecordReader] = {}
+        self._nobody: dict[str, Steps] = {}
+        self._waiting: list[_Waiting] = []
+
+    def greet(self, seed: int) -> bytes:
+        envelope = Envelope(header={"status": GO_ON})
+        hello = envelope.to_game.hello
+        hello.seed, hello.areas = seed % 2**31, self._settings.num_areas
+        hello.protocol_version, hello.package_version = PROTOCOL_VERSION, "playsmith"
+        for capability in _CAPABILITIES:
+            setattr(hello.capabilities, capability, True)
+        encoded: bytes = envelope.SerializeToString()
+        return encoded
+
+    def answer(self, actions: dict[str, Actions] | None, side_channels: bytes) -> bytes:
+        """The reply to the latest report. With no `actions`, it resets the game."""
+        envelope = Envelope()
+        envelope.header.status = GO_ON
+        orders = envelope.to_game.orders
+        orders.SetInParent()  # even when empty, or Unity gives later actions to the wrong agents
+        orders.side_channels = side_channels
+        if actions is None:
+            orders.command = RESET
+            self.playing.clear()
+        else:
+            for key, behavior, rows in self._waiting:
+                batch = actions[behavior]
+                if not isinstance(rows, slice):
+                    batch = Actions(*(np.pad(part, ((0, 1), (0, 0))) for part in batch))
+                chosen = Actions(batch.continuous[rows], batch.discrete[rows])
+                orders.behaviors.add(key=key, value=encode_answers(chosen, self._old_form))
+        encoded: bytes = envelope.SerializeToString()
+        if len(encoded) > _MOST_REPLY_BYTES:
+            raise PlaysmithError(
+                f"One step's actions and side channel messages take {len(encoded):,} bytes, and "
+                "Unity accepts 4 MiB. Spread the agents over more --num-envs, or send less."
+            )
+        return encoded
+
+    def read(self, message: Any) -> dict[str, Steps]:
+        for brain in message.hello.brains:
+            self._announced[brain.key] = read_actions(brain)
+        lists: dict[str, list[tuple[str, list[Any]]]] = defaultdict(list)
+        for entry in message.report.behaviors:
+            if records := entry.value.records[:]:
+                if entry.key not in self._known:
+                    self._meet(entry.key, records[0])
+                lists[self._known[entry.key][0]].append((entry.key, records))
+        self._waiting = []
+        return {behavior: self._steps(behavior, each) for behavior, each in lists.items()}
+
+    def _meet(self, key: str, first: Any) -> None:
+        if key not in self._announced:
+            raise MalformedError(f"it has agents of behavior {key!r}, which was never announced")
+        behavior, team = split_key(key)
+        reader = RecordReader(
+            first, self._announced[key], self._package, self._settings.image_order
+        )
+        reader.spec.require_usable(behavior)
+        if not self.specs.setdefault(behavior, reader.spec).fits(reader.spec):
+            raise PlaysmithError(
+                f"The teams of behavior {behavior!r} share one policy, so they must match.\n"
+                f"  The first has {self.specs[behavior]}\n  Team {team} has {reader.spec}\n"
+                "Make them the same, or give one another Behavior Name."
+            )
+        self._readers.setdefault(behavior, reader)
+        self._nobody[behavior] = Steps.empty(self.specs[behavior])
+        self._known[key] = behavior, team
+
+    def _steps(self, behavior: str, lists: list[tuple[str, list[Any]]]) -> Steps:
+        deciding: list[Any] = []
+        ending: list[Any] = []
+        deciding_teams: list[int] = []
+        ending_teams: list[int] = []
+        for key, records in lists:
+            asked = [record for record in records if not record.done]
+            start, ended = len(deciding), list[Any]()
+            rows: slice | Array = slice(start, start + len(asked))
+            wants_answers = bool(asked)
+            if len(asked) < len(records):
+                asked, ended, places = _untangle(records)
+                if -1 in places:
+                    rows = np.array([-1 if place < 0 else start + place for place in places])
+            if wants_answers:
+                self._waiting.append(_Waiting(key, behavior, rows))
+            deciding += asked
+            ending += ended
+            deciding_teams += [self._known[key][1]] * len(asked)
+            ending_teams += [self._known[key][1]] * len(ended)
+
+        reader, (decisions, terminals) = self._readers[behavior], self._nobody[behavior]
+        if ending:
+            truncated = np.array([record.truncated for record in ending])
+            unknown = np.zeros((len(ending), reader.spec.actions.choices), bool)  # Unity's is stale
+            columns = _columns(reader, ending, ending_teams)
+            terminals = Terminals(truncated=truncated, mask=unknown, **columns)
+            self.playing[behavior].difference_update(terminals.agent.tolist())
+        if deciding:
+            columns = _columns(reader, deciding, deciding_teams)
+            decisions = Decisions(mask=reader.masks(deciding), **columns)
+            self.playing[behavior].update(decisions.agent.tolist())
+        return Steps(decisions, terminals)
+
+
+def _columns(reader: RecordReader, records: list[Any], teams: list[int]) -> dict[str, Any]:
+    agents = [record.id for record in records]
+    if len(set(agents)) < len(agents):
+        raise MalformedError("one agent is listed twice")
+    groups = [record.group for record in records]
+    shared = [record.group_reward for record in records] if any(groups) else groups
+    return {
+        "agent": np.array(agents, np.int64),
+        "observations": reader.observations(records),
+        "reward": np.array([record.reward for record in records], np.float32),
+        "team": np.array(teams, np.int64),
+        "group": np.array(groups, np.int64),
+        "group_reward": np.array(shared, np.float32),
+    }
+
+
+def _untangle(records: list[Any]) -> tuple[list[Any], list[Any], list[int]]:
+    """The decisions, the terminals, and for each request its place among the decisions, or -1.
+
+    A game may end an episode just after its agent has asked. That request is then no decision,
+    and its reward passes to the terminal.
+    """
+    requests: list[Any] = []
+    latest: dict[int, int] = {}
+    ended: dict[int, Any] = {}
+    for record in records:
+        if not record.done:
+            latest[record.id] = len(requests)
+            requests.append(record)
+            continue
+        if (overtaken := latest.pop(record.id, None)) is not None:
+            record.reward += requests[overtaken].reward
+            record.group_reward += requests[overtaken].group_reward
+            requests[overtaken] = None
+        ended.setdefault(record.id, record)
+    asked = [record for record in requests if record is not None]
+    numbers = iter(range(len(asked)))
+    return asked, list(ended.values()), [-1 if r is None else next(numbers) for r in requests]
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    """(3, 0, 0) for 3.0.0-exp.1."""
+    match = re.match(r"(\d{1,6})\.(\d{1,6})\.(\d{1,6})", version, re.ASCII)
+    return tuple(map(int, match.groups())) if match else ()

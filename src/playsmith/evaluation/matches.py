@@ -1,0 +1,188 @@
+"""Plays two models against each other, from each side in turn."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from playsmith.envs.base import Environment
+from playsmith.errors import PlaysmithError
+from playsmith.evaluation.episodes import PATIENCE
+from playsmith.evaluation.players import Decide, PlayerFor, play
+from playsmith.experience.episodes import Endings, Episodes
+from playsmith.settings.parameters import Values
+from playsmith.spec import Array
+from playsmith.steps import Actions, Decisions, Steps, Terminals
+from playsmith.steps.batches import overwrite, take
+
+_Key: TypeAlias = tuple[str, str, int]
+_GAMES_TO_APPEAR = 50  # after so many, a team that has not been heard from is taken not to exist
+
+
+def play_match(
+    game: Environment,
+    casts: Callable[[int], tuple[PlayerFor, PlayerFor]],
+    games: int,
+    seed: int,
+    parameters: Values,
+) -> dict[str, Any]:
+    """The first model's wins, draws and losses. `casts` makes both afresh from a seed."""
+    teams: list[int] = []  # in the order in which they appear, which both halves must agree on
+    sides = [
+        _play_side(
+            game, casts(seed + side), teams, side, (games + 1 - side) // 2, seed + side, parameters
+        )
+        for side in range(min(2, games))
+    ]
+    return _tally([score for side in sides for score in side]) | {"sides": list(map(_tally, sides))}
+
+
+def game_results(terminals: Terminals, endings: Endings) -> Array:
+    """1 for a win, 0.5 for a draw and 0 for a loss, by the sign of the last reward.
+
+    NaN for an agent that ended before its group did.
+    """
+    score = (np.sign(terminals.reward + terminals.group_reward) + 1) / 2
+    return np.where(endings.outlived, np.nan, score)
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """At 95%. Draws only make it wider than it need be."""
+    z2 = 1.959964**2 / count
+    centre, reach = share + z2 / 2, math.sqrt(z2 * (share * (1 - share) + z2 / 4))
+    return max(0.0, (centre - reach) / (1 + z2)), min(1.0, (centre + reach) / (1 + z2))
+
+
+def _tally(scores: list[float]) -> dict[str, Any]:
+    share = sum(scores) / len(scores)
+    counts = {"wins": scores.count(1), "draws": scores.count(0.5), "losses": scores.count(0)}
+    return counts | {"score": share, "interval": wilson_interval(share, len(scores))}
+
+
+class _Team:
+    """Follows one team's episodes. Each is known by its team's label, behavior and number."""
+
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._episodes: dict[str, Episodes] = defaultdict(Episodes)
+
+    @property
+    def playing(self) -> bool:
+        return any(len(each.open) for each in self._episodes.values())
+
+    def begin(self, behavior: str, decisions: Decisions) -> list[_Key]:
+        """The episodes that these decisions begin."""
+        positions = self._episodes[behavior].advance(decisions)
+        return [
+            (self._label, behavior, episode) for episode in positions.episode[positions.step == 0]
+        ]
+
+    def end(self, behavior: str, terminals: Terminals) -> dict[_Key, float]:
+        """The score of each episode that ends, or NaN for one that does not count."""
+        # This opens an episode for an agent whose game ends before its first move.
+        nothing = np.zeros(len(terminals.agent), np.float32)
+        team, group = terminals.team, terminals.group
+        self.begin(behavior, Decisions(terminals.agent, (), nothing, nothing, team, group, nothing))
+        ended = self._episodes[behavior].end(terminals)
+        scores = game_results(terminals, ended)
+        scores[terminals.truncated & ~ended.outlived] = 0.5
+        first = np.zeros(len(scores), bool)
+        first[np.unique(ended.group, return_index=True)[1]] = True
+        scores[(ended.group != 0) & ~first] = np.nan  # a group's game counts once
+        keys = [(self._label, behavior, episode) for episode in ended.positions.episode]
+        return dict(zip(keys, scores.tolist(), strict=True))
+
+
+class _Scoreboard:
+    """One side's results, in the order in which its games began: the first to end are short.
+
+    Some games report nothing to an agent that has not moved yet. So an episode of the rival's
+    during which our side is never heard from counts too, with the opposite result.
+    """
+
+    def __init__(self) -> None:
+        self.scores: list[float] = []
+        self._ours, self._rival = _Team("ours"), _Team("rival")
+        self._open: dict[_Key, float | None] = {}
+        self._unanswered: list[_Key] = []  # the rival's, begun since our side was last heard from
+
+    def include(self, ours: dict[str, Steps], rival: dict[str, Steps]) -> None:
+        for name, each in ours.items():
+            self._open |= self._ours.end(name, each.terminals)
+        if any(len(each.terminals.agent) for each in ours.values()):
+            self._forget_unanswered()
+        for name, each in rival.items():
+            for key, theirs in self._rival.end(name, each.terminals).items():
+                if key in self._unanswered:
+                    self._unanswered.remove(key)
+                    self._open[key] = 1 - theirs
+            self._unanswered += (begun := self._rival.begin(name, each.decisions))
+            self._open |= dict.fromkeys(begun)
+        for name, each in ours.items():
+            self._open |= dict.fromkeys(self._ours.begin(name, each.decisions))
+        if self._ours.playing:
+            self._forget_unanswered()
+        while self._open and (score := self._open[oldest := next(iter(self._open))]) is not None:
+            del self._open[oldest]
+            self.scores += [] if math.isnan(score) else [score]
+
+    def _forget_unanswered(self) -> None:
+        while self._unanswered:
+            del self._open[self._unanswered.pop()]
+
+
+def _play_side(
+    game: Environment,
+    casts: tuple[PlayerFor, PlayerFor],
+    teams: list[int],
+    side: int,
+    games: int,
+    seed: int,
+    parameters: Values,
+) -> list[float]:
+    def is_ours(team: Array) -> Array:
+        return (team == teams[0]) != bool(side) if teams else np.zeros(len(team), bool)
+
+    def rows_of(steps: dict[str, Steps], ours: bool) -> dict[str, Steps]:
+        return {
+            name: Steps(
+                take(decisions, is_ours(decisions.team) == ours),
+                take(terminals, is_ours(terminals.team) == ours),
+            )
+            for name, (decisions, terminals) in steps.items()
+        }
+
+    def cast(behavior: str) -> Decide:
+        players: dict[int, Decide] = {}
+
+        def decide(steps: Steps) -> Actions:
+            ours = is_ours(steps.decisions.team)
+            actions = Actions.of(None, None, len(ours), game.specs[behavior].actions)
+            for index, rows in enumerate([ours, ~ours]):
+                if rows.any() and index not in players:
+                    players[index] = casts[index](behavior)
+                if index in players:  # which sees every agent, as a heuristic does
+                    overwrite(actions, rows, take(players[index](steps), rows))
+            return actions
+
+        return decide
+
+    board, waited = _Scoreboard(), 0
+    for steps in play(game, cast, seed, parameters):
+        seen = {team for each in steps.values() for rows in each for team in rows.team.tolist()}
+        teams += sorted(seen - set(teams))
+        before = len(board.scores)
+        board.include(rows_of(steps, True), rows_of(steps, False))
+        waited = waited + 1 if len(board.scores) == before else 0
+        if len(teams) < 2 and (len(board.scores) >= _GAMES_TO_APPEAR or waited > PATIENCE):
+            raise PlaysmithError(
+                "--against needs a game with two teams, and this has one. Give the rivals another "
+                "team (Team Id in Unity, team= for an Agent)."
+            )
+        if len(board.scores) >= games and len(teams) > 1:
+            break
+        if waited > PATIENCE:
+            raise PlaysmithError(f"No game ended in {PATIENCE:,} steps. Give them a step limit.")
+    return board.scores[:games]

@@ -1,0 +1,91 @@
+"""What the MODEL argument of a command stands for, and the game that goes with it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playsmith.config import load_config
+from playsmith.config.run_settings import RunSettings
+from playsmith.envs.base import Environment
+from playsmith.envs.launch import Launch
+from playsmith.envs.opening import is_unity, open_environment
+from playsmith.evaluation.players import Decide, PlayerFor, one_player
+from playsmith.evaluation.saved_specs import specs_in
+from playsmith.results.folder import RunFolder
+from playsmith.results.run_logs import read_status
+from playsmith.runtime.bundle import Bundle, is_bundle
+from playsmith.runtime.policy import OnnxPolicy
+from playsmith.spec import BehaviorSpec
+from playsmith.steps import random_actions
+
+HEURISTIC, RANDOM = "heuristic", "random"
+_FOR_PEOPLE: dict[str, Any] = {
+    "width": 1280,
+    "height": 720,
+    "time_scale": 1.0,
+    "target_frame_rate": 60,
+    "capture_frame_rate": 0,
+    "no_graphics": False,
+}
+
+
+def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
+    """One copy, which is not restarted if it fails."""
+    env = replace(settings.env_settings, max_lifetime_restarts=0, workers=0, ray=None)
+    launch = Launch(env, settings.engine_settings, debug=settings.debug)
+    return open_environment(env.env_path, draw=draw, launch=launch)
+
+
+class ModelSource:
+    def __init__(self, name: str, *, watched: bool = False, **flags: Any) -> None:
+        """`flags` replace the settings of its game. A `watched` one runs at a person's pace."""
+        self.name = name
+        self._bundle = Bundle(Path(name)) if is_bundle(Path(name)) else None
+        config, status = None, {}
+        if self._bundle:
+            flags["env_path"] = flags.get("env_path") or self._bundle.game
+        elif not (name in (HEURISTIC, RANDOM) or Path(name).is_file()):
+            others = f", a bundle, an .onnx file, `{HEURISTIC}` or `{RANDOM}`"
+            folder = RunFolder.find(Path(name), others)
+            config, status = folder.configuration, read_status(folder)
+        self.settings = load_config(config, **flags)
+        if watched and is_unity(self.settings.env_settings.env_path):
+            pace = {key: value for key, value in _FOR_PEOPLE.items() if flags.get(key) is None}
+            engine = replace(self.settings.engine_settings, **pace)
+            self.settings = replace(self.settings, engine_settings=engine)
+        self.parameters = {
+            key: lessons[min(status.get(key, {}).get("lesson_num", 0), len(lessons) - 1)].for_game
+            for key, lessons in self.settings.environment_parameters.items()
+        }
+        """Those of the lessons that its run has reached."""
+
+    def players(self, environment: Environment, seed: int, deterministic: bool) -> PlayerFor:
+        rng = np.random.default_rng([seed, 1])  # apart from the game's own stream
+        if bundle := self._bundle:
+            frozen = OnnxPolicy(bundle.path, bundle.freeze(), deterministic=deterministic, rng=rng)
+            return one_player(environment, bundle.behavior, frozen)
+        if self.name not in (HEURISTIC, RANDOM):
+            environment.keep_reading(self._saved_specs)
+
+        def find_player(behavior: str) -> Decide:
+            spec = environment.specs[behavior]
+            if self.name == RANDOM:
+                return lambda steps: random_actions(spec.actions, steps.decisions.mask, rng)
+            if self.name == HEURISTIC:
+                return lambda steps: environment.heuristic_actions(behavior)
+            path = Path(self.name)
+            path = path if path.is_file() else RunFolder(path).find_model(behavior)
+            policy = OnnxPolicy(path, deterministic=deterministic, rng=rng)
+            if deterministic and not policy.signature.can_be_deterministic:
+                from playsmith.export.policy_weights import without_noise
+
+                policy = OnnxPolicy(path, without_noise(path), deterministic=True, rng=rng)
+            policy.require_fit(behavior, spec)
+            return policy.decide
+
+        return find_player
+
+    def _saved_specs(self) -> dict[str, BehaviorSpec]:
+        return specs_in(Path(self.name))

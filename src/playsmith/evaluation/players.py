@@ -1,0 +1,61 @@
+"""Who decides when a game is played outside a run: a model, the heuristic, or chance."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from playsmith.envs.base import Environment
+from playsmith.errors import PlaysmithError, suggest
+from playsmith.runtime.live import LiveTrainer
+from playsmith.runtime.policy import OnnxPolicy
+from playsmith.settings.parameters import Values
+from playsmith.steps import Actions, Steps, check_steps
+
+Decide: TypeAlias = Callable[[Steps], Actions]
+PlayerFor: TypeAlias = Callable[[str], Decide]
+"""Finds who decides for a behavior, when it first appears."""
+
+
+def one_player(environment: Environment, name: str, player: OnnxPolicy | LiveTrainer) -> PlayerFor:
+    """`player` takes the behavior `name`, or the game's only one. Others use their heuristic.
+
+    In a game without heuristics it takes all that are like `name`, as under `share_policy`.
+    """
+    source = player.bundle if isinstance(player, LiveTrainer) else player
+    environment.keep_reading(lambda: {str(source.path): source.spec})
+    taken: list[str] = []
+
+    def find_player(behavior: str) -> Decide:
+        specs = environment.specs
+        shared = (
+            not environment.has_heuristics and name in specs and specs[name].fits(specs[behavior])
+        )
+        if behavior == name or len(specs) == 1 or shared:
+            player.require_fit(behavior, specs[behavior])
+            taken.append(behavior)
+            return player.decide
+        if not taken and name not in specs:
+            raise PlaysmithError(f"The game has no behavior {name!r}. {suggest(name, specs)}")
+        return lambda steps: environment.heuristic_actions(behavior)
+
+    return find_player
+
+
+def play(
+    environment: Environment,
+    cast: PlayerFor,
+    seed: int,
+    parameters: Values | None = None,
+    *,
+    checked: bool = True,
+) -> Iterator[dict[str, Steps]]:
+    """Each step of the game, for as long as the caller wants them."""
+    players: dict[str, Decide] = {}
+    steps = environment.reset(seed, parameters or {})
+    while True:
+        for behavior, each in steps.items():
+            if behavior not in players:
+                players[behavior] = cast(behavior)
+            if checked:
+                check_steps(behavior, environment.specs[behavior], each)
+        yield steps
+        steps = environment.step({name: players[name](each) for name, each in steps.items()})

@@ -1,0 +1,166 @@
+"""Reads what a run folder tells about itself. Any file but the configuration may be missing."""
+
+import json
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from google.protobuf.message import DecodeError
+from tensorboardX.proto.event_pb2 import Event
+
+from playsmith.config import load_config
+from playsmith.config.run_settings import RunSettings
+from playsmith.results.folder import RunFolder
+from playsmith.results.run_logs import read_state, read_status
+from playsmith.results.tensorboard import TAGS
+from playsmith.settings.behavior import TrainerSettings
+
+Curves: TypeAlias = dict[str, dict[int, float]]
+"""By tag, the value at each step."""
+TIME_PARTS = "game", "transport", "acting", "learning", "evaluating", "saving"
+LESSON_TAG = "Environment/Lesson Number/"
+
+
+@dataclass(frozen=True)
+class BehaviorFacts:
+    name: str
+    settings: TrainerSettings[Any] | None  # None if the configuration has none under its name
+    steps: int = 0
+    curves: Curves = field(default_factory=dict)
+    samples: dict[str, dict[int, "Sample"]] = field(default_factory=dict)  # behind some curves
+    gradient_steps: int | None = None
+    observed: dict[str, Any] = field(default_factory=dict)  # as `Watch.report` gives it
+    status: dict[str, Any] = field(default_factory=dict)  # its block of training_status.json
+
+    def curve(self, name: str) -> dict[int, float]:
+        """The finite points of the statistic that `TAGS` has under this name."""
+        points = self.curves.get(TAGS[name], {})
+        return {step: value for step, value in points.items() if math.isfinite(value)}
+
+    @property
+    def rewards(self) -> dict[int, float]:
+        """An episode's mean reward, with its group's. Without curves, that of each checkpoint."""
+        shared = self.curve("group_reward")
+        own = {step: value + shared.get(step, 0) for step, value in self.curve("reward").items()}
+        return own or self.saved_rewards
+
+    @property
+    def saved_rewards(self) -> dict[int, float]:
+        """The mean reward of the latest episodes, at each checkpoint."""
+        saved = ((each["steps"], each["reward"]) for each in self.status.get("checkpoints", ()))
+        return {step: x for step, x in saved if x is not None and math.isfinite(x)}
+
+
+class Sample(NamedTuple):
+    """The values whose mean is one point of a curve."""
+
+    size: float
+    variance: float
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    folder: RunFolder
+    settings: RunSettings
+    behaviors: list[BehaviorFacts]
+    state: str = "unknown"  # a `RunState`, "killed", or "unknown" if the run did not record it
+    error: str | None = None
+    non_finite: bool = False
+    seconds: dict[str, float] = field(default_factory=dict)  # empty unless they are up to date
+
+
+def read_facts(path: Path) -> RunFacts:
+    folder = RunFolder.find(path)
+    settings, recorded = load_config(folder.configuration), read_state(folder)
+    state = recorded.get("state", "unknown")
+    if state in ("running", "unknown") and folder.is_locked:
+        state = "running"
+    elif state == "running":
+        state = "killed"
+    behaviors = list(_behaviors(folder, settings, recorded.get("behaviors", {})))
+    # A run that records its state writes its times at each summary; any other, at checkpoints.
+    timed = any(each.curves for each in behaviors) and (
+        bool(recorded) or all(_saved_steps(each.status) >= each.steps for each in behaviors)
+    )
+    timers = _read_json(folder.logs / "timers.json").get("children", {}) if timed else {}
+    return RunFacts(
+        folder,
+        settings,
+        behaviors,
+        state,
+        recorded.get("error"),
+        recorded.get("non_finite", False),
+        {part: float(timers[part]["total"]) for part in TIME_PARTS if part in timers},
+    )
+
+
+def _behaviors(
+    folder: RunFolder, settings: RunSettings, counts: dict[str, Any]
+) -> Iterator[BehaviorFacts]:
+    observed = _read_json(folder.logs / "observed.json")
+    status = {name: each for name, each in read_status(folder).items() if "checkpoints" in each}
+    positions = {name: folder.behavior_folder(name) for name in (*counts, *status, *observed)}
+    for events in folder.path.glob("*/events.out.tfevents.*"):
+        if events.parent not in positions.values():
+            positions[events.parent.name] = events.parent
+    for name, place in sorted(positions.items()):
+        curves, samples = _read_events(place)
+        own, saved = counts.get(name, {}), status.get(name, {})
+        steps = max([own.get("steps", 0), _saved_steps(saved), *map(max, curves.values())])
+        yield BehaviorFacts(
+            name,
+            settings.behaviors.get(name, settings.default_settings),
+            steps,
+            curves,
+            samples,
+            own.get("gradient_steps"),
+            observed.get(name, {}),
+            saved,
+        )
+
+
+def _saved_steps(status: dict[str, Any]) -> int:
+    return max((int(each["steps"]) for each in status.get("checkpoints", ())), default=0)
+
+
+def read_curves(folder: Path) -> Curves:
+    return _read_events(folder)[0]
+
+
+def _read_events(folder: Path) -> tuple[Curves, dict[str, dict[int, Sample]]]:
+    """A resumed run's points replace those that its crashed self wrote after the checkpoint."""
+    curves: Curves = {}
+    samples: dict[str, dict[int, Sample]] = {}
+    for path in sorted(folder.glob("events.out.tfevents.*")):
+        for event in _events(path):
+            if event.HasField("session_log"):
+                curves = {
+                    t: {s: v for s, v in c.items() if s < event.step} for t, c in curves.items()
+                }
+            for value in event.summary.value:
+                if value.HasField("simple_value"):
+                    curves.setdefault(value.tag, {})[event.step] = value.simple_value
+                elif size := value.histo.num:
+                    mean = value.histo.sum / size
+                    sample = Sample(size, max(0.0, value.histo.sum_squares / size - mean * mean))
+                    samples.setdefault(value.tag.removesuffix("_hist"), {})[event.step] = sample
+    return {tag: dict(sorted(points.items())) for tag, points in curves.items() if points}, samples
+
+
+def _events(path: Path) -> Iterator[Any]:
+    """Up to the first record that is torn."""
+    with suppress(DecodeError, struct.error, OSError):
+        data, at = path.read_bytes(), 0
+        while at + 16 + (size := struct.unpack_from("<Q", data, at)[0]) <= len(data):
+            yield Event.FromString(data[at + 12 : at + 12 + size])
+            at += size + 16
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.read_bytes()))
+    return {}

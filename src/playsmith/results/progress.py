@@ -1,0 +1,90 @@
+"""Shows how training is going: live bars on a terminal, plain lines anywhere else."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from playsmith.results.console import tolerant
+from playsmith.stats import Summary
+
+
+@dataclass
+class Pace:
+    """How fast a behavior has been going since its previous summary."""
+
+    since: float
+    from_step: int
+
+    def rate(self, step: int) -> float:
+        return (step - self.from_step) / max(time.monotonic() - self.since, 1e-9)
+
+
+class ProgressDisplay:
+    def __init__(self, stream: TextIO | None) -> None:
+        """With no stream, nothing is shown."""
+        self._console = Console(
+            file=tolerant(stream), quiet=stream is None, highlight=False, soft_wrap=True
+        )
+        self.quiet = stream is None
+        self._started = time.monotonic()
+        self._tasks: dict[str, TaskID] = {}
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False, style="bold"),
+            BarColumn(),
+            TextColumn("{task.completed:,}/{task.total:,}"),
+            TextColumn("{task.fields[pace]}"),
+            TextColumn("{task.fields[reward]}", style="green"),
+            console=self._console,
+            auto_refresh=False,
+            disable=not self._console.is_terminal,
+        )
+
+    def start(self) -> None:
+        self._bars.start()
+
+    def stop(self) -> None:
+        if not self._bars.disable:
+            self._bars.stop()
+
+    def progress(self, behavior: str, step: int, max_steps: int, rate: float) -> None:
+        pace = _pace(step, max_steps, rate)
+        self._bars.update(self._task(behavior), completed=step, total=max_steps, pace=pace)
+        self._bars.refresh()
+
+    def summary(
+        self, behavior: str, step: int, max_steps: int, rate: float, found: Mapping[str, Summary]
+    ) -> None:
+        scores = "No episode was completed since last summary."
+        if reward := found.get("reward"):
+            shared = found.get("group_reward")
+            more = f"Mean Group Reward: {shared.value:.3f}. " if shared and shared.squares else ""
+            scores = f"Mean Reward: {reward.value:.3f}. {more}Std of Reward: {reward.std:.3f}."
+            shown = f"reward {reward.value + (shared.value if shared else 0):.3f}"
+            self._bars.update(self._task(behavior), total=max_steps, reward=shown)
+        elapsed = time.monotonic() - self._started
+        line = f"{behavior}. Step: {step}. Time Elapsed: {elapsed:.3f} s. {scores} Training."
+        if elo := found.get("elo"):
+            line += f" ELO: {elo.value:.3f}."
+        if self._bars.disable:
+            line += f" {_pace(step, max_steps, rate)}."
+        self.say(line)
+
+    def say(self, line: str) -> None:
+        self._console.print(line, markup=False, emoji=False)
+
+    def _task(self, behavior: str) -> TaskID:
+        if behavior not in self._tasks:
+            self._tasks[behavior] = self._bars.add_task(behavior, total=0, pace="", reward="")
+        return self._tasks[behavior]
+
+
+def _pace(step: int, max_steps: int, rate: float) -> str:
+    if rate <= 0:
+        return "0 steps/s"
+    seconds = min(max(0, max_steps - step) / rate, timedelta.max.total_seconds() / 2)
+    return f"{rate:,.0f} steps/s, {timedelta(seconds=round(seconds))} left"

@@ -1,0 +1,157 @@
+"""Starts or resumes a run, for `playsmith.train` and the command line alike."""
+
+import logging
+import os
+import secrets
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+from playsmith.config import ConfigSource, load_config
+from playsmith.config.run_settings import CheckpointSettings, RunSettings
+from playsmith.envs.launch import Launch
+from playsmith.envs.opening import GameSource, is_unity, open_environment
+from playsmith.envs.side_channel import SideChannel
+from playsmith.errors import PlaysmithError
+from playsmith.evaluation.model_source import ModelSource
+from playsmith.evaluation.saved_specs import specs_for_run
+from playsmith.results.folder import RunFolder, find_run
+from playsmith.runner.best_model import Examiner
+from playsmith.runner.inference import run_inference
+from playsmith.runner.loop import Run, TrainResult
+from playsmith.runner.memory_limits import require_room_for_run
+from playsmith.runner.panel import Panel
+from playsmith.storage import user_path
+
+_log = logging.getLogger(__name__)
+
+
+def train(
+    config: ConfigSource = None,
+    *,
+    env: GameSource | os.PathLike[str] | None = None,
+    run_id: str | None = None,
+    results_dir: str | os.PathLike[str] | None = None,
+    max_steps: int | None = None,
+    num_envs: int | None = None,
+    workers: int | None = None,
+    seed: int | None = None,
+    resume: bool = False,
+    force: bool = False,
+    initialize_from: str | os.PathLike[str] | None = None,
+    side_channels: Sequence[SideChannel] = (),
+    progress: bool = True,
+) -> TrainResult:
+    """Train as `playsmith train` does. The other arguments are its flags.
+
+    Args:
+        config: A YAML file, a preset's name, or a dict in the YAML's structure. With `resume`
+            it may be left out, and the run's own is used.
+        env: An `--env` value, or a class or function that makes the game.
+        side_channels: Your own channels to a Unity game.
+        progress: Whether to show progress on standard output.
+
+    Raises:
+        PlaysmithError: For a mistake in the config or the game.
+        KeyboardInterrupt: After Ctrl-C, SIGTERM or SIGHUP, once the run is saved and exported.
+    """
+    env = os.fspath(env) if isinstance(env, os.PathLike) else env
+    settings = training_settings(
+        config,
+        env_path=env if isinstance(env, str) else None,
+        run_id=run_id,
+        results_dir=results_dir and os.fspath(results_dir),
+        max_steps=max_steps,
+        num_envs=num_envs,
+        workers=workers,
+        seed=seed,
+        resume=resume or None,
+        force=force or None,
+        initialize_from=initialize_from and os.fspath(initialize_from),
+    )
+    if env is not None and not isinstance(env, str):
+        settings = replace(settings, env_settings=replace(settings.env_settings, env_path=None))
+    result, interrupted = run_training(
+        settings, env, sys.stdout if progress else None, side_channels
+    )
+    if interrupted:
+        raise KeyboardInterrupt
+    return result
+
+
+def training_settings(config: ConfigSource, **flags: Any) -> RunSettings:
+    """As `load_config`, but a run that is resumed with no config has its own."""
+    if config is None and (flags.get("resume") or flags.get("load_model")):
+        given = load_config(None, run_id=flags.get("run_id"), results_dir=flags.get("results_dir"))
+        place = given.checkpoint_settings
+        folder = RunFolder(user_path(place.results_dir) / place.run_id)
+        if folder.configuration.is_file():
+            # The file says where the run was, and it may have been moved or copied since.
+            flags |= {"run_id": place.run_id, "results_dir": place.results_dir}
+            config = folder.configuration
+        elif folder.has_checkpoint:
+            raise PlaysmithError(
+                f"{folder.configuration} is missing, so the run's settings are not known. "
+                "Give the config that it was trained with."
+            )
+    return load_config(config, **flags)
+
+
+def run_training(
+    settings: RunSettings,
+    game: GameSource | None,
+    stream: TextIO | None,
+    side_channels: Sequence[SideChannel] = (),
+    on_scores: Callable[[dict[str, float]], None] | None = None,
+) -> tuple[TrainResult, bool]:
+    """The result, and whether a signal cut the run short. `on_scores` hears of evaluations."""
+    flags, env = settings.checkpoint_settings, settings.env_settings
+    folder = RunFolder(user_path(flags.results_dir) / flags.run_id)
+    source, origin = env.env_path if game is None else game, find_run(flags)
+    with ExitStack() as cleanup:
+        model = ModelSource(str(origin or folder.path)) if flags.inference else None
+        checkpoint = None
+        if not model:
+            require_room_for_run(settings)
+            cleanup.enter_context(folder.lock())
+            checkpoint = _starting_point(folder, flags, origin)
+        if env.seed < 0:
+            env = replace(env, seed=checkpoint["seed"] if checkpoint else secrets.randbelow(10_000))
+            settings = replace(settings, env_settings=env)
+        logs = None if model else folder.logs
+        launch = Launch(env, settings.engine_settings, logs, side_channels, settings.debug)
+        launch = launch._replace(saved=specs_for_run(settings, checkpoint))
+        environment = cleanup.enter_context(open_environment(source, env.num_envs, launch=launch))
+        if model:
+            steps, rewards = run_inference(settings, model, environment, stream)
+            models = {name: RunFolder(origin or folder.path).find_model(name) for name in steps}
+            return TrainResult(folder.path, models, steps, rewards), False
+        if source and is_unity(source) and flags.force and not flags.resume:
+            folder.move_aside()  # before the build starts to write its log there
+
+        examiner = None
+        if source is not None:  # there is only one Editor
+            alone = launch._replace(env=replace(env, workers=0, ray=None), logs=None)
+            examiner = Examiner(partial(open_environment, source, launch=alone), env.seed)
+            cleanup.callback(examiner.close)
+        run = Run(settings, environment, folder, stream, Panel(examiner, on_scores))
+        return run.train(checkpoint), run.interrupts.requested
+
+
+def _starting_point(
+    folder: RunFolder, flags: CheckpointSettings, origin: Path | None
+) -> dict[str, Any] | None:
+    if flags.resume and folder.has_not_begun:
+        _log.info(f"The run in {folder.path} stopped before its first step, so it starts afresh.")
+        return None
+    if flags.resume:
+        return folder.read_checkpoint(buffers=True)
+    if not flags.force:
+        folder.require_unused()
+    elif origin and origin.resolve() == folder.path.resolve():
+        raise PlaysmithError("A run cannot be initialised from itself. Choose another --run-id.")
+    return None

@@ -1,0 +1,166 @@
+"""Starts a behavior from the weights of another run, Playsmith's or ML-Agents'."""
+
+import logging
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playsmith.config.run_settings import CheckpointSettings
+from playsmith.errors import PlaysmithError
+from playsmith.evaluation.saved_specs import find_start
+from playsmith.experience.normalizer import VARIANCE_FLOOR, Moments
+from playsmith.export.policy_weights import ActorWeights, read_actor
+from playsmith.results.folder import RunFolder
+from playsmith.results.run_logs import read_status
+from playsmith.runner.behavior import CRITIC_KEYS, Behavior
+from playsmith.runtime.policy import OnnxPolicy
+from playsmith.spec import Arrays
+
+_log = logging.getLogger(__name__)
+_ACTOR = "model.actor."
+_ASSUMED_STEPS = 100_000  # behind a normaliser whose run does not say
+
+
+def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[str] = ()) -> None:
+    """From `init_path` or `initialize_from`, if either is set. Steps start again at 0.
+
+    `game` has the names of all the game's behaviors.
+    """
+    name, init_path = behavior.trainer.behavior, behavior.trainer.settings.init_path
+    source = find_start(name, init_path, flags)
+    if source is None:
+        return
+    run = RunFolder(source)
+    if not init_path and _lacks(run, name, game):
+        _log.warning(
+            f"The run in {source} has no behavior {name!r}, so that one starts with fresh weights. "
+            "To start it from another's, set its init_path to that one's .onnx file."
+        )
+        return
+    if run.has_checkpoint:
+        take_from_run(behavior, run)
+    else:
+        _take_from_model(behavior, _find_model(source, name))
+    _log.info(f"{name} starts from the weights in {source}.")
+
+
+def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) -> None:
+    """The actor always, and all else that means the same. `go_on` adds the optimiser and step."""
+    trainer, trained = behavior.trainer, run.read_checkpoint()["behaviors"]
+    if len(trained) > 1 and trainer.behavior not in trained:
+        raise PlaysmithError(
+            f"The run in {run.path} has no behavior {trainer.behavior!r}, only "
+            f"{', '.join(map(repr, trained))}. Give each behavior an init_path of its own."
+        )
+    saved = trained.get(trainer.behavior) or next(iter(trained.values()))
+    source = f"the run in {run.path}"
+    behavior.require_same_network(saved, source, critic=False)
+    own, theirs = trainer.learned.state, saved["trainer"]["state"]
+    alike = not behavior.changes(saved, CRITIC_KEYS)
+    if not alike:
+        _require_same_actor(behavior, theirs, source)
+    state = {
+        name: array
+        for name, array in theirs.items()
+        if name in own
+        and own[name].shape == array.shape
+        and (name.startswith(_ACTOR) or (alike and (go_on or "adam." not in name)))
+    }
+    counts = {} if go_on and alike else {"step": 0, "gradient_steps": 0}
+    trainer.load_learned(
+        saved["trainer"] | counts | {"state": state} | ({} if alike else {"returns": {}})
+    )
+
+
+def _lacks(run: RunFolder, name: str, game: Collection[str]) -> bool:
+    """A run's only behavior stands in for one of another name, unless the game has that too."""
+    if run.has_checkpoint:
+        trained = run.read_checkpoint()["behaviors"].keys()
+        return name not in trained and (len(trained) > 1 or any(each in game for each in trained))
+    model = run.find_model(name)
+    if model.is_file():
+        return any(model == run.model(other) for other in game if other != name)
+    return any(run.path.glob("*.onnx"))
+
+
+def _find_model(source: Path, behavior: str) -> Path:
+    """A .pt file is a pickle, which can run any code, so the policy written with it is read."""
+    model = source.with_suffix(".onnx")
+    if source.is_dir():
+        model = RunFolder(source).find_model(behavior)
+    elif source.name == "checkpoint.pt":
+        model = RunFolder(source.parent.parent).find_model(source.parent.name)
+    if not model.is_file():
+        why = "Playsmith reads the .onnx file that belongs to a .pt file. " * (
+            source.suffix == ".pt"
+        )
+        raise PlaysmithError(
+            f"Cannot start behavior {behavior!r} from {source}: there is no {model}. {why}"
+            "Give a run folder or an .onnx policy."
+        )
+    return model
+
+
+def _take_from_model(behavior: Behavior, path: Path) -> None:
+    trainer = behavior.trainer
+    policy = OnnxPolicy(path, deterministic=False, rng=np.random.default_rng(0))
+    policy.require_fit(trainer.behavior, trainer.spec)
+    weights = read_actor(path)
+    _require_same_actor(behavior, weights.state, str(path))
+    normalizer = dict(trainer.learned.normalizer)
+    normalizes = trainer.settings.network_settings.normalize and bool(normalizer)
+    if normalizes != bool(weights.mean.size):
+        raise PlaysmithError(
+            f"{path} was trained with normalize: {str(bool(weights.mean.size)).lower()}. "
+            f"Set the same under the network_settings of behavior {trainer.behavior!r}."
+        )
+    if weights.mean.size:
+        normalizer = _split(weights, normalizer, _steps_behind(path))
+    state = {**trainer.learned.state, **weights.state}
+    trainer.adopt(trainer.learned._replace(state=state, normalizer=normalizer))
+
+
+def _split(weights: ActorWeights, blank: dict[str, Moments], seen: int) -> dict[str, Moments]:
+    ends = np.cumsum([len(each.mean) for each in blank.values()])[:-1]
+    variance = np.maximum(0, weights.scale**-2 - VARIANCE_FLOOR)
+    parts = zip(blank, np.split(weights.mean, ends), np.split(variance, ends), strict=True)
+    return {key: Moments(seen, mean, spread) for key, mean, spread in parts}
+
+
+def _steps_behind(model: Path) -> int:
+    """So that new observations move the normaliser no faster than they would have."""
+    if (step := model.stem.rpartition("-")[2]).isdecimal():
+        return max(1, int(step))
+    with suppress(ValueError, LookupError, TypeError):
+        status = read_status(RunFolder(model.parent))
+        return max(1, int(status[model.stem]["final_checkpoint"]["steps"]))
+    return _ASSUMED_STEPS
+
+
+def _require_same_actor(behavior: Behavior, theirs: Arrays, source: str) -> None:
+    def actor(state: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
+        prefix = _ACTOR if any(name.startswith(_ACTOR) for name in state) else "model."
+        return {name: x.shape for name, x in state.items() if name.startswith(prefix)}
+
+    ours, found = actor(behavior.trainer.learned.state), actor(theirs)
+    if ours != found:
+        raise PlaysmithError(
+            f"The network of behavior {behavior.trainer.behavior!r} does not fit {source}.\n"
+            f"  That has       {_describe(found)}\n  The config has {_describe(ours)}\n"
+            "Give the behavior the settings that it was trained with."
+        )
+
+
+def _describe(shapes: Mapping[str, tuple[int, ...]]) -> str:
+    def matching(ending: str, within: str = "") -> list[tuple[int, ...]]:
+        return [s for name, s in shapes.items() if name.endswith(ending) and within in name]
+
+    layers, memory = matching(".bias", "body.layers."), matching("lstm.from_output")
+    kind = "sac" if matching(".spread") else "ppo" if matching("", _ACTOR) else "dqn"
+    return (
+        f"num_layers {len(layers)}, hidden_units {layers[0][0] if layers else 0}, "
+        f"{f'memory_size {2 * memory[0][0]}' if memory else 'no memory'}, an actor as for {kind}"
+    )

@@ -1,0 +1,1 @@
+"""The jobs beside training, one for each command: bundle, clone, inspect, record and so on."""

@@ -1,0 +1,121 @@
+"""Makes a learning bundle, fresh or from a trained run."""
+
+import logging
+import shutil
+from collections.abc import Collection
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any
+
+from playsmith.config.run_settings import RunSettings
+from playsmith.errors import PlaysmithError, suggest
+from playsmith.evaluation.model_source import open_game
+from playsmith.evaluation.saved_specs import specs_in
+from playsmith.export.bundle import bundle_files
+from playsmith.results.folder import RunFolder
+from playsmith.runner.behavior import Behavior
+from playsmith.runner.warm_start import take_from_run
+from playsmith.runtime.bundle import Bundle, is_bundle, is_harmless
+from playsmith.settings.behavior import TrainerSettings
+from playsmith.spec import BehaviorSpec
+from playsmith.storage import is_used, move_aside, write_atomically
+
+_log = logging.getLogger(__name__)
+
+
+def make_bundle(
+    settings: RunSettings,
+    out: Path,
+    *,
+    run: RunFolder | None = None,
+    behavior: str | None = None,
+    ask_game: bool = True,
+    force: bool = False,
+) -> Bundle:
+    """Without `ask_game`, the behavior's spec is the one that `run` was trained for."""
+    _require_room(out, force)
+    seed, game = max(0, settings.env_settings.seed), settings.env_settings.env_path
+    trained = run.read_checkpoint()["behaviors"] if run else {}
+    specs = {name: BehaviorSpec.from_json(saved["spec"]) for name, saved in trained.items()}
+    if ask_game:
+        with open_game(settings) as environment:
+            environment.keep_reading(lambda: specs_in(run.path) if run else {})
+            environment.reset(seed, settings.lesson_values(0))
+            specs = dict(environment.specs)
+    name = _choose(behavior, specs)
+    own = settings.for_behavior(name)
+    _require_shippable(name, specs[name], own)
+    made = Behavior(name, specs[name], _without_an_end(own), seed)
+    if run:
+        take_from_run(made, run, go_on=True)
+    named = game if is_harmless(game) else None
+    _write_folder(
+        out, bundle_files(made.algorithm, made.trainer, asdict(made.trainer.settings), named)
+    )
+    return Bundle(out)
+
+
+def _choose(behavior: str | None, names: Collection[str]) -> str:
+    if not names:
+        raise PlaysmithError("The game has no agents when it starts. Add them in its __init__.")
+    if behavior is None and len(names) > 1:
+        raise PlaysmithError(f"A bundle is for one behavior. Add --behavior: {', '.join(names)}.")
+    if behavior is not None and behavior not in names:
+        raise PlaysmithError(f"There is no behavior {behavior!r}. {suggest(behavior, names)}")
+    return behavior or next(iter(names))
+
+
+def _require_shippable(behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]) -> None:
+    sees = any(sensor.rank == 3 for sensor in spec.observations)
+    desktop_only = {
+        f"trainer_type {settings.trainer_type}": not settings.algorithm.bundles,
+        "vis_encode_type resnet": sees and settings.network_settings.vis_encode_type == "resnet",
+        "behavioral_cloning": settings.behavioral_cloning,
+        "self_play": settings.self_play,
+        **{f"the reward signal {name}": True for name in settings.reward_signals.learned},
+    }
+    if found := [name for name, used in desktop_only.items() if used]:
+        raise PlaysmithError(
+            f"Behavior {behavior!r} uses {' and '.join(found)}, which a bundle cannot. Give "
+            "`playsmith bundle` a config without that; --from still brings a run's weights along."
+        )
+
+
+def _without_an_end(settings: TrainerSettings[Any]) -> TrainerSettings[Any]:
+    """A game has no last step for a schedule to reach. Only exploration has a length of its own."""
+    hyper = settings.hyperparameters
+    names = {field.name for field in fields(hyper)} - {"exploration_schedule"}
+    ending = [n for n in sorted(names) if n.endswith("_schedule") and getattr(hyper, n) == "linear"]
+    if ending:
+        _log.info(f"A game never ends, so in the bundle these are constant: {', '.join(ending)}.")
+    return replace(settings, hyperparameters=replace(hyper, **dict.fromkeys(ending, "constant")))
+
+
+def _require_room(out: Path, force: bool) -> None:
+    if is_used(out) and not is_bundle(out):
+        raise PlaysmithError(f"{out} already holds other files. Give --out a new or empty folder.")
+    if is_used(out) and not force:
+        raise PlaysmithError(
+            f"{out} already holds a bundle. Add --force to move it aside, or choose another --out."
+        )
+
+
+def _write_folder(out: Path, files: dict[str, bytes]) -> None:
+    """The folder appears whole, or not at all."""
+    out = out.resolve()
+    partial = out.with_name(f".{out.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        for name, data in files.items():
+            write_atomically(partial / name, data)
+        if is_used(out):
+            move_aside(out)
+        elif out.is_dir():
+            out.rmdir()
+        partial.rename(out)
+    except OSError as error:
+        raise PlaysmithError(
+            f"Cannot write {out}: {error.strerror}. Choose another --out."
+        ) from None
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,86 @@
+"""Describes a recording, a model, a bundle or a run."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playsmith.demos.reading import read_recording
+from playsmith.demos.transitions import episode_rows
+from playsmith.errors import PlaysmithError
+from playsmith.experience.rollout import Rollout
+from playsmith.results.folder import RunFolder
+from playsmith.runtime.bundle import Bundle, is_bundle
+from playsmith.runtime.policy import OnnxPolicy
+from playsmith.spec import BehaviorSpec
+
+_UNITS = {"low": "continuous_low", "high": "continuous_high", "starts": "discrete_starts"}
+
+
+def describe(path: Path) -> dict[str, Any]:
+    if is_bundle(path):
+        bundle = Bundle(path)
+        about = {"trainer_type": bundle.settings.trainer_type, "step": bundle.learned["step"]}
+        return {"kind": "bundle", "behavior": bundle.behavior, **_spec(bundle.spec), **about}
+    if path.is_dir():
+        return _run(RunFolder.find(path, ", a bundle, or a .demo or .onnx file"))
+    if not path.exists():
+        raise PlaysmithError(f"There is no {path}. Give a .demo or .onnx file, a bundle or a run.")
+    if path.suffix.lower() == ".pt":
+        raise PlaysmithError(
+            f"{path} is a pickle, which can run any code, so Playsmith does not open it. "
+            "Give the .onnx file that was written with it."
+        )
+    return _model(path) if path.suffix.lower() == ".onnx" else _recording(path)
+
+
+def _spec(spec: BehaviorSpec) -> dict[str, Any]:
+    return {
+        "observations": spec.to_json()["observations"],
+        "continuous_size": spec.actions.continuous,
+        "discrete_branches": list(spec.actions.branches),
+        **{_UNITS[key]: list(values) for key, values in spec.actions.units.items()},
+    }
+
+
+def _recording(path: Path) -> dict[str, Any]:
+    recording = read_recording(path)
+    reward_sum = float(recording.columns["reward"].sum(dtype=np.float64))
+    return {
+        "kind": "recording",
+        "behavior": recording.behavior,
+        **_spec(recording.spec),
+        "records": len(recording.columns["done"]),
+        "transitions": int(Rollout(episode_rows(recording)).has_next.sum()),
+        "episodes": int(recording.columns["done"].sum()),
+        "reward_sum": reward_sum if np.isfinite(reward_sum) else None,
+    }
+
+
+def _model(path: Path) -> dict[str, Any]:
+    policy = OnnxPolicy(path, deterministic=False, rng=np.random.default_rng(0))
+    return {
+        "kind": "model",
+        "behavior": policy.behavior,
+        "exported_by": "Playsmith" if policy.behavior else "ML-Agents",
+        "version": policy.signature.version,
+        **_spec(policy.spec),
+        "memory_size": policy.signature.memory_size,
+    }
+
+
+def _run(folder: RunFolder) -> dict[str, Any]:
+    if not folder.has_checkpoint:
+        models = {path.stem: _model(path) for path in sorted(folder.path.glob("*.onnx"))}
+        return {"kind": "run", "behaviors": models}
+    behaviors = {}
+    for name, saved in folder.read_checkpoint()["behaviors"].items():
+        rewards = saved["trainer"]["recent_rewards"]
+        behaviors[name] = {
+            **_spec(BehaviorSpec.from_json(saved["spec"])),
+            "trainer_type": saved["settings"]["trainer_type"],
+            "step": saved["trainer"]["step"],
+            "max_steps": saved["settings"]["max_steps"],
+            "mean_reward": float(rewards.mean()) if len(rewards) else None,
+        }
+    return {"kind": "run", "behaviors": behaviors}

@@ -1,0 +1,29 @@
+"""A short animation of a run's latest policy, if its game can be made to draw one."""
+
+import logging
+from itertools import islice
+
+from playsmith.envs.opening import is_unity
+from playsmith.errors import PlaysmithError
+from playsmith.evaluation.model_source import ModelSource, open_game
+from playsmith.evaluation.players import play
+from playsmith.results.diagnosis.facts import RunFacts
+from playsmith.tools.watch import encode_gif, pictures
+
+_log = logging.getLogger(__name__)
+_STEPS = 120
+
+
+def make_clip(run: RunFacts) -> bytes | None:
+    """A GIF. Whatever goes wrong in the game costs only the clip."""
+    if is_unity(run.settings.env_settings.env_path):
+        return None
+    try:
+        model = ModelSource(str(run.folder.path))
+        with open_game(model.settings, draw=True) as game:
+            steps = play(game, model.players(game, 0, False), 0, model.parameters)
+            return encode_gif(pictures(game, islice(steps, _STEPS)), game.frames_per_second)
+    except (Exception, SystemExit) as error:
+        kind = "" if isinstance(error, PlaysmithError) else f"{type(error).__name__}: "
+        _log.info(f"There is no clip of {run.folder.path}. {kind}{error}")
+        return None
