@@ -50,6 +50,7 @@ class Behavior:
         device: str | None = "cpu",
         image_order: ImageOrder = "auto",
     ) -> None:
+        self.name, self.settings = name, settings
         use_compilation_cache()
         weights, playing = np.random.default_rng([seed, zlib.crc32(name.encode())]).spawn(2)
         require_room_for_networks(name, spec, settings)
