@@ -45,7 +45,7 @@ class StandInLearner:
         self.functions, self.updates, self.role = functions, updates, "main"
         if isinstance(functions, GroupCritic | RewardModels):
             self.role = "group_critic" if isinstance(functions, GroupCritic) else "rewards"
-        elif hasattr(functions.template, "cloning_adam"):
+        elif "cloning_adam" in functions.template:
             self.role = "cloning"
 
     def evaluate(self, state, rows, shared):
@@ -55,7 +55,7 @@ class StandInLearner:
             return dict.fromkeys(self.functions.template, paid)
         if self.role == "cloning":
             return {"next_memory": rows["memory"]}
-        signals = np.ones(len(self.functions.settings.reward_signals.active), "f4")
+        signals = np.ones(len(self.functions.signals), "f4")
         value = value_of(seen)[..., None] * signals
         if self.role == "group_critic":
             return {"value": value[:, 0], "baseline": baseline_of(seen)[..., None] * signals}
@@ -73,9 +73,7 @@ def _traced_once(export, position):
 
     def remembered(*arguments):
         algorithm = arguments[position]
-        settings = algorithm.settings
-        key = export, algorithm.spec, settings.trainer_type, settings.network_settings
-        key += (arguments[:position], settings.normalizes)
+        key = export, algorithm.spec, type(algorithm), algorithm.network, arguments[:position]
         if key not in _GRAPHS:
             _GRAPHS[key] = export(*arguments)
         return _GRAPHS[key]

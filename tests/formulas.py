@@ -16,7 +16,7 @@ from tiny_games import tiny_config
 from playsmith.algorithms.factory import make_algorithm
 from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.algorithms.rewards import RewardModels
-from playsmith.trainers.learned_rewards import reward_layouts
+from playsmith.experience.layouts import group_critic_layouts, reward_layouts
 
 RATE = 0.02
 MEMORY = {"memory": {"memory_size": 6, "sequence_length": 3}}
@@ -32,10 +32,17 @@ def make_functions(kind, spec, *, network=None, signals=None, **hyperparameters)
 
 
 def functions_for(kind, spec, settings):
+    network, hyper, signals = (
+        settings.network_settings,
+        settings.hyperparameters,
+        settings.reward_signals,
+    )
     if kind == "group_critic":
-        return GroupCritic(spec, settings)
+        names = tuple(signals.active)
+        layouts = group_critic_layouts(spec, network.memory_size, len(names), hyper.batch_size)
+        return GroupCritic(spec, layouts, network, hyper, names)
     if kind == "rewards":
-        return RewardModels(spec, settings, reward_layouts(spec, settings))
+        return RewardModels(spec, reward_layouts(spec, signals, hyper.batch_size), signals.learned)
     return make_algorithm("Test", spec, settings)
 
 
@@ -233,7 +240,7 @@ def run_act_and_play(algorithm, state, inputs):
     """What `act` gives, and by name what `play` gives for the same noise and the actor's memory."""
 
     def both(state, inputs):
-        own = inputs["memory"][:, : algorithm.settings.network_settings.memory_size]
+        own = inputs["memory"][:, : algorithm.network.memory_size]
 
         def source(name):
             return lambda like: inputs[name].reshape(like.shape)

@@ -6,7 +6,7 @@ import pytest
 from playsmith.algorithms import compiled
 from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.experience.columns import Column
-from playsmith.trainers.learner import Layouts
+from playsmith.experience.layouts import Layouts
 
 
 class Digits:
@@ -14,7 +14,7 @@ class Digits:
 
     def __init__(self, column=None, sequences=2, length=1, template=None):
         columns = {"x": column or Column(())}
-        self.layouts = Layouts(0, columns, columns, columns, (), sequences, length)
+        self.layouts = Layouts(0, columns, columns, columns, sequences, length)
         self.template = template or {"number": np.zeros((), "f4")}
         self.traced_rows, self.traces = [], 0
 

@@ -15,7 +15,7 @@ from helpers import (
 from tiny_games import Game, Markers, Scripted, dqn_config, grid
 
 from playsmith import PlaysmithError
-from playsmith.algorithms.dqn import DQN
+from playsmith.algorithms.factory import make_algorithm
 
 SPEC = make_spec((3,), 0, (4, 2))
 
@@ -23,7 +23,11 @@ SPEC = make_spec((3,), 0, (4, 2))
 @pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
 @pytest.mark.parametrize("exploration", [0, 0.4, 1])
 def test_it_picks_the_best_allowed_choice_even_if_all_are_negative(scale, exploration):
-    rng, dqn, count = np.random.default_rng(0), DQN(SPEC, make_settings(dqn_config())), 4000
+    rng, dqn, count = (
+        np.random.default_rng(0),
+        make_algorithm("Test", SPEC, make_settings(dqn_config())),
+        4000,
+    )
     q = np.float32([-0.9, -0.2, -0.1, -0.6, -0.3, -0.4]) * scale
     state = dqn.init(rng)
     state |= {"model.head.weight": 0 * state["model.head.weight"], "model.head.bias": q}

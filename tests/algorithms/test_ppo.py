@@ -7,13 +7,14 @@ import jax
 import numpy as np
 import pytest
 from helpers import make_settings, make_spec, random_minibatch
-from playsmith.trainers.annealing import EPSILON_FLOOR, anneal
 from tiny_games import tiny_config
 
 from playsmith.algorithms.base import adam_init, adam_step
 from playsmith.algorithms.compiled import CompiledLearner
-from playsmith.algorithms.ppo import PPO, clipped_policy_loss, value_loss
-from playsmith.trainers.minibatches import deal
+from playsmith.algorithms.factory import make_algorithm
+from playsmith.algorithms.ppo import clipped_policy_loss, value_loss
+from playsmith.settings.hyperparameters import EPSILON_FLOOR, anneal
+from playsmith.trainers.minibatches import plan_minibatches
 
 SHARED = {
     name: np.float32(x) for name, x in {"learning_rate": 1e-3, "epsilon": 0.2, "beta": 0.01}.items()
@@ -78,7 +79,7 @@ def test_adam_matches_kingma_and_ba(max_norm):
 @pytest.fixture(scope="module", params=[False, True], ids=["separate", "shared"])
 def ppo(request):
     config = tiny_config(1, memory=True, batch_size=32, shared_critic=request.param)
-    return PPO(make_spec(), make_settings(config))
+    return make_algorithm("Test", make_spec(), make_settings(config))
 
 
 def test_the_whole_loss_weighs_its_parts_and_ignores_padding(ppo):
@@ -96,7 +97,7 @@ def test_the_whole_loss_weighs_its_parts_and_ignores_padding(ppo):
     jax.tree.map(
         np.testing.assert_array_equal, update(state, batch | SHARED), update(state, other | SHARED)
     )
-    loss, parts = jax.jit(ppo.loss)(ppo.template.model, batch | SHARED)
+    loss, parts = jax.jit(ppo.loss)(ppo.model(state), None, batch | SHARED)
     expected = parts["policy_loss"] + 0.5 * parts["value_loss"] - 0.01 * parts["entropy"]
     assert float(loss) == pytest.approx(float(expected), abs=1e-6)
 
@@ -153,7 +154,7 @@ def test_linear_schedules_end_at_their_floor():
     ("rows", "minibatches"), [(1, 1), (32, 1), (33, 1), (47, 1), (48, 2), (261, 8)]
 )
 def test_only_less_than_half_a_minibatch_sits_out_and_not_for_ever(rows, minibatches):
-    epochs = deal(np.random.default_rng(0), np.arange(rows)[:, None], 32, 20)
+    epochs = plan_minibatches(np.random.default_rng(0), np.arange(rows)[:, None], 32, 20)
     epochs = epochs.reshape(20, minibatches, 32)
     for epoch in epochs:
         dealt = epoch[epoch >= 0]

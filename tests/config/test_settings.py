@@ -32,8 +32,8 @@ from playsmith import PlaysmithError
 from playsmith.config.run_settings import RunSettings
 from playsmith.envs.unity import game as unity
 from playsmith.runner.behavior import Behavior
+from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import TrainerSettings
-from playsmith.settings.hyperparameters import HYPERPARAMETERS
 from playsmith.settings.parameters import SAMPLERS, Lesson
 from playsmith.steps import Actions
 from playsmith.steps.batches import Taught
@@ -49,7 +49,7 @@ def types_in(hint):
 def numeric_settings(cls=RunSettings, prefix=""):
     """Dotted names. Hyperparameters go under their trainer_type, and a sampler's under its type."""
     if cls is TrainerSettings:
-        for kind, hyperparameters in HYPERPARAMETERS.items():
+        for kind, (hyperparameters, *_) in ALGORITHMS.items():
             yield from numeric_settings(hyperparameters, f"{kind}.")
     if cls in (TrainerSettings, Lesson, *SAMPLER_NAMES):
         prefix = f"{SAMPLER_NAMES[cls]}." if cls in SAMPLER_NAMES else ""
@@ -65,7 +65,7 @@ def numeric_settings(cls=RunSettings, prefix=""):
 
 def kind_of(settings):
     kinds = (name.split(".")[0] for name in settings)
-    return settings.get("trainer_type") or next((k for k in kinds if k in HYPERPARAMETERS), "ppo")
+    return settings.get("trainer_type") or next((k for k in kinds if k in ALGORITHMS), "ppo")
 
 
 def make_config(settings):
@@ -78,7 +78,7 @@ def make_config(settings):
     config["env_settings"] = {"seed": 0}
     for name, value in settings.items():
         first, *rest = name.split(".")
-        if first in HYPERPARAMETERS:
+        if first in ALGORITHMS:
             path = ["default_settings", "hyperparameters", *rest]
         elif first in SAMPLERS:
             level = config.setdefault("environment_parameters", {}).setdefault("level", {})
@@ -404,7 +404,7 @@ def sampler_cases(kind, **changes):
 
 PPO, DQN, SAC = ({"trainer_type": kind} for kind in ("ppo", "dqn", "sac"))
 CASES = [
-    *(case for kind in HYPERPARAMETERS for case in algorithm_cases(kind)),
+    *(case for kind in ALGORITHMS for case in algorithm_cases(kind)),
     *cases(first_weights, "ppo.", PPO, shared_critic=True),
     *cases(first_weights, "sac.", SAC, init_entcoef=0.5),
     *cases(minibatches, "sac.", SAC | CURIOUS, reward_signal_steps_per_update=8),

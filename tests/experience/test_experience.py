@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pytest
 from helpers import make_settings, make_spec, make_steps
-from playsmith.experience.returns import discounted_sums, earned_rewards, generalized_advantages
 from tiny_games import tiny_config
 
 from playsmith.experience.episodes import Episodes
 from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.experience.rollout import Rollout
+from playsmith.trainers.on_policy import discounted_sums, lambda_returns
 from playsmith.trainers.trainer import Trainer
 
 SPEC = make_spec(sensors=(1,), continuous=1, branches=())
@@ -140,7 +140,7 @@ def test_random_schedules_match_a_per_agent_reference(seed):
             assert sorted(learned) == sorted(unlearned)  # each transition, exactly once
             unlearned.clear()
             learner.minibatches.clear()
-        assert len(unlearned) < trainer.settings.hyperparameters.buffer_size
+        assert len(unlearned) < settings.hyperparameters.buffer_size
 
     assert trainer.step == len(expected)
     rewards = trainer.stats.take()["reward"]
@@ -230,10 +230,9 @@ def test_gae_is_the_weighted_mean_of_n_step_returns(seed):
             shorter = sum((1 - lambd) * lambd ** (n - 1) * n_step(t, n) for n in range(1, most))
             expected[t] = shorter + lambd ** (most - 1) * n_step(t, most) - value[t]
 
-    actual = generalized_advantages(
-        rollout, earned_rewards(rollout), value, gamma=gamma, lambd=lambd, horizon=horizon
-    )
-    np.testing.assert_allclose(actual, expected, atol=1e-9)
+    earned = np.roll(reward, -1)
+    actual = lambda_returns(rollout, earned, value, gamma=gamma, lambd=lambd, horizon=horizon)
+    np.testing.assert_allclose(actual - value, expected, atol=1e-9)
 
 
 def test_discounted_sums_of_a_long_stretch():

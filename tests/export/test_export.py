@@ -54,7 +54,7 @@ def behavior(request):
 
 def test_names_types_and_shapes_follow_the_contract(behavior):
     model, spec = onnx.load_from_string(behavior.export()), behavior.trainer.spec
-    memory = behavior.trainer.settings.network_settings.memory_size
+    memory = behavior.algorithm.network.memory_size
     real, whole, count = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, len(spec.actions.branches)
     expected = {f"obs_{i}": (real, ["batch", *s.shape]) for i, s in enumerate(spec.observations)}
     constants = {"version_number": [3], "memory_size": [memory]}
@@ -97,7 +97,7 @@ def test_every_unity_runtime_has_its_operators(behavior, shared):
 def test_it_agrees_with_the_network_over_whole_episodes(behavior, batch):
     trainer, rng = behavior.trainer, np.random.default_rng(batch)
     spec, graph, act = trainer.spec, OnnxGraph(behavior.export()), jax.jit(behavior.algorithm.act)
-    memory = np.zeros((batch, trainer.settings.network_settings.memory_size), np.float32)
+    memory = np.zeros((batch, behavior.algorithm.network.memory_size), np.float32)
     recurrent = memory[:, None]  # each side carries its own, so an error would build up
     for _ in range(100):
         mask = random_masks(rng, spec.actions, batch)

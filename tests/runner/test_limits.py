@@ -93,6 +93,6 @@ def test_a_minibatch_that_cannot_fit_is_refused(spec, config, key):
 )
 def test_the_count_of_weights_is_close_to_the_real_one(make, spec, network):
     settings = make_settings(make(1, network=network))
-    model = make_algorithm("Test", spec, settings).template.model
+    model = make_algorithm("Test", spec, settings).template["model"]
     real = sum(each.size for each in name_leaves(model).values())
     assert 0.6 * real < limits.count_weights(spec, settings).total() < 1.6 * real

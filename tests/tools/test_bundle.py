@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,9 @@ def pair(request, tmp_path_factory):
     spec, config = VARIANTS[request.param]
     behavior = Behavior("Test", spec, make_settings(config), 0)
     folder = tmp_path_factory.mktemp("bundle")
-    for name, data in bundle_files(behavior.algorithm, behavior.trainer, None).items():
+    for name, data in bundle_files(
+        behavior.algorithm, behavior.trainer, asdict(behavior.settings), None
+    ).items():
         (folder / name).write_bytes(data)
     return behavior, Bundle(folder)
 
@@ -96,6 +99,9 @@ def test_graph_and_compiled_learners_agree(pair):
         )
         > 2e-3
     )
+    assert (shipped.path / "evaluate.onnx").exists() == bool(behavior.algorithm.layouts.evaluated)
+    if not shipped.evaluate:
+        return
     rows = {
         name: np.concatenate([batches[0][name], batches[1][name][:8]])
         for name in behavior.algorithm.layouts.evaluated

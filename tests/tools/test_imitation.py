@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from formulas import functions_for
 from helpers import (
     RUN,
     bundle,
@@ -32,14 +33,11 @@ from tiny_games import (
 )
 
 from playsmith import Action
-from playsmith.algorithms.base import fill_leaves
 from playsmith.algorithms.cloning import Cloning
-from playsmith.algorithms.rewards import RewardModels
 from playsmith.config.document import dump_yaml
+from playsmith.experience.layouts import cloning_layouts
 from playsmith.experience.rollout import Rollout
 from playsmith.tools.clone import hold_out
-from playsmith.trainers.cloning import cloning_layouts
-from playsmith.trainers.learned_rewards import reward_layouts
 
 SPEC = make_spec((3,), 2, (3, 2))
 
@@ -47,7 +45,8 @@ SPEC = make_spec((3,), 2, (3, 2))
 @pytest.mark.parametrize("config", [tiny_config, sac_config])
 def test_the_cloning_loss_is_the_sum_of_both_halves(config):
     rng = np.random.default_rng(0)
-    cloning = Cloning(SPEC, make_settings(config(1)), cloning_layouts(SPEC, 0, 20, 1))
+    other = functions_for("", SPEC, make_settings(config(1)))
+    cloning = Cloning.beside(other, cloning_layouts(SPEC, other.network, 20))
     state = {name: np.float32(rng.normal(0, 0.3, x.shape)) for name, x in cloning.init(rng).items()}
     batch = random_minibatch(rng, cloning)
     batch["valid"][::4] = 0
@@ -67,8 +66,8 @@ def test_the_cloning_loss_is_the_sum_of_both_halves(config):
         chosen = zip(SPEC.actions.branch_slices, batch["discrete"][row], strict=True)
         surprises = [-math.log(weights[part][c] / weights[part].sum()) for part, c in chosen]
         losses.append(np.mean((played - batch["continuous"][row]) ** 2) + np.mean(surprises))
-    model = fill_leaves(cloning.template, state).model
-    assert float(jax.jit(cloning.loss)(model, batch)) == pytest.approx(np.mean(losses), rel=1e-4)
+    loss, _ = jax.jit(cloning.loss)(cloning.model(state), None, batch)
+    assert float(loss) == pytest.approx(np.mean(losses), rel=1e-4)
 
 
 def test_each_learned_reward_follows_its_formula():
@@ -82,7 +81,7 @@ def test_each_learned_reward_follows_its_formula():
         1, trainer={"reward_signals": {n: s | network for n, s in signals.items()}}
     )
     rng, settings = np.random.default_rng(0), make_settings(config)
-    models = RewardModels(SPEC, settings, reward_layouts(SPEC, settings))
+    models = functions_for("rewards", SPEC, settings)
     state, batch = models.init(rng), random_minibatch(rng, models)
     assert not np.any(list(jax.jit(models.evaluate)(state, batch).values()))  # until it is trained
     state |= {name: np.float32(1) for name in state if name.endswith("count")}

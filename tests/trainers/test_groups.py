@@ -5,10 +5,10 @@ import itertools
 import jax
 import numpy as np
 import pytest
+from formulas import functions_for
 from helpers import RUN, make_settings, make_spec, read_curves, score, train
 from tiny_games import recall, recall_config, tiny_config
 
-from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.envs.opening import open_environment
 from playsmith.evaluation.model_source import ModelSource
 from playsmith.evaluation.players import play
@@ -82,7 +82,9 @@ def test_members_and_returns_match_a_slow_reference(seed):
         assert [j for j in groups.members[groups.moment[i]] if j >= 0] == members(i)
     acted = np.flatnonzero(goes_on)
     np.testing.assert_allclose(groups.earned()[acted], [earned(i) for i in acted], atol=1e-9)
-    returns = groups.returns(groups.earned(), value, gamma=0.9, lambd=0.7, horizon=99, ends=True)
+    returns = groups.returns(
+        groups.earned(), value, gamma=0.9, lambd=0.7, horizon=99, episodic=True
+    )
     np.testing.assert_allclose(returns[acted], [worth(i) for i in acted], atol=1e-9)
 
 
@@ -97,13 +99,17 @@ def test_a_member_that_dies_early_is_credited_with_what_its_group_earns_later():
         "group": [1] * 6,
     }
     groups = Groups(Rollout({name: np.array(x) for name, x in columns.items()}), np.zeros(0))
-    returns = groups.returns(groups.earned(), np.zeros(6), gamma=0.5, lambd=1, horizon=9, ends=True)
+    returns = groups.returns(
+        groups.earned(), np.zeros(6), gamma=0.5, lambd=1, horizon=9, episodic=True
+    )
     assert returns[[0, 2, 3, 4]].tolist() == [2, 2, 4, 8]
 
 
 def test_the_critic_ignores_order_padding_and_a_member_s_own_action():
     rng = np.random.default_rng(0)
-    critic = GroupCritic(make_spec(), make_settings(tiny_config(1, memory=True, trainer=POCA)))
+    critic = functions_for(
+        "group_critic", make_spec(), make_settings(tiny_config(1, memory=True, trainer=POCA))
+    )
     state, judge = critic.init(rng), jax.jit(critic.evaluate)
 
     def group():
