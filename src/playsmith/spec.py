@@ -92,7 +92,7 @@ class BehaviorSpec:
 
     @cached_property
     def sensors(self) -> dict[str, ObservationSpec]:
-        """By array name."""
+        """Each sensor, by array name."""
         return dict(zip(self.observation_keys, self.observations, strict=True))
 
     def require_usable(self, behavior: str) -> None:

@@ -12,6 +12,8 @@ _SAMPLE = 2048  # the latest values, which a histogram is drawn from
 
 @dataclass
 class Summary:
+    """The count, sum and latest values of one statistic."""
+
     how: Aggregation = "mean"
     count: int = 0
     total: float = 0.0
@@ -29,6 +31,8 @@ class Summary:
 
 
 class Stats:
+    """Summaries by name."""
+
     def __init__(self) -> None:
         self._summaries: dict[str, Summary] = {}
 

@@ -81,7 +81,8 @@ def test_random_schedules_match_a_per_agent_reference(seed):
     rng = np.random.default_rng(seed)
     length = int(rng.integers(1, 6))
     # With lambda 0 a return is reward + gamma * next value, which shows which row followed.
-    trainer, learner = spied_trainer(length, int(rng.integers(3, 40)), num_epoch=1, lambd=0)
+    buffer_size = int(rng.integers(3, 40))
+    trainer, learner = spied_trainer(length, buffer_size, num_epoch=1, lambd=0)
     ids = rng.choice([-7, 0, 1, 2, 3, 50, 999, 2**40], int(rng.integers(1, 9)), replace=False)
     unique = itertools.count(1)
     history = {}  # agent -> the observations of its open episode
@@ -140,7 +141,7 @@ def test_random_schedules_match_a_per_agent_reference(seed):
             assert sorted(learned) == sorted(unlearned)  # each transition, exactly once
             unlearned.clear()
             learner.minibatches.clear()
-        assert len(unlearned) < settings.hyperparameters.buffer_size
+        assert len(unlearned) < buffer_size
 
     assert trainer.step == len(expected)
     rewards = trainer.stats.take()["reward"]

@@ -71,16 +71,16 @@ class GroupCritic(Trainable[GroupNetwork, Hyperparameters]):
         recalled = network.recall(jnp.concatenate([jnp.tanh(rows["memory"]), size], axis=1))
         seen = layer_norm(network.body.encode(rows) + recalled)
         action = network.action(flatten(self.spec.actions, rows["continuous"], rows["discrete"]))
-        seen, done = (x.reshape(groups, members, -1) for x in (seen, jax.nn.swish(seen + action)))
+        seen, acted = (x.reshape(groups, members, -1) for x in (seen, jax.nn.swish(seen + action)))
 
         query, others = network.query(seen), present[:, None] * (1 - jnp.eye(members))[None]
-        beside, against = (
-            seen + attend(query, network.key(x), network.value(x), others) for x in (seen, done)
+        for_value, for_baseline = (
+            seen + attend(query, network.key(x), network.value(x), others) for x in (seen, acted)
         )
-        pooled = masked_mean(jax.nn.swish(beside), present)
+        pooled = masked_mean(jax.nn.swish(for_value), present)
         return (
             network.value_head(apply_layers(network.value_layers, pooled)),
-            network.baseline_head(apply_layers(network.baseline_layers, against)),
+            network.baseline_head(apply_layers(network.baseline_layers, for_baseline)),
         )
 
     def create(self, rng: np.random.Generator) -> GroupNetwork:

@@ -33,6 +33,8 @@ BRANCH_ENTROPY_SHARE = 0.2  # of the most that a branch's allowed choices could 
 
 
 class QHead(eqx.Module):
+    """One Q-function: for each reward signal, a value for every discrete choice."""
+
     layers: tuple[Dense, ...]
     values: dict[str, Dense]  # by reward signal
     order: tuple[str, ...] = eqx.field(static=True)

@@ -1,4 +1,4 @@
-"""Follows agents that join, leave and decide at different times, with no loop over them."""
+"""Tracks the episodes of agents that join, leave and decide at different times, with no loop."""
 
 from typing import Any, NamedTuple
 
@@ -20,6 +20,8 @@ class Positions(NamedTuple):
 
 
 class Endings(NamedTuple):
+    """The episodes that some terminals closed."""
+
     known: Array  # bool: the terminals that closed an episode; the other fields cover only those
     positions: Positions
     total_reward: Array  # the agent's own

@@ -11,6 +11,8 @@ from playsmith.spec import Array
 
 
 class Groups:
+    """The members of each group at each moment of one rollout."""
+
     def __init__(self, rollout: Rollout, open_episodes: Array) -> None:
         self._rollout = rollout
         columns, has_next = rollout.columns, rollout.has_next

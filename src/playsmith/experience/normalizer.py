@@ -1,4 +1,4 @@
-"""Running means and variances, for normalising observations and scaling rewards."""
+"""The running means and variances that normalise observations and scale rewards."""
 
 import math
 from typing import NamedTuple
@@ -13,7 +13,7 @@ _TAIL = 0.02  # the share of a first batch, at each end, that does not set its r
 
 
 class Moments(NamedTuple):
-    """In float64 with an integer count: a float32 running mean stops moving."""
+    """A running mean and variance, in float64: a float32 running mean stops moving."""
 
     seen: int
     mean: Array
@@ -24,7 +24,7 @@ class Moments(NamedTuple):
         return Moments(0, np.zeros(shape), np.ones(shape))
 
     def including(self, rows: Array) -> "Moments":
-        """The pairwise update of Chan, Golub and LeVeque, which never subtracts large squares."""
+        """The moments with more rows, by the stable pairwise update of Chan, Golub and LeVeque."""
         if not len(rows):
             return self
         seen = self.seen + len(rows)

@@ -103,7 +103,7 @@ class ReplayBuffer:
         return rows[self.columns["episode"][rows] >= 0]
 
     def sample(self, rng: np.random.Generator, count: int, stride: int = 1) -> Array:
-        """Uniformly, rows whose outcome is known and whose step is a multiple of `stride`."""
+        """Draw rows uniformly, of those with a known outcome and a step that `stride` divides."""
 
         def usable(rows: Array) -> Array:
             known = rows[self.columns["next"][rows] >= 0]
@@ -151,7 +151,7 @@ class ReplayBuffer:
         }
 
     def load(self, saved: dict[str, Any]) -> None:
-        """The capacity may differ from that of the buffer that was saved."""
+        """Take over a saved buffer, whose capacity may differ."""
         size = len(saved["columns"]["next"])
         kept = np.arange(saved["written"] - min(size, self.capacity), saved["written"])
         same = size == min(saved["written"], self.capacity)

@@ -34,7 +34,7 @@ class Rollout:
 
 
 class RolloutStore:
-    """An append-only log. It copies what it is given, and grows only if agents outnumber it."""
+    """Collects copies of rows until an update takes them. It grows if agents outnumber it."""
 
     def __init__(self, layout: Layout, capacity: int) -> None:
         self._layout = BOOKKEEPING | layout

@@ -48,6 +48,8 @@ def element_type(dtype: Any) -> int:
 
 
 class Graph:
+    """The nodes and constants of a graph, with a method to add each kind of operation."""
+
     def __init__(self, opset: int) -> None:
         self.opset = opset
         self.nodes: list[onnx.NodeProto] = []

@@ -21,14 +21,14 @@ _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
 class GameAction(NamedTuple):
-    """As the game gets it: continuous values in -1..1."""
+    """An action as the game gets it, with continuous values in -1..1."""
 
     continuous: Float[Array, "row continuous"]
     discrete: Int[Array, "row branch"]
 
 
 class RawAction(NamedTuple):
-    """As sampled. Log-probabilities are of this form; all else takes the game-scale one."""
+    """An action as sampled. Log-probabilities are of this form; all else takes `GameAction`."""
 
     continuous: Float[Array, "row continuous"]
     discrete: Int[Array, "row branch"]
@@ -42,7 +42,7 @@ def split_branches(spec: ActionSpec, values: Float[Array, "row choice"]) -> list
 def apply_mask(
     scores: Float[Array, "row choice"], mask: Float[Array, "row choice"]
 ) -> Float[Array, "row choice"]:
-    """Sink the forbidden choices. Arithmetic, because every Unity runtime gets that right."""
+    """Give forbidden choices a very low score, by arithmetic that every Unity runtime has."""
     return scores * mask + _FORBIDDEN * (1 - mask)
 
 
@@ -111,7 +111,7 @@ class ActionDistribution(eqx.Module):
         return RawAction(self.mean, best_choices(self.spec, self.logits))
 
     def log_prob(self, action: RawAction) -> Float[Array, "row component"]:
-        """Of each continuous value and then of each branch. Their sum is the whole action's."""
+        """The log-probability of each continuous value, and then of each branch's choice."""
         distance = (action.continuous - self.mean) * jnp.exp(-self.log_sigma)
         gaussian = -0.5 * distance * distance - self.log_sigma - _HALF_LOG_2PI
         chosen = one_hots(self.spec, action.discrete) * self.log_softmax()
@@ -129,6 +129,8 @@ class ActionDistribution(eqx.Module):
 
 
 class ActionHead(eqx.Module):
+    """The last layer of a policy, from features to an `ActionDistribution`."""
+
     mean: Dense
     log_sigma: Float[Array, " continuous"]
     logits: Dense

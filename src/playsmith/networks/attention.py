@@ -17,12 +17,12 @@ _BLANK = 0.01  # an entity whose squares sum to less is padding, which is all th
 
 
 def attend(
-    query: Float[Array, "set asker width"],
+    query: Float[Array, "set query width"],
     key: Float[Array, "set item width"],
     value: Float[Array, "set item width"],
-    visible: Float[Array, "set #asker item"],
-) -> Float[Array, "set asker width"]:
-    """Each asker's mix of the items that it may see, or zeros if there are none."""
+    visible: Float[Array, "set #query item"],
+) -> Float[Array, "set query width"]:
+    """Multi-head attention: each query's mix of its visible items, or zeros if it has none."""
     width = query.shape[2]
     heads = math.gcd(width, _HEADS)
     q, k, v = (
@@ -46,7 +46,7 @@ def masked_mean(
 
 
 class EntityEncoder(eqx.Module):
-    """Entities, each seen in the light of the agent's other sensors, attend to one another."""
+    """Encodes an entity list by self-attention, with the agent's other sensors as context."""
 
     own: Dense
     context: Dense
@@ -66,5 +66,5 @@ class EntityEncoder(eqx.Module):
     ) -> Float[Array, "row width"]:
         present = ((entities * entities).sum(axis=2) > _BLANK).astype(entities.dtype)
         x = layer_norm(jax.nn.swish(self.own(entities) + self.context(context)[:, None]))
-        heard = attend(self.query(x), self.key(x), self.value(x), present[:, None])
-        return masked_mean(layer_norm(x + self.mix(heard)), present)
+        attended = attend(self.query(x), self.key(x), self.value(x), present[:, None])
+        return masked_mean(layer_norm(x + self.mix(attended)), present)

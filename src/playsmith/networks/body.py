@@ -1,4 +1,4 @@
-"""From observations to the features that a head reads."""
+"""The body of every network: from observations and memory to the features that a head reads."""
 
 import math
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ class Hypernetwork(eqx.Module):
 
 
 class Body(eqx.Module):
-    """The senses, then dense layers with Swish, then the memory if any.
+    """The sensors' encoders, then dense layers with Swish, then the memory if any.
 
     With a goal, the last dense layer's weights are its own plus those of a hypernetwork.
     """
@@ -58,7 +58,7 @@ class Body(eqx.Module):
         *,
         layers: int | None = None,
     ) -> Self:
-        """With no `layers` and no memory it gives the senses' features as they are."""
+        """Make a body. With no `layers` and no memory it gives the sensors' features as is."""
         units, memory_size = settings.hidden_units, settings.memory_size
         senses, hyper = SensorEncoders.create(rng, spec, settings), None
         dense = dense_layers(
@@ -87,7 +87,7 @@ class Body(eqx.Module):
         return (x, memory) if self.lstm is None else self.lstm(x, memory, length)
 
     def encode(self, inputs: Mapping[str, Array], acting: bool = False) -> Array:
-        """All that comes before the memory."""
+        """The features before the memory."""
         parts = self.senses(inputs, acting)
         x = jnp.concatenate(list(parts.values()), axis=1)
         if self.hyper is None:

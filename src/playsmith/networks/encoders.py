@@ -1,4 +1,4 @@
-"""From any mix of sensors to one vector."""
+"""Encodes any mix of sensors (vectors, images and entity lists) as features."""
 
 import math
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ def as_floats(observation: Array) -> Array:
 
 
 class SensorEncoders(eqx.Module):
-    """Vectors and encoded images in the order of their sensors, then encoded entity lists."""
+    """Encodes each sensor: vectors and images in their order, and then entity lists."""
 
     images: dict[str, ImageEncoder]
     entities: dict[str, EntityEncoder]

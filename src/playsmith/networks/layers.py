@@ -14,7 +14,7 @@ _Pair = tuple[Array, Array]
 
 
 def constant(values: np.ndarray) -> Array:
-    """It stays a NumPy array until a learner takes it, so that it is tied to no device."""
+    """A weight as a float32 NumPy array, which is tied to no device until a learner takes it."""
     return cast(Array, values.astype(np.float32))
 
 
@@ -53,7 +53,7 @@ def apply_layers(layers: Sequence[Dense], x: Array) -> Array:
 
 
 class LSTM(eqx.Module):
-    """Hochreiter and Schmidhuber 1997. The memory is the output and the cell, side by side."""
+    """An LSTM (Hochreiter and Schmidhuber 1997). Its memory is the output and then the cell."""
 
     from_input: Dense  # to the input, forget, candidate and output gates, in that order
     from_output: Float[Array, "units gates"]

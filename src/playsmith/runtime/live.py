@@ -27,6 +27,8 @@ _UNHURRIED_MINIBATCHES = 16  # drawn at once where no frame waits for them
 
 
 class LiveTrainer:
+    """A Trainer on a bundle's graphs, with a frame budget, saves and a guard for bad values."""
+
     def __init__(
         self,
         behavior: str,

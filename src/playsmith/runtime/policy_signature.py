@@ -11,10 +11,10 @@ _VECTORS, _IMAGE = "vector_observation", "visual_observation_"
 
 
 class PolicySignature:
-    """Version 2 joins all vector sensors into one input, and tells only its branches' total."""
+    """A policy's inputs and outputs. Version 2 joins all vector sensors, and all branches."""
 
     def __init__(self, graph: OnnxGraph) -> None:
-        """Raises LookupError or ValueError for any other model."""
+        """Read it from the graph. Raises LookupError or ValueError if that is no policy."""
         constants = graph(graph.blank_inputs())
         shapes = {each.name: tuple(each.shape[1:]) for each in graph.session.get_inputs()}
 

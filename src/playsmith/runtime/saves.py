@@ -16,7 +16,7 @@ Loaded = TypeVar("Loaded")
 
 
 class Saves:
-    """Writes and reads them. It deletes a save only if that is whole, and so are three newer."""
+    """Writes and reads saves. It deletes one only if that is whole, and so are three newer."""
 
     def __init__(self, behavior: str, bundle: Bundle) -> None:
         self._name = f"{file_name(behavior)}-"

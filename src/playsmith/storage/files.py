@@ -77,6 +77,7 @@ def is_used(path: Path) -> bool:
 
 
 def move_aside(path: Path) -> None:
+    """Rename a file or folder that is about to be replaced, so that nothing is deleted."""
     stem = f"{path.name}.replaced-{time.strftime('%Y%m%d-%H%M%S')}"
     names = (path.parent / (f"{stem}-{n}" if n else stem) for n in count())
     aside = next(name for name in names if not name.exists())

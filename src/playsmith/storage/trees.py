@@ -25,6 +25,8 @@ class DamagedFileError(PlaysmithError):
 
 
 class Format(NamedTuple):
+    """The name of a kind of file, and the newest version that this release writes."""
+
     name: str
     version: int
 

@@ -1,4 +1,4 @@
-"""Keeps a Trainer going when the game sends values that cannot be learned from."""
+"""Keeps a Trainer going when the game sends a NaN, an infinity or a mask that allows nothing."""
 
 import logging
 
@@ -21,7 +21,7 @@ class BadValueGuard:
 
     def __init__(self) -> None:
         self.dropped = 0
-        self._spoilt: Array | None = None  # of the decisions that wait for `act`
+        self._bad_rows: Array | None = None  # of the decisions that wait for `act`
         self._agents = np.zeros(0, np.int64)
         self._warned = False
 
@@ -29,15 +29,15 @@ class BadValueGuard:
         decisions, terminals = steps
         if (bad := self._find(trainer, terminals)) is not None:
             self._drop(trainer, terminals.agent[bad])
-        self._agents, self._spoilt = decisions.agent, self._find(trainer, decisions)
-        if self._spoilt is not None:
+        self._agents, self._bad_rows = decisions.agent, self._find(trainer, decisions)
+        if self._bad_rows is not None:
             # Now as well as after acting, or an update in between would learn from the repair.
-            trainer.drop_episodes(np.setdiff1d(decisions.agent[self._spoilt], terminals.agent))
+            trainer.drop_episodes(np.setdiff1d(decisions.agent[self._bad_rows], terminals.agent))
             decisions = repair(trainer, decisions)
         trainer.observe(Steps(decisions, terminals))
 
     def act(self, trainer: Trainer, greedy: bool = False, taught: Taught | None = None) -> Actions:
-        actions, bad = trainer.act(greedy, taught), self._spoilt
+        actions, bad = trainer.act(greedy, taught), self._bad_rows
         if actions.continuous.size and np.isnan(actions.continuous.sum()):
             lost = np.isnan(actions.continuous.sum(axis=1))
             self._warn(f"An observation of behavior {trainer.behavior!r} overflowed the network.")

@@ -63,6 +63,8 @@ class Learned(NamedTuple):
 
 
 class UpdateResult(NamedTuple):
+    """What a finished update gives."""
+
     learned: Learned
     metrics: dict[str, float]
     gradient_steps: int

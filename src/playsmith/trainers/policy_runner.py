@@ -9,6 +9,8 @@ from playsmith.trainers.learner import Graph
 
 
 class PolicyRunner:
+    """Chooses actions with given weights, and keeps each agent's episode and memory."""
+
     def __init__(
         self, spec: BehaviorSpec, graph: Graph, memory_size: int, rng: np.random.Generator
     ) -> None:

@@ -6,6 +6,8 @@ from playsmith.settings.hyperparameters import ReplaySettings
 
 
 class UpdateCounter:
+    """Counts the updates that are due, and the rows that the normaliser has yet to see."""
+
     def __init__(self, store: ReplayBuffer, hyper: ReplaySettings) -> None:
         self._store = store
         self._hyper = hyper

@@ -41,7 +41,7 @@ _MODELS: dict[str, Callable[[np.random.Generator, BehaviorSpec, Any], RewardMode
 
 
 class RewardModels:
-    """All of a behavior's learned signals. Each has an optimiser and a rate of its own."""
+    """`Functions` for all of a behavior's learned signals, each with an optimiser of its own."""
 
     def __init__(
         self, spec: BehaviorSpec, layouts: Layouts, signals: dict[str, LearnedSignal]

@@ -26,6 +26,8 @@ _FORWARD_WEIGHT, _INVERSE_WEIGHT = 2.0, 8.0
 
 
 class Curiosity(eqx.Module):
+    """An encoder, a forward model that predicts its features, and an inverse model."""
+
     body: Body
     forward_hidden: Dense
     forward_out: Dense

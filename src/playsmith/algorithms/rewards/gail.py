@@ -36,6 +36,8 @@ class Bottleneck(eqx.Module):
 
 
 class Discriminator(eqx.Module):
+    """Tells recorded steps from the policy's own."""
+
     body: Body
     layers: tuple[Dense, ...]
     bottleneck: Bottleneck | None

@@ -1,4 +1,4 @@
-"""What the reward models share: an encoder without memory, and other rows' observations."""
+"""How the reward models read observations: an encoder without memory, and other rows' inputs."""
 
 from dataclasses import replace
 

@@ -20,6 +20,8 @@ from playsmith.spec import BehaviorSpec
 
 
 class RND(eqx.Module):
+    """An encoder that learns to match a fixed random one. Its error is the reward."""
+
     student: Body
     frozen: Body
 
