@@ -50,7 +50,7 @@ def make_bundle(
         take_from_run(made, run, go_on=True)
     named = game if is_harmless(game) else None
     _write_folder(
-        out, bundle_files(made.algorithm, made.trainer, asdict(made.trainer.settings), named)
+        out, bundle_files(made.algorithm, made.trainer, asdict(made.settings), named)
     )
     return Bundle(out)
 

@@ -75,7 +75,7 @@ def fit_student(
         raise PlaysmithError(
             "The recordings have too few steps to hold any out. Record for longer."
         )
-    spec, settings = trainer.spec, trainer.settings
+    spec, settings = trainer.spec, student.settings
     layouts = recording_layouts(
         spec, settings.network_settings, settings.cloning_batch_size, lessons
     )
