@@ -53,7 +53,7 @@ def log_probs(policy, raw, choices):
 
 def ppo_values(weights, ppo, rows):
     """Each row's value by signal, and the critic's next memory."""
-    length, shared = ppo.layouts.sequence_rows, ppo.settings.hyperparameters.shared_critic
+    length, shared = ppo.layouts.sequence_rows, ppo.hyper.shared_critic
     body, memory = (ACTOR, "memory") if shared else ("model.critic_body", "critic_memory")
     return [
         {
@@ -249,14 +249,12 @@ def test_a_sac_update_follows_its_formula(case):
         action, chances, entropies = draw(
             held, seen_later[t], row["next_action_masks"], row["next_normal_noise"]
         )
-        soft = (
-            expected(lesser("target", judged_later[t], action), chances) + temperature @ entropies
-        )
+        soft = expected(min_q("target", judged_later[t], action), chances) + temperature @ entropies
         action, chances, entropies = draw(held, seen[t], row["action_masks"], row["normal_noise"])
         wanted = [-actions.continuous] * bool(actions.continuous)
         wanted += [0.2 * math.log(row["action_masks"][b].sum()) for b in actions.branch_slices]
         target = row["reward"] + row["discount"] * soft
-        fixed[t] = target, chances, lesser("model.critic", judged[t], action), entropies - wanted
+        fixed[t] = target, chances, min_q("model.critic", judged[t], action), entropies - wanted
 
     def parts(weights):
         """Only what a loss trains comes from `weights`. The rest is held."""
@@ -272,7 +270,7 @@ def test_a_sac_update_follows_its_formula(case):
             action, chances, entropies = draw(
                 weights, for_actor[t], row["action_masks"], row["normal_noise"]
             )
-            value = expected(lesser("model.critic", judged[t], action), held_chances)
+            value = expected(min_q("model.critic", judged[t], action), held_chances)
             record |= {f"{name}_q": x for name, x in zip(signals, value, strict=True)}
             record["entropy"] = entropies.sum()
             record["policy_loss"] = -value.mean() - temperature @ entropies

@@ -84,14 +84,14 @@ def test_each_update_gets_its_rate_and_the_statistics_of_every_row_so_far(kind):
         for call in rig.learner.updates:
             seen, rate = np.arange(step + 1), 0.5 * (1 - step / 100)
             expected = {"obs_0.mean": seen.mean(), "obs_0.scale": 1 / seen.std()}
+            if kind == "dqn":
+                expected["exploration"] = max(0.05, 1 - 0.095 * step)
             assert call.shared == pytest.approx(expected | {"learning_rate": rate}, rel=1e-5)
             assert all(value.dtype == np.float32 for value in call.shared.values())
             assert rig.trainer.weights["obs_0.mean"] == call.shared["obs_0.mean"]
             checked += 1
     assert checked == rig.trainer.gradient_steps >= 11
-    metrics = {"policy_loss": checked - 1}
-    if kind != "cloning":
-        metrics["learning_rate"] = rate
+    metrics = {"policy_loss": checked - 1, "learning_rate": rate}
     if kind == "dqn":
         metrics["exploration"] = 0.05
     assert rig.trainer.latest_metrics == pytest.approx(metrics)
