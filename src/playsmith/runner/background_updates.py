@@ -12,6 +12,8 @@ from playsmith.trainers.trainer import Trainer
 
 
 class BackgroundUpdates:
+    """Takes the place of `Trainer.learn`, and runs each update on a thread."""
+
     def __init__(self, trainer: Trainer) -> None:
         self._trainer = trainer
         self._thread = ThreadPoolExecutor(1, "playsmith-update")
@@ -21,15 +23,15 @@ class BackgroundUpdates:
     def learn(self) -> None:
         trainer = self._trainer
         if trainer.step >= self._until:
-            self._settle()
+            self._adopt_result()
         while trainer.update_due:
-            self._settle()
+            self._adopt_result()
             if update := trainer.begin_update():
                 self._running = self._thread.submit(run_to_end, update)
                 self._until = trainer.step + trainer.schedule.lag
 
     def save(self) -> dict[str, Any] | None:
-        """Waits for the update in progress, which must end before its trainer is saved."""
+        """Wait for the update in progress and give its result. Save the trainer only after this."""
         if not self._running or self._running.exception():
             return None
         learned, metrics, steps = self._running.result()
@@ -43,7 +45,7 @@ class BackgroundUpdates:
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _settle(self) -> None:
+    def _adopt_result(self) -> None:
         running, self._running = self._running, None
         if running:
             self._trainer.finish_or_raise(running.result())

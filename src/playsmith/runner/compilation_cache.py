@@ -14,7 +14,7 @@ _KEPT_SECONDS = 14 * 24 * 3600
 
 @cache
 def use_compilation_cache() -> None:
-    """A cache that JAX has already been given is left as it is."""
+    """Give JAX a cache folder, unless it already has one, and clear old entries out of it."""
     # An entry that a kill or a full disk has cut short only costs a compilation.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]

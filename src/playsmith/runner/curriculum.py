@@ -10,10 +10,11 @@ import numpy as np
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.settings.parameters import Criteria, Lesson, Values
 from playsmith.spec import Array
+from playsmith.steps import Steps
 from playsmith.trainers.trainer import Trainer
 
 _log = logging.getLogger(__name__)
-_KEPT = 0.25  # of the smoothed measure, each time that episodes end
+_SMOOTHING = 0.25  # the share of the smoothed measure that is kept each time that episodes end
 _REMEMBERED_AGENTS = 4096
 
 
@@ -22,7 +23,7 @@ class _LessonEpisodes:
 
     def __init__(self, length: int) -> None:
         self.rewards: deque[float] = deque(maxlen=length)
-        self.grew = False  # with the latest steps
+        self.grew = False  # whether the latest steps added a reward
         self._playing: set[int] = set()
         # A game begins an agent's next episode at once, maybe some steps before its first decision.
         self._ended: deque[int] = deque(maxlen=_REMEMBERED_AGENTS)
@@ -60,14 +61,14 @@ class _LessonEpisodes:
 
 
 class Curriculum:
-    """Call `observe` for each behavior in a step of the game, and then `advance`."""
+    """Each parameter's current lesson. In a step, `observe` each behavior and then `advance`."""
 
     def __init__(self, parameters: Mapping[str, tuple[Lesson, ...]]) -> None:
         self.lessons = dict.fromkeys(parameters, 0)
         self._parameters = parameters
         self._smoothed: dict[str, float] = {}
         self._episodes: dict[str, _LessonEpisodes] = {}  # by behavior
-        self._observed: dict[str, Trainer] = {}  # in this step
+        self._progress: dict[str, float] = {}  # towards max_steps, of the behaviors in this step
         every = (lesson.completion_criteria for each in parameters.values() for lesson in each[:-1])
         for criteria in sorted(filter(None, every), key=lambda each: each.min_lesson_length):
             self._episodes[criteria.behavior] = _LessonEpisodes(max(1, criteria.min_lesson_length))
@@ -80,29 +81,25 @@ class Curriculum:
     def finished(self) -> bool:
         return all(at == len(self._parameters[name]) - 1 for name, at in self.lessons.items())
 
-    def observe(self, trainer: Trainer, deciding: Array) -> None:
+    def observe(self, trainer: Trainer, steps: Steps, max_steps: int) -> None:
         """Take in the episodes that a behavior has just ended, and its agents that decide."""
         if episodes := self._episodes.get(trainer.behavior):
-            episodes.include(trainer, deciding)
-            self._observed[trainer.behavior] = trainer
+            episodes.include(trainer, steps.decisions.agent)
+            self._progress[trainer.behavior] = trainer.step / max_steps
 
     def advance(self) -> Criteria | None:
         """End the lessons whose criteria are met, and give the strictest of those criteria."""
-        if not self._observed:
+        if not self._progress:
             return None
-        observed, self._observed = self._observed, {}
         met = []
         for name, at in self.lessons.items():
             lesson, *later = self._parameters[name][at:]
             criteria = lesson.completion_criteria if later else None
-            if (
-                criteria
-                and (trainer := observed.get(criteria.behavior))
-                and self._is_met(name, criteria, trainer)
-            ):
+            if criteria and criteria.behavior in self._progress and self._is_met(name, criteria):
                 met.append(criteria)
                 self.lessons[name] += 1
                 _log.info(f"Parameter {name!r} goes on to lesson {later[0].name!r}.")
+        self._progress.clear()
         if met:
             self._smoothed.clear()
             for episodes in self._episodes.values():
@@ -110,7 +107,7 @@ class Curriculum:
         return max(met, key=lambda each: each.require_reset, default=None)
 
     def abandon_episodes(self) -> None:
-        """The game is reset, so every episode from here on begins in the current lesson."""
+        """Forget the open episodes. After a reset, every one begins in the current lesson."""
         for episodes in self._episodes.values():
             episodes.abandon()
 
@@ -145,17 +142,17 @@ class Curriculum:
                 episodes.load_agents(agents)
         self._smoothed = saved["smoothed"]
 
-    def _is_met(self, name: str, criteria: Criteria, trainer: Trainer) -> bool:
-        episodes = self._episodes[trainer.behavior]
+    def _is_met(self, name: str, criteria: Criteria) -> bool:
+        episodes = self._episodes[criteria.behavior]
         rewards = episodes.rewards
         if len(rewards) < criteria.min_lesson_length:
             return False
         if criteria.measure == "progress":
-            return trainer.step / trainer.settings.max_steps > criteria.threshold
+            return self._progress[criteria.behavior] > criteria.threshold
         if not episodes.grew:
             return False
         measure = sum(rewards) / len(rewards)
         if criteria.signal_smoothing:
-            measure += _KEPT * (self._smoothed.get(name, measure) - measure)
+            measure += _SMOOTHING * (self._smoothed.get(name, measure) - measure)
             self._smoothed[name] = measure
         return measure > criteria.threshold

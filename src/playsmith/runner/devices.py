@@ -1,4 +1,4 @@
-"""Where a behavior's updates run."""
+"""Chooses the CPU or GPU on which a behavior's updates run."""
 
 import logging
 import os
@@ -22,7 +22,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def choose_device(name: str | None, work: float) -> Any:
-    """Acting always runs on the CPU, so a GPU cannot slow it down."""
+    """The JAX device for updates of so much `work`. Acting always runs on the CPU."""
     wanted = (name or "auto").lower()
     match = re.fullmatch(r"(auto|cpu|gpu|cuda)(?::(\d+))?", wanted)
     if not match:

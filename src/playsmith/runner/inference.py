@@ -16,7 +16,7 @@ from playsmith.stats import Stats
 def run_inference(
     settings: RunSettings, model: ModelSource, game: Environment, stream: TextIO | None
 ) -> tuple[dict[str, int], dict[str, float | None]]:
-    """Until each behavior has made max_steps decisions. Gives those counts, and mean rewards."""
+    """Play until each behavior has made max_steps decisions. Gives the counts and mean rewards."""
     seed, behaviors = settings.env_settings.seed, [*settings.behaviors.values()]
     greedy = any(
         each.network_settings.deterministic for each in behaviors or [settings.for_behavior("")]

@@ -3,15 +3,17 @@
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from types import FrameType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+Result = TypeVar("Result")
 _SECONDS_FOR_A_STEP = 3.0
 _HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
 
 
 class Interrupts:
-    """The first signal sets `requested`. A second, or a wait, breaks out of a stuck game."""
+    """Catches signals. The first sets `requested`; a second, or a wait, ends a stuck game."""
 
     def __init__(self) -> None:
         self.requested = False
@@ -34,15 +36,23 @@ class Interrupts:
         for number, handler in self._previous.items():
             signal.signal(number, handler or signal.SIG_DFL)  # None if it was set outside Python
 
+    def wait_for_game(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Call `work`, which is broken off if it hangs after a signal."""
+        self.in_game = True
+        try:
+            return work(*arguments)
+        finally:
+            self.in_game = False
+
     def _handle(self, number: int, frame: FrameType | None) -> None:
         if not self.requested:
             self.requested = True
-            threading.Thread(target=self._insist, args=[threading.get_ident()], daemon=True).start()
+            threading.Thread(target=self._wake, args=[threading.get_ident()], daemon=True).start()
         elif self.may_break and number != _HANG_UP:  # a terminal and its shell each send one
             raise KeyboardInterrupt
 
-    def _insist(self, main_thread: int) -> None:
-        """Only a real signal wakes the main thread from a sleep, a read or a lock."""
+    def _wake(self, main_thread: int) -> None:
+        """Signal the main thread, since nothing else wakes it from a sleep, a read or a lock."""
         while not self._over.wait(_SECONDS_FOR_A_STEP):
             if not self.in_game:
                 continue

@@ -15,7 +15,6 @@ from playsmith.errors import PlaysmithError
 from playsmith.experience.columns import BOOKKEEPING, row_bytes
 from playsmith.experience.layouts import Layouts
 from playsmith.settings.behavior import NetworkSettings, TrainerSettings
-from playsmith.settings.hyperparameters import DQNSettings, PPOSettings
 from playsmith.spec import BehaviorSpec
 
 MOST_LAYERS = 1000
@@ -24,12 +23,11 @@ _USABLE = 0.9  # of the machine's memory
 # Both are a little under what PPO takes on a CPU, so that what would fit is not refused.
 _BYTES_PER_WEIGHT = 40  # with its gradient, Adam's moments and the copies that act and are saved
 _BYTES_PER_ACTIVATION = 8
-_TWO_NETWORKS = "ppo", "poca", "sac", "rnd"  # SAC's twins, which share a body, count as one
 _CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def machine_memory() -> int:
-    """In bytes: the machine's, or its container's if that is less."""
+    """The machine's memory in bytes, or its container's if that is less."""
     limits: list[int] = [psutil.virtual_memory().total]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
@@ -38,20 +36,14 @@ def machine_memory() -> int:
 
 
 def require_room_for_run(settings: RunSettings) -> None:
-    """What no game could make fit. It needs neither the game nor JAX, which are slow to start."""
+    """Refuse networks that fit no game, before the game and JAX, which are slow to start."""
     for name, own in settings.behaviors.items():
-        _require_weights_fit(f"behavior {name!r}", None, own)
+        require_room_for_networks(f"behavior {name!r}", None, own)
     if settings.default_settings:
-        _require_weights_fit("default_settings", None, settings.default_settings)
+        require_room_for_networks("default_settings", None, settings.default_settings)
 
 
 def require_room_for_networks(
-    behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]
-) -> None:
-    _require_weights_fit(f"behavior {behavior!r}", spec, settings)
-
-
-def _require_weights_fit(
     owner: str, spec: BehaviorSpec | None, settings: TrainerSettings[Any]
 ) -> None:
     for block, network, _ in _networks(settings):
@@ -77,9 +69,9 @@ def _require_weights_fit(
 def require_room_for_experience(
     behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any], layouts: Layouts
 ) -> None:
-    """A buffer takes its memory only as it fills, so it would otherwise fail hours into a run."""
+    """Refuse too large a minibatch or buffer. A buffer would fail only hours later, when full."""
     hyper, room = settings.hyperparameters, machine_memory()
-    copies = 2.25 if isinstance(hyper, PPOSettings) else 1
+    copies = 2.25 if settings.algorithm.experience in ("rollout", "group_rollout") else 1
     each = math.ceil(copies * (row_bytes(BOOKKEEPING | layouts.stored) + 8))
     if hyper.buffer_size * each > _USABLE * room:
         raise PlaysmithError(
@@ -92,9 +84,8 @@ def require_room_for_experience(
     sizes = {"batch_size": hyper.batch_size}
     if settings.network_settings.memory:
         sizes["burn_in"] = getattr(hyper, "burn_in", None) or 0
-    if isinstance(hyper, DQNSettings):
-        sizes["n_step"] = hyper.n_step
-        each += 8 * hyper.n_step
+    sizes["n_step"] = getattr(hyper, "n_step", 0)
+    each += 8 * sizes["n_step"]
     if (needed := layouts.minibatch_rows * each) > _USABLE * room:
         key = max(sizes, key=sizes.__getitem__)
         raise PlaysmithError(
@@ -114,24 +105,24 @@ def count_weights(spec: BehaviorSpec | None, settings: TrainerSettings[Any]) -> 
 def _networks(settings: TrainerSettings[Any]) -> list[tuple[str, NetworkSettings, int]]:
     """Each block of network settings: its key, what applies of it, and how often it is built."""
     shared = getattr(settings.hyperparameters, "shared_critic", False)
-    count = 2 if settings.trainer_type in _TWO_NETWORKS and not shared else 1
+    count = 1 if shared else settings.algorithm.networks
     found = [("network_settings", settings.network_settings, count)]
     for name, signal in settings.reward_signals.learned.items():
         plain = replace(signal.network_settings, memory=None, goal_conditioning_type="none")
-        count = 2 if name in _TWO_NETWORKS else 1
+        count = 2 if name == "rnd" else 1  # a predictor and its target
         found.append((f"reward_signals.{name}.network_settings", plain, count))
     return found
 
 
 def _weights(spec: BehaviorSpec | None, network: NetworkSettings, block: str) -> Counter[str]:
-    """With no `spec`, those that the network has in any game."""
+    """Count one network's weights. With no `spec`, only those that it has in any game."""
     units, layers = network.hidden_units, max(1, network.num_layers)
     cells, lower = network.memory_size // 2, f"Lower {block}.hidden_units from {units:,}"
     dense = f"{lower}, or num_layers from {layers:,}" if layers > 3 else lower
     weights = Counter({dense: (layers - 1) * units**2 + (1 + 4 * cells) * units})
     weights[f"Lower {block}.memory.memory_size from {2 * cells:,}"] = 4 * cells**2
     if spec:
-        width, pixels = _sense_sizes(spec, network)
+        width, pixels = _encoder_sizes(spec, network)
         outputs = spec.actions.continuous + spec.actions.choices
         ends = (pixels + width) * units + (cells or units) * outputs
         weights[f"{lower}, or use fewer observations or actions"] = ends
@@ -141,7 +132,7 @@ def _weights(spec: BehaviorSpec | None, network: NetworkSettings, block: str) ->
     return weights
 
 
-def _sense_sizes(spec: BehaviorSpec, network: NetworkSettings) -> tuple[int, int]:
+def _encoder_sizes(spec: BehaviorSpec, network: NetworkSettings) -> tuple[int, int]:
     """The inputs of the first dense layer, and those of the image encoders' last layers."""
     from playsmith.networks.encoders import SensorEncoders
     from playsmith.networks.images import SMALLEST_SIDE
@@ -152,9 +143,9 @@ def _sense_sizes(spec: BehaviorSpec, network: NetworkSettings) -> tuple[int, int
         kind = "fully_connected"  # `make_algorithm` refuses it
     # With one unit the encoders are small, and still show how many features they give.
     narrow = replace(network, hidden_units=1, vis_encode_type=kind)
-    senses = SensorEncoders.create(np.random.default_rng(0), spec, narrow)
-    width = senses.width + len(senses.images) * (network.hidden_units - 1)
-    return width, sum(len(each.dense.weight) for each in senses.images.values())
+    encoders = SensorEncoders.create(np.random.default_rng(0), spec, narrow)
+    width = encoders.width + len(encoders.images) * (network.hidden_units - 1)
+    return width, sum(len(each.dense.weight) for each in encoders.images.values())
 
 
 def _has_hypernetwork(spec: BehaviorSpec, network: NetworkSettings) -> bool:
@@ -164,7 +155,7 @@ def _has_hypernetwork(spec: BehaviorSpec, network: NetworkSettings) -> bool:
 
 
 def _activations(spec: BehaviorSpec, network: NetworkSettings) -> int:
-    """The values that one row keeps for the gradient, but for those inside the encoders."""
+    """How many values one row keeps for the gradient, outside the encoders."""
     units = network.hidden_units
     made = units**2 if _has_hypernetwork(spec, network) and network.num_layers > 1 else 0
     return max(1, network.num_layers) * units + 2 * network.memory_size + made // 2

@@ -4,10 +4,10 @@ import logging
 import os
 import secrets
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -20,11 +20,10 @@ from playsmith.errors import PlaysmithError
 from playsmith.evaluation.model_source import ModelSource
 from playsmith.evaluation.saved_specs import specs_for_run
 from playsmith.results.folder import RunFolder, find_run
-from playsmith.runner.best_model import Examiner
+from playsmith.runner.best_model import OnScores
 from playsmith.runner.inference import run_inference
 from playsmith.runner.loop import Run, TrainResult
 from playsmith.runner.memory_limits import require_room_for_run
-from playsmith.runner.panel import Panel
 from playsmith.storage import user_path
 
 _log = logging.getLogger(__name__)
@@ -84,7 +83,7 @@ def train(
 
 
 def training_settings(config: ConfigSource, **flags: Any) -> RunSettings:
-    """As `load_config`, but a run that is resumed with no config has its own."""
+    """Load a config and flags. A run that is resumed with no config uses its saved one."""
     if config is None and (flags.get("resume") or flags.get("load_model")):
         given = load_config(None, run_id=flags.get("run_id"), results_dir=flags.get("results_dir"))
         place = given.checkpoint_settings
@@ -106,9 +105,9 @@ def run_training(
     game: GameSource | None,
     stream: TextIO | None,
     side_channels: Sequence[SideChannel] = (),
-    on_scores: Callable[[dict[str, float]], None] | None = None,
+    on_scores: OnScores | None = None,
 ) -> tuple[TrainResult, bool]:
-    """The result, and whether a signal cut the run short. `on_scores` hears of evaluations."""
+    """Open the game and train. Gives the result, and whether a signal cut the run short."""
     flags, env = settings.checkpoint_settings, settings.env_settings
     folder = RunFolder(user_path(flags.results_dir) / flags.run_id)
     source, origin = env.env_path if game is None else game, find_run(flags)
@@ -132,19 +131,17 @@ def run_training(
             return TrainResult(folder.path, models, steps, rewards), False
         if source and is_unity(source) and flags.force and not flags.resume:
             folder.move_aside()  # before the build starts to write its log there
-
-        examiner = None
-        if source is not None:  # there is only one Editor
-            alone = launch._replace(env=replace(env, workers=0, ray=None), logs=None)
-            examiner = Examiner(partial(open_environment, source, launch=alone), env.seed)
-            cleanup.callback(examiner.close)
-        run = Run(settings, environment, folder, stream, Panel(examiner, on_scores))
+        alone = launch._replace(env=replace(env, workers=0, ray=None), logs=None)
+        opened = cache(lambda: cleanup.enter_context(open_environment(source, launch=alone)))
+        second_game = None if source is None else opened  # there is only one Editor
+        run = Run(settings, environment, folder, stream, second_game, on_scores)
         return run.train(checkpoint), run.interrupts.requested
 
 
 def _starting_point(
     folder: RunFolder, flags: CheckpointSettings, origin: Path | None
 ) -> dict[str, Any] | None:
+    """The checkpoint to resume from, or None for a new run in a folder that may be used."""
     if flags.resume and folder.has_not_begun:
         _log.info(f"The run in {folder.path} stopped before its first step, so it starts afresh.")
         return None

@@ -15,7 +15,8 @@ from playsmith.experience.normalizer import VARIANCE_FLOOR, Moments
 from playsmith.export.policy_weights import ActorWeights, read_actor
 from playsmith.results.folder import RunFolder
 from playsmith.results.run_logs import read_status
-from playsmith.runner.behavior import CRITIC_KEYS, Behavior
+from playsmith.runner.behavior import Behavior
+from playsmith.runner.checkpoint_fit import CRITIC_KEYS, changed_settings, require_same_network
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import Arrays
 
@@ -25,11 +26,11 @@ _ASSUMED_STEPS = 100_000  # behind a normaliser whose run does not say
 
 
 def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[str] = ()) -> None:
-    """From `init_path` or `initialize_from`, if either is set. Steps start again at 0.
+    """Load the weights that `init_path` or `initialize_from` names, if any. Steps start at 0.
 
     `game` has the names of all the game's behaviors.
     """
-    name, init_path = behavior.trainer.behavior, behavior.trainer.settings.init_path
+    name, init_path = behavior.name, behavior.settings.init_path
     source = find_start(name, init_path, flags)
     if source is None:
         return
@@ -48,18 +49,18 @@ def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[s
 
 
 def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) -> None:
-    """The actor always, and all else that means the same. `go_on` adds the optimiser and step."""
+    """Load a run's actor, and its other weights if they fit. `go_on` adds optimiser and step."""
     trainer, trained = behavior.trainer, run.read_checkpoint()["behaviors"]
-    if len(trained) > 1 and trainer.behavior not in trained:
+    if len(trained) > 1 and behavior.name not in trained:
         raise PlaysmithError(
-            f"The run in {run.path} has no behavior {trainer.behavior!r}, only "
+            f"The run in {run.path} has no behavior {behavior.name!r}, only "
             f"{', '.join(map(repr, trained))}. Give each behavior an init_path of its own."
         )
-    saved = trained.get(trainer.behavior) or next(iter(trained.values()))
+    saved = trained.get(behavior.name) or next(iter(trained.values()))
     source = f"the run in {run.path}"
-    behavior.require_same_network(saved, source, critic=False)
+    require_same_network(behavior, saved, source, critic=False)
     own, theirs = trainer.learned.state, saved["trainer"]["state"]
-    alike = not behavior.changes(saved, CRITIC_KEYS)
+    alike = not changed_settings(behavior, saved, *CRITIC_KEYS)
     if not alike:
         _require_same_actor(behavior, theirs, source)
     state = {
@@ -76,7 +77,7 @@ def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) ->
 
 
 def _lacks(run: RunFolder, name: str, game: Collection[str]) -> bool:
-    """A run's only behavior stands in for one of another name, unless the game has that too."""
+    """Whether a run has nothing for this behavior. Its only one serves, if no other claims it."""
     if run.has_checkpoint:
         trained = run.read_checkpoint()["behaviors"].keys()
         return name not in trained and (len(trained) > 1 or any(each in game for each in trained))
@@ -87,19 +88,17 @@ def _lacks(run: RunFolder, name: str, game: Collection[str]) -> bool:
 
 
 def _find_model(source: Path, behavior: str) -> Path:
-    """A .pt file is a pickle, which can run any code, so the policy written with it is read."""
+    """Find the .onnx policy. A .pt file is a pickle, which can run any code, so it is not read."""
     model = source.with_suffix(".onnx")
     if source.is_dir():
         model = RunFolder(source).find_model(behavior)
     elif source.name == "checkpoint.pt":
         model = RunFolder(source.parent.parent).find_model(source.parent.name)
     if not model.is_file():
-        why = "Playsmith reads the .onnx file that belongs to a .pt file. " * (
-            source.suffix == ".pt"
-        )
+        why = "Playsmith reads the .onnx file that belongs to a .pt file. "
         raise PlaysmithError(
-            f"Cannot start behavior {behavior!r} from {source}: there is no {model}. {why}"
-            "Give a run folder or an .onnx policy."
+            f"Cannot start behavior {behavior!r} from {source}: there is no {model}. "
+            f"{why * (source.suffix == '.pt')}Give a run folder or an .onnx policy."
         )
     return model
 
@@ -107,31 +106,33 @@ def _find_model(source: Path, behavior: str) -> Path:
 def _take_from_model(behavior: Behavior, path: Path) -> None:
     trainer = behavior.trainer
     policy = OnnxPolicy(path, deterministic=False, rng=np.random.default_rng(0))
-    policy.require_fit(trainer.behavior, trainer.spec)
+    policy.require_fit(behavior.name, trainer.spec)
     weights = read_actor(path)
     _require_same_actor(behavior, weights.state, str(path))
     normalizer = dict(trainer.learned.normalizer)
-    normalizes = trainer.settings.network_settings.normalize and bool(normalizer)
+    normalizes = behavior.settings.network_settings.normalize and bool(normalizer)
     if normalizes != bool(weights.mean.size):
         raise PlaysmithError(
             f"{path} was trained with normalize: {str(bool(weights.mean.size)).lower()}. "
-            f"Set the same under the network_settings of behavior {trainer.behavior!r}."
+            f"Set the same under the network_settings of behavior {behavior.name!r}."
         )
     if weights.mean.size:
-        normalizer = _split(weights, normalizer, _steps_behind(path))
+        normalizer = _moments_by_sensor(weights, normalizer, _steps_trained(path))
     state = {**trainer.learned.state, **weights.state}
     trainer.adopt(trainer.learned._replace(state=state, normalizer=normalizer))
 
 
-def _split(weights: ActorWeights, blank: dict[str, Moments], seen: int) -> dict[str, Moments]:
+def _moments_by_sensor(
+    weights: ActorWeights, blank: dict[str, Moments], seen: int
+) -> dict[str, Moments]:
     ends = np.cumsum([len(each.mean) for each in blank.values()])[:-1]
     variance = np.maximum(0, weights.scale**-2 - VARIANCE_FLOOR)
     parts = zip(blank, np.split(weights.mean, ends), np.split(variance, ends), strict=True)
     return {key: Moments(seen, mean, spread) for key, mean, spread in parts}
 
 
-def _steps_behind(model: Path) -> int:
-    """So that new observations move the normaliser no faster than they would have."""
+def _steps_trained(model: Path) -> int:
+    """How long a model was trained, so that its normaliser goes on moving just as slowly."""
     if (step := model.stem.rpartition("-")[2]).isdecimal():
         return max(1, int(step))
     with suppress(ValueError, LookupError, TypeError):
@@ -148,13 +149,14 @@ def _require_same_actor(behavior: Behavior, theirs: Arrays, source: str) -> None
     ours, found = actor(behavior.trainer.learned.state), actor(theirs)
     if ours != found:
         raise PlaysmithError(
-            f"The network of behavior {behavior.trainer.behavior!r} does not fit {source}.\n"
-            f"  That has       {_describe(found)}\n  The config has {_describe(ours)}\n"
+            f"The network of behavior {behavior.name!r} does not fit {source}.\n"
+            f"  That has       {_describe_actor(found)}\n"
+            f"  The config has {_describe_actor(ours)}\n"
             "Give the behavior the settings that it was trained with."
         )
 
 
-def _describe(shapes: Mapping[str, tuple[int, ...]]) -> str:
+def _describe_actor(shapes: Mapping[str, tuple[int, ...]]) -> str:
     def matching(ending: str, within: str = "") -> list[tuple[int, ...]]:
         return [s for name, s in shapes.items() if name.endswith(ending) and within in name]
 

@@ -18,6 +18,7 @@ class AlgorithmEntry(NamedTuple):
     bundles: bool = True  # with `playsmith bundle`
     continuous: bool = True  # it can learn continuous actions
     imitates: bool = True  # cloning and learned reward signals can train it too, on the desktop
+    networks: int = 2  # of the configured size, for memory limits. Twins on one body count as one
     memories: int = 1  # how many networks carry a memory from one decision to the next
 
 
@@ -25,8 +26,15 @@ ALGORITHMS = {
     "ppo": AlgorithmEntry(hyper.PPOSettings, "ppo:PPO", "rollout"),
     "poca": AlgorithmEntry(hyper.PPOSettings, "ppo:PPO", "group_rollout", bundles=False),
     "sac": AlgorithmEntry(hyper.SACSettings, "sac:SAC", "replay", memories=2),
-    "dqn": AlgorithmEntry(hyper.DQNSettings, "dqn:DQN", "replay", continuous=False, imitates=False),
+    "dqn": AlgorithmEntry(
+        hyper.DQNSettings, "dqn:DQN", "replay", continuous=False, imitates=False, networks=1
+    ),
     "cloning": AlgorithmEntry(
-        hyper.TeachingSettings, "cloning:Cloning", "teacher", trains=False, imitates=False
+        hyper.TeachingSettings,
+        "cloning:Cloning",
+        "teacher",
+        trains=False,
+        imitates=False,
+        networks=1,
     ),
 }

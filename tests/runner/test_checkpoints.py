@@ -14,7 +14,7 @@ from playsmith.config import load_config
 from playsmith.results.folder import RunFolder
 from playsmith.runtime.policy import OnnxPolicy
 
-GAME = "python:test_resuming:short_game"
+GAME = "python:test_checkpoints:short_game"
 SMALL = {"network_settings": {"hidden_units": 8, "num_layers": 1}}
 
 

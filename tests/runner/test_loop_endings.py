@@ -20,8 +20,7 @@ from playsmith.errors import NonFiniteUpdateError
 from playsmith.results.folder import RunFolder
 from playsmith.results.run_logs import read_state
 from playsmith.results.tensorboard import CurveWriter
-from playsmith.runner import interrupts
-from playsmith.runner import loop as run
+from playsmith.runner import checkpoints, interrupts, reporter
 from playsmith.stats import Stats
 from playsmith.trainers.trainer import Trainer
 
@@ -54,7 +53,7 @@ def test_a_run_says_that_it_is_running_and_then_that_it_has_finished(monkeypatch
         seen.extend([read_state(FOLDER), FOLDER.is_locked, *logs])
 
     seen = []
-    monkeypatch.setattr(run, "_LOG_SECONDS", 0)
+    monkeypatch.setattr(reporter, "_LOG_SECONDS", 0)
     assert (read_state(FOLDER), FOLDER.is_locked) == ({}, False)
     train(tiny_config(300, trainer={"summary_freq": 20}), game_that(look, at=210))
     state, locked, timers, observed = seen
@@ -113,17 +112,17 @@ def test_any_finite_sample_has_a_histogram_and_any_metric_a_curve(sample):
 @pytest.mark.parametrize(
     "part",
     [
-        "results.tensorboard.Curves.begin",
-        "results.tensorboard.Curves.write",
-        "results.progress.Display.start",
-        "results.progress.Display.progress",
-        "results.progress.Display.summary",
-        "results.progress.Display.stop",
-        "runner.reporter.Reporter._add_episode_rewards",
-        "evaluation.game_check.Watch.include",
-        "evaluation.game_check.Watch.report",
-        "runner.loop.write_state",
-        "runner.loop.write_status",
+        "results.tensorboard.CurveWriter.begin",
+        "results.tensorboard.CurveWriter.write",
+        "results.progress.ProgressDisplay.start",
+        "results.progress.ProgressDisplay.progress",
+        "results.progress.ProgressDisplay.summary",
+        "results.progress.ProgressDisplay.stop",
+        "runner.reporter.BehaviorReporter._add_episode_rewards",
+        "evaluation.game_check.GameSample.include",
+        "evaluation.game_check.GameSample.report",
+        "results.run_logs.write_state",
+        "results.run_logs.write_status",
         "envs.academy.AcademyEnvironment.take_stats",
     ],
 )
@@ -170,7 +169,7 @@ def test_the_command_succeeds_when_nobody_reads_what_it_and_the_game_print():
     Path("short.yaml").write_text(dump_yaml(tiny_config(60, trainer=OFTEN)))
     reading, writing = os.pipe()
     os.close(reading)
-    command = "-m", "playsmith", "train", "short.yaml", "--env", "python:test_run_endings:talkative"
+    command = "-m", "playsmith", "train", "short.yaml", "--env", "python:test_loop_endings:talkative"
     with python(*command, stdout=writing, stderr=writing) as process:
         os.close(writing)
     assert (process.returncode, saved_trainer(RUN)["step"]) == (0, 60)
@@ -232,7 +231,7 @@ def test_a_removed_run_folder_comes_back_before_the_next_checkpoint_is_due(remov
             seen.extend([FOLDER.is_locked, shutil.copytree(RUN, "results/killed")])
 
     seen = []
-    monkeypatch.setattr(run, "_LOOK_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_LOOK_SECONDS", 0)
     config = tiny_config(125, trainer={"summary_freq": 100})
     train(config, lambda: Game(Scripted(do=do, max_steps=5)))
     locked, killed = seen
