@@ -169,7 +169,8 @@ def test_the_command_succeeds_when_nobody_reads_what_it_and_the_game_print():
     Path("short.yaml").write_text(dump_yaml(tiny_config(60, trainer=OFTEN)))
     reading, writing = os.pipe()
     os.close(reading)
-    command = "-m", "playsmith", "train", "short.yaml", "--env", "python:test_loop_endings:talkative"
+    game = "python:runner.test_loop_endings:talkative"
+    command = "-m", "playsmith", "train", "short.yaml", "--env", game
     with python(*command, stdout=writing, stderr=writing) as process:
         os.close(writing)
     assert (process.returncode, saved_trainer(RUN)["step"]) == (0, 60)
@@ -205,8 +206,8 @@ def test_under_nohup_a_hang_up_changes_nothing(hang_up):
 @pytest.mark.parametrize("evaluating", [False, True])
 def test_one_sigterm_ends_a_run_whose_game_is_blocked(block, evaluating, monkeypatch):
     def hang():
-        signal.raise_signal(signal.SIGTERM)
         try:
+            signal.raise_signal(signal.SIGTERM)
             block(30)
         except KeyboardInterrupt as interrupt:
             woken.append(time.monotonic() < timeout)

@@ -1,7 +1,8 @@
 """The JSON files in run_logs. Two are as ML-Agents leaves them, for the tools that read those."""
 
 import json
-from collections.abc import Mapping
+import statistics
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -18,7 +19,7 @@ class Status(NamedTuple):
     """How one behavior stands at a checkpoint."""
 
     step: int
-    reward: float | None  # the mean of its recent episodes
+    rewards: Sequence[float]  # of its recent episodes
     best: Mapping[str, Any] | None  # the `step` and `score` of its best model
     elo: float | None
 
@@ -34,10 +35,7 @@ def read_state(folder: RunFolder) -> dict[str, Any]:
 
 
 def write_state(
-    folder: RunFolder,
-    state: RunState,
-    counts: Mapping[str, tuple[int, int]],
-    error: Exception | None,
+    folder: RunFolder, state: RunState, counts: Mapping[str, Any], error: Exception | None
 ) -> None:
     """Write how the run stands, with each behavior's `counts` of steps and gradient steps."""
     kind = "" if isinstance(error, PlaysmithError) else f"{type(error).__name__}: "
@@ -45,10 +43,7 @@ def write_state(
         "state": state,
         "error": None if error is None else f"{kind}{error}",
         "non_finite": isinstance(error, NonFiniteUpdateError),
-        "behaviors": {
-            name: {"steps": int(steps), "gradient_steps": int(gradient_steps)}
-            for name, (steps, gradient_steps) in counts.items()
-        },
+        "behaviors": counts,
     }
     _write_json(folder.state, content)
 
@@ -67,10 +62,9 @@ def write_status(
     """Write training_status.json, which lists the saved models and each parameter's lesson."""
     before, status = read_status(folder), dict[str, Any]()
     for name, own in behaviors.items():
-        known = {
-            each["steps"]: each["reward"] for each in before.get(name, {}).get("checkpoints", ())
-        }
-        known[own.step] = own.reward
+        listed = before.get(name, {}).get("checkpoints", ())
+        known = {each["steps"]: each["reward"] for each in listed}
+        known[own.step] = statistics.fmean(own.rewards) if own.rewards else None
         entries: dict[int, dict[str, Any]] = {
             step: {
                 "steps": step,

@@ -9,7 +9,7 @@ from playsmith.config.run_settings import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
 from playsmith.runner.curriculum import Curriculum
-from playsmith.runner.self_play import SelfPlay
+from playsmith.runner.self_play import SelfPlay, SelfPlayBehavior
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Steps
 
@@ -24,7 +24,7 @@ class Dispatcher:
 
     def __init__(self, settings: RunSettings, environment: Environment) -> None:
         self.behaviors: dict[str, Behavior] = {}
-        self.self_play = SelfPlay(settings.env_settings.seed)
+        self.self_play = SelfPlay()
         self.curriculum = Curriculum(settings.environment_parameters)
         self.seconds: dict[str, float] = defaultdict(float)  # spent on each kind of work
         self._settings = settings
@@ -66,7 +66,8 @@ class Dispatcher:
         behavior.export()  # now, so that it cannot fail after a night's training
         self.behaviors[name] = behavior
         if own.self_play:
-            self.self_play.add(behavior.trainer, own.self_play, own.drop_bad_episodes)
+            playing = SelfPlayBehavior(behavior.trainer, own.self_play, seed, own.drop_bad_episodes)
+            self.self_play.behaviors[name] = playing
         return behavior
 
     def add_all(self, run_folder: Path) -> None:

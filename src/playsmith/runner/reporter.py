@@ -1,13 +1,12 @@
 """Reports on a run: its curves, progress display, logs and verdict. None of that can end it."""
 
 import logging
-import statistics
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from playsmith.config.document import dump_yaml
 from playsmith.envs.base import Environment
@@ -17,12 +16,14 @@ from playsmith.results.diagnosis.facts import read_facts
 from playsmith.results.diagnosis.verdict import diagnose
 from playsmith.results.folder import RunFolder
 from playsmith.results.progress import Pace, ProgressDisplay
+from playsmith.results.run_logs import RunState
 from playsmith.results.tensorboard import CurveWriter
 from playsmith.runner.dispatcher import Dispatcher
-from playsmith.settings.behavior import TrainerSettings
 from playsmith.stats import Stats, Summary
 from playsmith.steps import Actions, Steps
-from playsmith.trainers.trainer import Trainer
+
+if TYPE_CHECKING:
+    from playsmith.runner.behavior import Behavior
 
 _log = logging.getLogger(__name__)
 _REDRAW_SECONDS = 0.25
@@ -52,13 +53,8 @@ class NonFatal:
 class BehaviorReporter:
     """One behavior's summaries: `collect` closes one, and `publish` writes and shows it."""
 
-    def __init__(
-        self,
-        trainer: Trainer,
-        settings: TrainerSettings[Any],
-        folder: Path,
-        display: ProgressDisplay,
-    ) -> None:
+    def __init__(self, behavior: "Behavior", folder: Path, display: ProgressDisplay) -> None:
+        trainer, settings = behavior.trainer, behavior.settings
         self.game_stats = Stats()
         self.mean_reward: float | None = None  # in the latest summary that had an episode
         self._trainer, self._settings, self._display = trainer, settings, display
@@ -139,7 +135,7 @@ class RunReporter:
         if name not in self._reporters:
             self._folder.name_files(self._dispatcher.behaviors)
             own, path = self._dispatcher.behaviors[name], self._folder.behavior_folder(name)
-            self._reporters[name] = BehaviorReporter(own.trainer, own.settings, path, self._display)
+            self._reporters[name] = BehaviorReporter(own, path, self._display)
         return self._reporters[name]
 
     @contextmanager
@@ -192,11 +188,12 @@ class RunReporter:
             for reporter in self._reporters.values():
                 reporter.show_progress()
 
-    def write_logs(
-        self, state: run_logs.RunState = "running", error: Exception | None = None
-    ) -> None:
+    def write_logs(self, state: RunState = "running", error: Exception | None = None) -> None:
         trainers = [each.trainer for each in self._dispatcher.behaviors.values()]
-        counts = {each.behavior: (each.step, each.gradient_steps) for each in trainers}
+        counts = {
+            each.behavior: {"steps": int(each.step), "gradient_steps": int(each.gradient_steps)}
+            for each in trainers
+        }
         with self._logging:
             run_logs.write_state(self._folder, state, counts, error)
             run_logs.write_timers(self._folder, self._dispatcher.seconds)
@@ -205,19 +202,11 @@ class RunReporter:
 
     def write_status(self, bests: Mapping[str, Any]) -> None:
         """After a checkpoint, list the saved models and renew the other logs."""
-        dispatcher, behaviors = self._dispatcher, {}
+        elos = {name: each.elo for name, each in self._dispatcher.self_play.behaviors.items()}
+        behaviors = {
+            n: run_logs.Status(b.trainer.step, b.trainer.recent_rewards, bests.get(n), elos.get(n))
+            for n, b in self._dispatcher.behaviors.items()
+        }
         with self._logging:
-            for name, behavior in dispatcher.behaviors.items():
-                rewards, own = (
-                    behavior.trainer.recent_rewards,
-                    dispatcher.self_play.behaviors.get(name),
-                )
-                reward, elo = (
-                    statistics.fmean(rewards) if rewards else None,
-                    own.elo if own else None,
-                )
-                behaviors[name] = run_logs.Status(
-                    behavior.trainer.step, reward, bests.get(name), elo
-                )
-            run_logs.write_status(self._folder, behaviors, dispatcher.curriculum.lessons)
+            run_logs.write_status(self._folder, behaviors, self._dispatcher.curriculum.lessons)
         self.write_logs()

@@ -98,18 +98,14 @@ class SelfPlayBehavior:
 class SelfPlay:
     """All the behaviors that have `self_play`, and which team's turn it is to learn."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self) -> None:
         self.behaviors: dict[str, SelfPlayBehavior] = {}
         self.team: int | None = None
-        self._seed = seed
         self._turn_began: dict[str, int] = {}  # each behavior's step
 
     @property
     def teams(self) -> list[int]:
         return sorted({team for each in self.behaviors.values() for team in each.teams})
-
-    def add(self, trainer: Trainer, settings: SelfPlaySettings, repairs: bool) -> None:
-        self.behaviors[trainer.behavior] = SelfPlayBehavior(trainer, settings, self._seed, repairs)
 
     def answer(self, name: str, steps: Steps, train: Callable[[Steps], Actions]) -> Actions:
         """Hand the learning team's steps to `train`, and let the opponents answer the rest."""
