@@ -1,10 +1,11 @@
-"""Writes settings.md from the classes that configs are checked against."""
+"""Writes settings.md and config.schema.json from the classes that configs are checked against."""
 
 import json
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+from playsmith.config.json_schema import documented_field, schema_text
 from playsmith.config.run_settings import CheckpointSettings, DeviceSettings
 from playsmith.settings import algorithm_table, behavior, game, parameters
 
@@ -34,9 +35,7 @@ def table(*only, **classes):
     for name, field in {name: field for each in known for name, field in each.items()}.items():
         if field.default is MISSING:
             continue
-        family = [base for cls in classes.values() for base in cls.__mro__ if is_dataclass(base)]
-        alike = (each.metadata for base in family for each in fields(base) if each.name == name)
-        told = next(each for each in alike if each.get("about"))
+        told = next(filter(None, (documented_field(c, name) for c in classes.values()))).metadata
         defaults = (default(each.get(name)) for each in known)
         lines.append(
             [f"`{name}`" + " +" * ("own" in told), *defaults, allowed(field), told["about"]]
@@ -67,8 +66,22 @@ env_settings:
 ```
 
 A flag beats a behavior's block, which beats `default_settings`. `playsmith check FILE --json`
-prints every resolved value. A file may be UTF-8, UTF-16 or Windows ANSI, with any line ends. It may
-hold up to 256 KiB, 32 levels and 100,000 values once aliases are expanded.
+prints every resolved value. A file may be UTF-8, UTF-16, UTF-32 or Windows ANSI, with any line
+ends. It may hold up to 256 KiB, 32 levels and 100,000 values once aliases are expanded.
+
+## In an editor
+
+[config.schema.json](config.schema.json) is a JSON Schema of configs, with each key's meaning,
+default and limits. `playsmith check --schema > playsmith.schema.json` writes the one of the version
+that you have installed. An editor that uses the YAML language server, such as VS Code with Red
+Hat's YAML extension, completes and checks a config that begins with the schema's path:
+
+```text
+# yaml-language-server: $schema=playsmith.schema.json
+```
+
+The schema knows only the usual spellings: `true` and not `yes`, `5000` and not `5,000`, and no
+layout of ML-Agents 0.17 or older. Only `playsmith check` sees whether keys agree with each other.
 
 ## A behavior
 
@@ -151,3 +164,4 @@ Of a [lesson](teams.md#environment-parameters).
 
 if __name__ == "__main__":
     Path(__file__).with_suffix(".md").write_text(PAGE)
+    Path(__file__).with_name("config.schema.json").write_text(schema_text() + "\n")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import conftest  # noqa: F401  It sets XLA up to compile quickly.
 
-from playsmith.cli import _COMMANDS, main
+from playsmith.cli import COMMANDS, main
 from playsmith.config import load_config
 from playsmith.config.document import dump_yaml
 from playsmith.games import GAMES
@@ -79,7 +79,7 @@ def try_game(game):
             sys.exit(f"\nIt {problem}")
         print(f" ({time.process_time() - started:.1f} s)")
         tried.add(command.split()[0])
-    if missing := _COMMANDS.keys() - tried:
+    if missing := COMMANDS.keys() - tried:
         sys.exit(f"Add {', '.join(missing)} to `commands` in {__file__}.")
 
 

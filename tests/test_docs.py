@@ -9,7 +9,7 @@ import pytest
 
 import playsmith
 from playsmith.config import PRESETS, load_config
-from playsmith.config.resolve import _HOMES
+from playsmith.config.resolve import KEY_LOCATIONS
 from playsmith.settings.parameters import SAMPLERS, Criteria
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -46,13 +46,13 @@ def test_links_lead_to_files_and_headings():
             assert heading in ["", *(re.sub(r"[^\w-]", "", t.replace(" ", "-")) for t in titles)]
 
 
-def test_the_settings_page_is_what_the_schema_gives():
+def test_the_settings_page_is_what_the_classes_give():
     written = runpy.run_path(ROOT / "docs/settings.py")["PAGE"]
     assert PAGES[ROOT / "docs/settings.md"] == written, "run python docs/settings.py"
 
 
 def test_every_setting_preset_and_public_name_is_there():
-    keys = {*_HOMES, *(each.name for cls in (Criteria, *SAMPLERS.values()) for each in fields(cls))}
+    keys = {each.name for cls in (Criteria, *SAMPLERS.values()) for each in fields(cls)}
     text = "".join(PAGES.values())
-    names = {*keys, *PRESETS, *playsmith.__all__}
+    names = {*keys, *KEY_LOCATIONS, *PRESETS, *playsmith.__all__}
     assert not {name for name in names if f"`{name}`" not in text and f"{name}:" not in text}

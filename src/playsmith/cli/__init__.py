@@ -1,10 +1,21 @@
-"""The command line. A command imports what it needs only when it runs, so `--help` is instant."""
+"""The command line: one module for each command, which has its help, its flags and `run`.
 
+A command imports what it needs only when it runs, so that `--help` and completion are quick.
+
+The parser is argparse, as in ML-Agents, because Typer 0.29 and Cyclopts 5.10 both refuse what users
+type: a unique prefix (`--max-st`), and an `--env-args` that takes the whole rest of the line. Typer
+gives such a flag one word, and Cyclopts keeps `--help` and `--` for itself.
+"""
+
+import argparse
 import io
 import logging
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NoReturn
+
+import argcomplete
 
 from playsmith import __version__
 from playsmith.cli import (
@@ -20,10 +31,9 @@ from playsmith.cli import (
     train,
     watch,
 )
-from playsmith.cli.common import Parser
 from playsmith.errors import PlaysmithError
 
-_COMMANDS = {
+COMMANDS = {
     "train": train,
     "eval": evaluate,
     "check": check,
@@ -38,26 +48,49 @@ _COMMANDS = {
 }
 
 
-class _Notices(logging.Handler):
+class _Parser(argparse.ArgumentParser):
+    """A parser that raises a usage mistake as one message, where argparse would exit."""
+
+    def error(self, message: str) -> NoReturn:
+        raise PlaysmithError(f"{message}. See `{self.prog} --help`.")
+
+
+class _StderrHandler(logging.Handler):
+    """Prints Playsmith's log messages on standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        _tell(prefix + record.getMessage())
+        _print_error(prefix + record.getMessage())
 
 
-def _tell(message: str) -> None:
+def _print_error(message: str) -> None:
     # Look the stream up each time: the progress display replaces it while it runs.
     with suppress(OSError, ValueError):
         print(message, file=sys.stderr)
 
 
-def build_parser() -> Parser:
-    parser = Parser(prog="playsmith", description="Train game characters by reinforcement.")
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="playsmith",
+        description="Train game characters by reinforcement.",
+        epilog="Start with `playsmith train ball`. Each command's --help has examples.",
+    )
     parser.add_argument("--version", action="version", version=f"playsmith {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=module.__doc__,
+            usage=f"%(prog)s {module.USAGE} [options]",
+            description=module.__doc__,
+            epilog=f"\n  playsmith {name} ".join(["examples:", *module.EXAMPLES]),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         module.add_arguments(command)
-        command.add_argument(
+        output = command.add_argument_group("output")
+        if module is not watch:  # whose only result is a picture
+            output.add_argument("--json", action="store_true", help="print JSON, and nothing else")
+        output.add_argument(
             "--debug", action="store_true", help="show tracebacks, and a build's output"
         )
         command.set_defaults(run=module.run)
@@ -65,21 +98,24 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    logger, notices, arguments = logging.getLogger("playsmith"), _Notices(), None
+    """Runs one command, and returns its exit status."""
+    parser = build_parser()
+    argcomplete.autocomplete(parser)  # which answers and exits if a shell is asking
+    logger, handler, arguments = logging.getLogger("playsmith"), _StderrHandler(), None
     logger.setLevel(logging.INFO)
-    logger.addHandler(notices)
+    logger.addHandler(handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as standard error does
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments = parser.parse_args(argv)
         arguments.run(arguments)
     except PlaysmithError as error:
         if arguments and arguments.debug:
             raise
-        _tell(f"Error: {error}")
+        _print_error(f"Error: {error}")
         return 2
     except KeyboardInterrupt:
         return 130
     finally:
-        logger.removeHandler(notices)
+        logger.removeHandler(handler)
     return 0

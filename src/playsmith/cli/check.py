@@ -3,28 +3,31 @@
 import argparse
 from typing import Any
 
-from playsmith.cli.common import (
-    CONFIG_HELP,
-    add_game_arguments,
-    add_json_argument,
-    game_flags,
-    reporting,
-)
+from playsmith.cli import options
+
+USAGE = "[CONFIG]"
+EXAMPLES = "config.yaml --env gym:CartPole-v1", "ball --json", "--schema > playsmith.schema.json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", metavar="CONFIG", nargs="?", help=CONFIG_HELP)
-    add_game_arguments(parser)
-    add_json_argument(parser)
+    parser.add_argument("config", metavar="CONFIG", nargs="?", help=options.CONFIG_HELP)
+    options.add_game(parser)
+    parser.add_argument(
+        "--schema", action="store_true", help="only print the JSON Schema of configs, for editors"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import PRESETS, load_config
+    from playsmith.config.json_schema import schema_text
     from playsmith.evaluation.game_check import check_game
     from playsmith.evaluation.model_source import open_game
 
-    with reporting(arguments.json) as report:
-        settings = load_config(arguments.config, **game_flags(arguments))
+    if arguments.schema:
+        print(schema_text())
+        return
+    with options.reporting(arguments.json) as report:
+        settings = load_config(arguments.config, **options.game_flags(arguments))
         report |= settings.to_json()
         print(f"{arguments.config or 'The default config'} is valid.")
         # Checking a file from elsewhere must not run whatever program it names.
@@ -32,10 +35,10 @@ def run(arguments: argparse.Namespace) -> None:
             with open_game(settings) as game:
                 report["game"] = check_game(game, settings)
             for name, found in report["game"].items():
-                _describe(name, found)
+                _print_findings(name, found)
 
 
-def _describe(behavior: str, found: dict[str, Any]) -> None:
+def _print_findings(behavior: str, found: dict[str, Any]) -> None:
     def span(values: dict[str, Any]) -> str:
         return "no values" if values["min"] is None else f"{values['min']:g} to {values['max']:g}"
 

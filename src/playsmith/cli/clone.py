@@ -3,27 +3,27 @@
 import argparse
 from pathlib import Path
 
-from playsmith.cli.common import CONFIG_HELP, add_json_argument, reporting, whole_number
+from playsmith.cli import options
+from playsmith.errors import PlaysmithError
+
+USAGE = "DEMO... --out DIR"
+EXAMPLES = "food.demo --out results/copy", "demos --config net.yaml --out results/copy"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "demos", metavar="DEMO", nargs="+", help="a .demo file, or a folder of them"
-    )
+    parser.add_argument("demos", metavar="DEMO", nargs="+", help="a .demo file or a folder of them")
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new run folder")
     parser.add_argument(
-        "--config", help=f"the network, batch_size and learning_rate: {CONFIG_HELP}"
+        "--config", help=f"the network, batch_size and learning_rate: {options.CONFIG_HELP}"
     )
-    parser.add_argument("--seed", type=whole_number(0), default=0, help="(default: 0)")
-    parser.add_argument("--device", help="cpu or cuda (default: whichever suits)")
+    options.add_number(parser, "--seed", 0, "the seed of the weights and minibatches", least=0)
+    parser.add_argument("--device", help=options.DEVICE_HELP)
     parser.add_argument("--force", action="store_true", help="move a run in DIR aside")
-    add_json_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import load_config
     from playsmith.demos.transitions import read_recordings
-    from playsmith.errors import PlaysmithError
     from playsmith.results.folder import RunFolder
 
     out, folder = arguments.out.absolute(), RunFolder(arguments.out)
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.tools.clone import clone, default_config
 
     settings = given or load_config(default_config(recordings), **flags)
-    with reporting(arguments.json) as report, folder.lock():
+    with options.reporting(arguments.json) as report, folder.lock():
         name, found = clone(settings, recordings, folder, arguments.seed)
         report[name] = found
         print(

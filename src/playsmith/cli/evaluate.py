@@ -3,21 +3,16 @@
 import argparse
 from typing import Any
 
-from playsmith.cli.common import (
-    add_json_argument,
-    add_playing_arguments,
-    game_flags,
-    reporting,
-    warn_if_no_model,
-    whole_number,
-)
+from playsmith.cli import options
+
+USAGE = "MODEL"
+EXAMPLES = "results/ball --episodes 20", "results/pong --against heuristic"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_playing_arguments(parser)
-    parser.add_argument("--episodes", type=whole_number(1), default=100, help="(default: 100)")
-    parser.add_argument("--against", metavar="MODEL", help="the other team's; they swap sides")
-    add_json_argument(parser)
+    options.add_playing(parser)
+    options.add_number(parser, "--episodes", 100, "how many episodes to score")
+    parser.add_argument("--against", metavar="MODEL", help="the opponent; the two swap sides")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -26,21 +21,21 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.evaluation.model_source import ModelSource, open_game
     from playsmith.evaluation.players import play
 
-    model, seed = ModelSource(arguments.model, **game_flags(arguments)), arguments.seed
-    rival = ModelSource(arguments.against) if arguments.against else None
-    warn_if_no_model(arguments.deterministic, arguments.model, arguments.against)
-    with reporting(arguments.json) as report, open_game(model.settings) as game:
-        if rival:
+    model, seed = ModelSource(arguments.model, **options.game_flags(arguments)), arguments.seed
+    opponent = ModelSource(arguments.against) if arguments.against else None
+    options.warn_if_no_model(arguments.deterministic, arguments.model, arguments.against)
+    with options.reporting(arguments.json) as report, open_game(model.settings) as game:
+        if opponent:
 
-            def casts(seed: int) -> Any:
-                players = enumerate([model, rival])
-                return [m.players(game, 2 * seed + n, arguments.deterministic) for n, m in players]
+            def both_players(seed: int) -> Any:
+                sides = enumerate([model, opponent])
+                return [m.players(game, 2 * seed + n, arguments.deterministic) for n, m in sides]
 
-            report |= play_match(game, casts, arguments.episodes, seed, model.parameters)
+            report |= play_match(game, both_players, arguments.episodes, seed, model.parameters)
             print(
                 "{0} against {1}: {wins} wins, {draws} draws, {losses} losses. It scores "
                 "{score:.1%} (95% confidence: {interval[0]:.1%} to {interval[1]:.1%}).".format(
-                    model.name, rival.name, **report
+                    model.name, opponent.name, **report
                 )
             )
             return

@@ -4,30 +4,30 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from playsmith.cli.common import add_json_argument, reporting
+from playsmith.cli import options
+
+USAGE = "FILE"
+EXAMPLES = "results/ball", "food.demo --json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file", metavar="FILE", type=Path, help="a .demo or .onnx file, or a folder"
-    )
-    add_json_argument(parser)
+    parser.add_argument("file", metavar="FILE", type=Path, help="a .demo or .onnx file or a folder")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.tools.inspect import describe
 
-    with reporting(arguments.json) as report:
+    with options.reporting(arguments.json) as report:
         report |= describe(arguments.file)
-        _show(report, "")
+        _print_facts(report, "")
 
 
-def _show(facts: dict[str, Any], indent: str) -> None:
+def _print_facts(facts: dict[str, Any], indent: str) -> None:
     for key, value in facts.items():
         if key == "observations":
             value = ", ".join(f"{each['name']} {list(each['shape'])}" for each in value)
         if isinstance(value, dict):
             print(f"{indent}{key}:")
-            _show(value, indent + "  ")
+            _print_facts(value, indent + "  ")
         elif value is not None:
             print(f"{indent}{key}: {format(value, 'g') if isinstance(value, float) else value}")

@@ -3,30 +3,28 @@
 import argparse
 from pathlib import Path
 
-from playsmith.cli.common import NAMED_GAMES, add_json_argument, reporting, whole_number
+from playsmith.cli import options
+from playsmith.errors import PlaysmithError
+
+USAGE = "BUNDLE"
+EXAMPLES = "player --steps 50,000", "hunter --env python:tag:Tag"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    count = whole_number(1)
     parser.add_argument("bundle", metavar="BUNDLE", type=Path, help="from `playsmith bundle`")
     parser.add_argument(
         "--env",
         help="any game but Unity's (needed unless the bundle was made for a game:NAME or gym:ID)",
     )
-    parser.add_argument("--steps", type=count, default=100_000, help="(default: 100,000)")
-    parser.add_argument("--seed", type=whole_number(0), default=0, help="(default: 0)")
-    parser.add_argument(
-        "--eval-every", type=count, default=5000, metavar="STEPS", help="(default: 5,000)"
-    )
-    parser.add_argument(
-        "--eval-episodes", type=count, default=10, metavar="N", help="played greedily (default: 10)"
-    )
-    add_json_argument(parser)
+    options.add_number(parser, "--steps", 100_000, "how many steps to learn for")
+    options.add_number(parser, "--seed", 0, "the seed of the game and the learner", least=0)
+    scoring = parser.add_argument_group("scoring")
+    options.add_number(scoring, "--eval-every", 5000, "steps between scores")
+    options.add_number(scoring, "--eval-episodes", 10, "episodes in a score, played greedily")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.envs.opening import is_unity, open_environment
-    from playsmith.errors import PlaysmithError
     from playsmith.runtime.bundle import Bundle
     from playsmith.tools.live import learn_live
 
@@ -34,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     source, evaluations = arguments.env or bundle.game, []
     if source is None:
         raise PlaysmithError(
-            f"{bundle.path} does not name its game. {NAMED_GAMES} Add --env, as in "
+            f"{bundle.path} does not name its game. {options.NAMED_GAMES} Add --env, as in "
             "--env python:module:factory."
         )
     if is_unity(source):
@@ -43,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
             "scored in. Name it with --env, as in game:ball or python:module:factory."
         )
     with (
-        reporting(arguments.json) as report,
+        options.reporting(arguments.json) as report,
         open_environment(source) as game,
         open_environment(source) as test_game,
     ):

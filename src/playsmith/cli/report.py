@@ -1,18 +1,20 @@
-"""Say how some runs went and why, and write one HTML page with their curves and settings."""
+"""Say how runs went and why, and write an HTML page of their curves."""
 
 import argparse
 from pathlib import Path
 
-from playsmith.cli.common import add_json_argument, reporting
+from playsmith.cli import options
+
+USAGE = "RUN..."
+EXAMPLES = "results/ball", "results/first results/second --out both.html"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", metavar="RUN", type=Path, nargs="+", help="a run folder")
     parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="(default: report.html in the first run)"
+        "--out", type=Path, metavar="FILE", help="the page (default: report.html in the first run)"
     )
     parser.add_argument("--no-clip", action="store_true", help="do not start the runs' games")
-    add_json_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -21,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.storage import write_atomically
     from playsmith.tools.report.page import make_page
 
-    with reporting(arguments.json) as report:
+    with options.reporting(arguments.json) as report:
         runs = [read_facts(path) for path in arguments.runs]
         out = arguments.out or arguments.runs[0] / "report.html"
         write_atomically(out, make_page(runs, clips=not arguments.no_clip).encode())

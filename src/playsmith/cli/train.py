@@ -4,72 +4,60 @@ import argparse
 import logging
 import sys
 
-from playsmith.cli.common import (
-    CONFIG_HELP,
-    add_flags,
-    add_game_arguments,
-    add_json_argument,
-    game_flags,
-    reporting,
-)
+from playsmith.cli import options
 
-_FLAGS = {
+USAGE = "[CONFIG]"
+EXAMPLES = "ball", "config.yaml --run-id first --env Builds/Game", "--run-id first --resume"
+_RUN_FLAGS = {
     "run_id": "the name of the run's folder",
     "results_dir": "where run folders go (default: results)",
-    "max_steps": "for every behavior",
-    "num_envs": "copies of the game",
-    "workers": "processes to step those copies in, with at least one each",
-    "ray": "the address of a Ray cluster to run the workers on",
+    "max_steps": "how many steps each behavior trains for",
     "max_minutes": "stop after this long",
     "checkpoint_seconds": "the longest time between checkpoints (default: 600)",
-    "seed": "(default: a random one)",
+    "seed": "the seed of the game and the weights (default: a random one)",
     "initialize_from": "start from the weights of this run, which may be one of ML-Agents",
 }
-_SWITCHES = {
+_RUN_SWITCHES = {
     "resume": "go on with the run; with no CONFIG, under its own settings",
     "force": "start again; the old run is moved aside",
     "inference": "only play the run's models",
-    "deterministic": "always take the best action",
+    "deterministic": options.DETERMINISTIC_HELP,
+}
+_SPEED_FLAGS = {
+    "num_envs": "copies of the game",
+    "workers": "processes to step those copies in, with at least one each",
+    "ray": "the address of a Ray cluster to run the workers on",
 }
 _RESTART_FLAGS = {
-    "max_lifetime_restarts": "of each build that crashes or hangs; -1 for any number",
+    "max_lifetime_restarts": "the most for each build or worker; -1 for any number",
     "restarts_rate_limit_n": "the most in one period; -1 for any number",
-    "restarts_rate_limit_period_s": "that period",
+    "restarts_rate_limit_period_s": "that period, in seconds",
 }
-_RETIRED = "train", "torch", "tensorflow"  # mlagents-learn takes these, and does nothing
+_IGNORED = "train", "torch", "tensorflow"  # mlagents-learn takes these, and does nothing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", metavar="CONFIG", nargs="?", help=CONFIG_HELP)
-    add_flags(add_game_arguments(parser), _RESTART_FLAGS, {})
-    add_flags(parser, _FLAGS, _SWITCHES)
-    parser.add_argument("--device", "--torch-device", help="cpu or cuda (default: whichever suits)")
-    add_flags(parser, {}, dict.fromkeys(("load", *_RETIRED), argparse.SUPPRESS))
-    add_json_argument(parser)
+    parser.add_argument("config", metavar="CONFIG", nargs="?", help=options.CONFIG_HELP)
+    options.add_flags(parser.add_argument_group("the run"), _RUN_FLAGS, _RUN_SWITCHES)
+    options.add_flags(speed := parser.add_argument_group("speed"), _SPEED_FLAGS, {})
+    speed.add_argument("--device", "--torch-device", help=options.DEVICE_HELP)
+    options.add_game(parser)
+    options.add_flags(parser.add_argument_group("restarts after a crash"), _RESTART_FLAGS, {})
+    options.add_flags(parser, {}, dict.fromkeys(("load", *_IGNORED), argparse.SUPPRESS))
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.results.console import tolerant_console
-
-    with tolerant_console():
-        _train(arguments)
-
-
-def _train(arguments: argparse.Namespace) -> None:
     from playsmith.runner.start import run_training, training_settings
 
-    flags = {
-        key: getattr(arguments, key) for key in (*_FLAGS, *_SWITCHES, *_RESTART_FLAGS, "device")
-    }
-    settings = training_settings(
-        arguments.config, load_model=arguments.load, **flags, **game_flags(arguments)
-    )
-    arguments.debug = settings.debug
-    for flag in _RETIRED:
-        if getattr(arguments, flag):
-            logging.getLogger(__name__).warning(f"--{flag} has no effect, and can be left out.")
-
-    with reporting(arguments.json) as report:
+    keys = *_RUN_FLAGS, *_RUN_SWITCHES, *_SPEED_FLAGS, *_RESTART_FLAGS, "device"
+    flags = {key: getattr(arguments, key) for key in keys} | options.game_flags(arguments)
+    with tolerant_console(), options.reporting(arguments.json) as report:
+        settings = training_settings(arguments.config, load_model=arguments.load, **flags)
+        arguments.debug = settings.debug
+        for flag in _IGNORED:
+            if getattr(arguments, flag):
+                logging.getLogger(__name__).warning(f"--{flag} has no effect, and can be left out.")
         result, interrupted = run_training(settings, None, sys.stdout)
         for name, model in result.models.items():
             if not settings.checkpoint_settings.inference:

@@ -5,19 +5,17 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from playsmith.cli.common import add_playing_arguments, game_flags, warn_if_no_model, whole_number
+from playsmith.cli import options
 
+USAGE = "MODEL"
+EXAMPLES = "results/ball", "random --env game:food --gif food.gif"
 _GIF_STEPS = 200
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_playing_arguments(parser)
+    options.add_playing(parser)
     parser.add_argument("--gif", type=Path, metavar="FILE", help="write this and open no window")
-    parser.add_argument(
-        "--steps",
-        type=whole_number(1),
-        help=f"stop after so many (default for a GIF: {_GIF_STEPS})",
-    )
+    options.add_number(parser, "--steps", None, f"when to stop (default for a GIF: {_GIF_STEPS})")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -27,16 +25,15 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.storage import write_atomically
     from playsmith.tools.watch import encode_gif, pictures, show_window
 
-    model = ModelSource(arguments.model, watched=True, **game_flags(arguments))
-    warn_if_no_model(arguments.deterministic, arguments.model)
+    model = ModelSource(arguments.model, watched=True, **options.game_flags(arguments))
+    options.warn_if_no_model(arguments.deterministic, arguments.model)
     with open_game(model.settings, draw=True) as game, suppress(GameClosedError):
-        cast = model.players(game, arguments.seed, arguments.deterministic)
+        players = model.players(game, arguments.seed, arguments.deterministic)
         most = arguments.steps or (_GIF_STEPS if arguments.gif else None)
-        steps = islice(play(game, cast, arguments.seed, model.parameters), most)
+        steps = islice(play(game, players, arguments.seed, model.parameters), most)
         if arguments.gif:
-            write_atomically(
-                arguments.gif, encode_gif(pictures(game, steps), game.frames_per_second)
-            )
+            gif = encode_gif(pictures(game, steps), game.frames_per_second)
+            write_atomically(arguments.gif, gif)
             print(f"Wrote {arguments.gif}")
         elif game.shows_itself:
             for _ in steps:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from playsmith.config.document import Document, read_document
-from playsmith.config.legacy import modernize
+from playsmith.config.legacy import convert_legacy
 from playsmith.config.resolve import resolve
 from playsmith.config.run_settings import RunSettings
 from playsmith.errors import PlaysmithError, nearest
@@ -20,18 +20,18 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets"
 
 
 def load_config(source: ConfigSource, **flags: Any) -> RunSettings:
-    """Flags are named after the keys that they replace. One that is None was not given."""
+    """The settings of a run. A flag replaces the key of its name, unless it is None."""
     if source is None or isinstance(source, Mapping):
         document = Document("the config", dict(source or {}), {})
     else:
-        document = read_document(_find(os.fspath(source)))
+        document = read_document(_find_file(os.fspath(source)))
         if document.data is None:
             _log.warning(f"{document.name} has no settings, so all are defaults. Was it saved?")
     given = {key: value for key, value in flags.items() if value is not None}
-    return resolve(modernize(document), given)
+    return resolve(convert_legacy(document), given)
 
 
-def _find(name: str) -> Path:
+def _find_file(name: str) -> Path:
     path = user_path(name)
     if path.is_file():
         return path

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from typing import Any, Literal
 
 from playsmith.config.document import KeyPath
-from playsmith.config.validate import Validator
+from playsmith.config.validator import Validator
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import (
     NetworkSettings,
@@ -15,14 +15,15 @@ from playsmith.settings.behavior import (
 )
 
 _TRAINER_TYPE: Any = Literal[tuple(ALGORITHMS)]
-_FOLLOWERS = ("beta_schedule", "epsilon_schedule")
+# A behavior inherits the schedules that these had in `default_settings`, set there or not.
+_SCHEDULES = ("beta_schedule", "epsilon_schedule")
 _KEYS = {kind: {field.name for field in fields(e.settings)} for kind, e in ALGORITHMS.items()}
 
 
 def inherit(base: dict[str, Any], defaults: TrainerSettings[Any], own: dict[str, Any]) -> Any:
-    """`own` over `base`, the block that `defaults` was read from."""
+    """Merges a behavior's `own` block over `base`, the block that `defaults` was read from."""
     hyper = dict(base.get("hyperparameters") or {})
-    hyper |= {key: vars(defaults.hyperparameters).get(key) for key in _FOLLOWERS}
+    hyper |= {key: vars(defaults.hyperparameters).get(key) for key in _SCHEDULES}
     kind = str(own.get("trainer_type") or defaults.trainer_type).strip().lower()
     usable = {key: value for key, value in hyper.items() if key in _KEYS.get(kind, ())}
     signals = base.get("reward_signals") or {"extrinsic": {}}
@@ -32,6 +33,7 @@ def inherit(base: dict[str, Any], defaults: TrainerSettings[Any], own: dict[str,
 def read_behavior(
     check: Validator, data: dict[str, Any], flags: dict[str, Any], path: KeyPath
 ) -> TrainerSettings[Any]:
+    """The checked settings of one behavior, with `flags` laid over its block."""
     data = _merge(data, flags)
     if data.pop("framework", None) is not None:
         check.warn((*path, "framework"), "framework has no effect, and can be deleted.")
@@ -74,7 +76,7 @@ def _hyperparameters(check: Validator, kind: str, data: dict[str, Any], path: Ke
 
 
 def _reward_signals(check: Validator, data: dict[str, Any], path: KeyPath) -> RewardSignals:
-    """Only the signals that are listed count. `false` takes an inherited one away."""
+    """Reads the signals that are listed. `false` takes an inherited one away."""
     listed = check.block(data.get("reward_signals"), path) or {"extrinsic": {}}
     blocks = {}
     for name, block in listed.items():
@@ -99,7 +101,7 @@ def _self_play(check: Validator, data: Any, path: KeyPath) -> SelfPlaySettings:
 
 
 def _warn_of_unused(check: Validator, settings: TrainerSettings[Any], path: KeyPath) -> None:
-    """A key at its default passes in silence, because a run's own config lists every key."""
+    """Warns of keys that nothing uses, unless at their default: a saved config lists them all."""
 
     def warn(place: KeyPath, block: Any, usual: Any, keys: Iterable[str], reason: str) -> None:
         for key in keys:
@@ -114,12 +116,12 @@ def _warn_of_unused(check: Validator, settings: TrainerSettings[Any], path: KeyP
         place = "reward_signals", name, "network_settings"
         warn(place, signal.network_settings, NetworkSettings(), keys, reason)
     if settings.algorithm.experience == "teacher":
-        hyper = settings.hyperparameters
-        unused = "burn_in", "save_replay_buffer"
-        warn(("hyperparameters",), hyper, type(hyper)(), unused, "only sac and dqn use it")
+        hyper, reason = settings.hyperparameters, f"{settings.trainer_type} does not use it"
+        warn(("hyperparameters",), hyper, type(hyper)(), ["burn_in", "save_replay_buffer"], reason)
 
 
 def _require_consistent(check: Validator, settings: TrainerSettings[Any], path: KeyPath) -> None:
+    """Refuses keys that are valid alone but do not work together."""
     length, hyper = settings.network_settings.sequence_length, settings.hyperparameters
     if length > hyper.batch_size:
         raise check.error(
@@ -139,13 +141,15 @@ def _require_consistent(check: Validator, settings: TrainerSettings[Any], path: 
     extras = [*settings.reward_signals.learned]
     extras += ["behavioral_cloning"] if settings.behavioral_cloning else []
     if extras and not settings.algorithm.imitates:
+        able = " or ".join(name for name, entry in ALGORITHMS.items() if entry.imitates)
         raise check.error(
             (*path, "trainer_type"),
             f"{extras[0]} does not work with trainer_type {settings.trainer_type}. "
-            "Delete it, or use ppo or sac.",
+            f"Delete it, or use {able}.",
         )
     if settings.algorithm.experience == "group_rollout" and hyper.shared_critic:
         raise check.error(
             (*path, "hyperparameters", "shared_critic"),
-            "shared_critic does not work with poca, whose critic sees the whole group. Delete it.",
+            f"shared_critic does not work with {settings.trainer_type}, whose critic sees the "
+            "whole group. Delete it.",
         )

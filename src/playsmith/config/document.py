@@ -1,6 +1,5 @@
-"""A YAML file as plain data that remembers its line numbers."""
+"""Reads a YAML file as plain data with its line numbers, and writes data as YAML."""
 
-import codecs
 import io
 import logging
 import re
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import chardet
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -19,23 +19,26 @@ from playsmith.errors import PlaysmithError
 
 KeyPath: TypeAlias = tuple[str | int, ...]
 
-MOST_BYTES = 256 * 1024
-MOST_DEPTH = 32
-MOST_VALUES = 100_000  # with every alias expanded
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 32
+MAX_VALUES = 100_000  # with every alias expanded
 
 _log = logging.getLogger(__name__)
+_TOO_DEEP = (
+    f"blocks are nested more than {MAX_DEPTH} deep. No setting needs that; look for an alias that "
+    "refers to itself"
+)
 _MERGE = "tag:yaml.org,2002:merge"
 _PYTHON = "tag:yaml.org,2002:python/"
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Not charset-normalizer, which takes some valid UTF-8 for another of these. Windows editors call
+# cp1252 ANSI.
+_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
 
 
 @dataclass(frozen=True)
 class Document:
+    """A config as plain data, with the line that each key is on."""
+
     name: str
     data: Any
     lines: dict[KeyPath, int]
@@ -48,6 +51,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    """Parses a YAML file. A mistake is reported with its line and its fix."""
     text = _read_text(path)
     if marker := re.search(r"^(<{7}|={7}|>{7})( |$)", text, re.MULTILINE):
         raise PlaysmithError(
@@ -59,10 +63,8 @@ def read_document(path: Path) -> Document:
         _check_depth(path, _yaml().parse(text))
         roots = [root for root in _yaml().compose_all(text) if root.value]
         if len(roots) > 1:
-            raise PlaysmithError(
-                f"{path}, line {roots[1].start_mark.line + 1}: a second YAML document begins "
-                "here. Delete the `---` line above it."
-            )
+            problem = "a second YAML document begins here. Delete the `---` line above it"
+            raise _error(path, roots[1], problem)
         reader = _Reader(path)
         data = reader.read(roots[0], ()) if roots else None
     except MarkedYAMLError as error:
@@ -97,18 +99,14 @@ def _line_at(text: str, position: int) -> int:
 def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
+            raw = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise PlaysmithError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(raw) > MOST_BYTES:
-        raise PlaysmithError(f"{path} is over {MOST_BYTES // 1024} KiB, too large to be a config.")
-    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")  # what Windows editors call ANSI
+    if len(raw) > MAX_BYTES:
+        raise PlaysmithError(f"{path} is over {MAX_BYTES // 1024} KiB, too large to be a config.")
+    found = chardet.detect(raw, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)
+    # Control characters give no encoding. The YAML parser then says which line they are on.
+    text = raw.decode(found["encoding"] or "utf-8", errors="replace")
     text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a\0")
     # Text pasted from a web page or a chat brings odd spaces and Markdown's fences with it.
     text = re.sub(r"(?m)^```\w* *$", "", text)
@@ -119,15 +117,12 @@ def _check_depth(path: Path, events: Iterable[Any]) -> None:
     depth = 0
     for event in events:
         depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-        if depth > MOST_DEPTH:
-            raise _too_deep(path, event.start_mark.line + 1)
+        if depth > MAX_DEPTH:
+            raise _error(path, event, _TOO_DEEP)
 
 
-def _too_deep(path: Path, line: int) -> PlaysmithError:
-    return PlaysmithError(
-        f"{path}, line {line}: blocks are nested more than {MOST_DEPTH} deep. No setting needs "
-        "that; look for an alias that refers to itself."
-    )
+def _error(path: Path, node: Any, problem: str) -> PlaysmithError:
+    return PlaysmithError(f"{path}, line {node.start_mark.line + 1}: {problem}.")
 
 
 def _syntax_error(path: Path, text: str, error: MarkedYAMLError) -> PlaysmithError:
@@ -163,7 +158,7 @@ def _wrapped_value(node: Node) -> Node | None:
 
 
 class _Reader:
-    """Turns nodes into data. Keys are always text, as written."""
+    """Turns YAML nodes into plain data. Keys are always text, as written."""
 
     def __init__(self, path: Path) -> None:
         self.lines: dict[KeyPath, int] = {}
@@ -173,15 +168,12 @@ class _Reader:
         self._scalars: SafeConstructor = _yaml().constructor
 
     def read(self, node: Node, at: KeyPath, depth: int = 0) -> Any:
-        line = node.start_mark.line + 1
         self._values += 1
-        if depth > MOST_DEPTH:
-            raise _too_deep(self._path, line)
-        if self._values > MOST_VALUES:
-            raise PlaysmithError(
-                f"{self._path}, line {line}: aliases expand to more than {MOST_VALUES:,} values. "
-                "Use fewer aliases inside aliases."
-            )
+        if depth > MAX_DEPTH:
+            raise _error(self._path, node, _TOO_DEEP)
+        if self._values > MAX_VALUES:
+            problem = f"aliases expand to more than {MAX_VALUES:,} values"
+            raise _error(self._path, node, f"{problem}. Use fewer aliases inside aliases")
         if (inner := _wrapped_value(node)) is not None:
             return self.read(inner, at, depth + 1)
         if isinstance(node, MappingNode):
@@ -204,13 +196,13 @@ class _Reader:
             if key.tag == _MERGE:
                 for source in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
                     if not isinstance(source, MappingNode):
-                        raise self._error(key, "`<<` must be followed by the alias of a block")
+                        raise _error(self._path, key, "`<<` must be followed by a block's alias")
                     result |= self.read(source, at, depth)
         last: dict[str, tuple[int, Node]] = {}
         for key, value in node.value:
             name, line = (_wrapped_value(key) or key).value, key.start_mark.line + 1
             if not isinstance(name, str):
-                raise self._error(key, "a key must be a plain name")
+                raise _error(self._path, key, "a key must be a plain name")
             if key.tag == _MERGE:
                 continue
             if name in last:
@@ -223,6 +215,3 @@ class _Reader:
             self.lines[(*at, name)] = line
             result[name] = self.read(value, (*at, name), depth)
         return result
-
-    def _error(self, node: Node, problem: str) -> PlaysmithError:
-        return PlaysmithError(f"{self._path}, line {node.start_mark.line + 1}: {problem}.")

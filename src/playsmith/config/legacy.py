@@ -28,8 +28,8 @@ _SIGNAL_KEYS = {
 _DROPPED = {"summary_path", "model_path", "output_path", "use_recurrent", "use_curiosity"}
 
 
-def modernize(document: Document) -> Document:
-    """The same document, if it is not in an old form."""
+def convert_legacy(document: Document) -> Document:
+    """Rewrites a document of an old layout in the current one. Any other is returned as it is."""
     data = document.data
     if not isinstance(data, Mapping):
         return document
@@ -51,6 +51,8 @@ def modernize(document: Document) -> Document:
 
 
 class _Converter:
+    """Builds the new document's data and line numbers from the blocks of an old one."""
+
     def __init__(self, document: Document) -> None:
         self.data: dict[str, Any] = {}
         self.lines: dict[KeyPath, int] = {}
@@ -58,9 +60,8 @@ class _Converter:
         self._old = document
 
     def sections(self, data: Mapping[str, Any]) -> None:
-        for key, block in sorted(
-            data.items(), key=lambda item: item[0] != "environment_parameters"
-        ):
+        # Curricula and samplers are added to `environment_parameters`, so that is copied first.
+        for key, block in sorted(data.items(), key=lambda x: x[0] != "environment_parameters"):
             if key == "curriculum":
                 self.curricula(self._block(block, (key,)), (key,))
             elif key == "parameter_randomization":
@@ -71,7 +72,7 @@ class _Converter:
                 self._put((key,), block, (key,))
 
     def behaviors(self, data: Mapping[str, Any], at: KeyPath) -> None:
-        """Each key of a behavior replaced the whole of the same key in `default`."""
+        """Converts flat behaviors, in which a key replaces the whole of that key in `default`."""
         self.changed = True
         shared = self._block(data.get("default"), (*at, "default"))
         for name, block in data.items():
@@ -116,9 +117,8 @@ class _Converter:
     def _behavior(self, flat: dict[str, Any], origins: Mapping[str, KeyPath], to: KeyPath) -> None:
         usable = _keys(ALGORITHMS.get(str(flat.get("trainer")), ALGORITHMS["ppo"]).settings)
         signals = self._block(flat.get("reward_signals"), origins.get("reward_signals", ()))
-        self._put(
-            (*to, "network_settings", "memory"), {} if flat.get("use_recurrent") else None, to
-        )
+        recurrent = flat.get("use_recurrent")
+        self._put((*to, "network_settings", "memory"), {} if recurrent else None, to)
         self._put(
             (*to, "reward_signals"),
             signals or {"extrinsic": {}} | ({"curiosity": {}} if flat.get("use_curiosity") else {}),
@@ -134,7 +134,7 @@ class _Converter:
             elif key in _ANY_HYPERPARAMETER:
                 place = ("hyperparameters", key) if key in usable else None
             elif key in _keys(MemorySettings):
-                place = ("network_settings", "memory", key) if flat.get("use_recurrent") else None
+                place = ("network_settings", "memory", key) if recurrent else None
             elif key in _keys(NetworkSettings):
                 place = ("network_settings", key)
             elif key == "trainer":
@@ -143,6 +143,7 @@ class _Converter:
                 self._put((*to, *place), value, origins[key])
 
     def _put(self, path: KeyPath, value: Any, origin: KeyPath) -> None:
+        """Sets a key of the new data, with the line numbers of the old key `origin`."""
         node: Any = self.data
         for key in path[:-1]:
             if not isinstance(node.get(key), dict):
@@ -160,6 +161,7 @@ class _Converter:
 
 
 def _is_flat(behaviors: Any) -> bool:
+    """Whether behaviors have the old form, with all their keys at one level."""
     blocks = behaviors.values() if isinstance(behaviors, Mapping) else ()
     return any(
         isinstance(block, Mapping) and "trainer" in block and "hyperparameters" not in block

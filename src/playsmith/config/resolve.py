@@ -7,19 +7,13 @@ from typing import Any
 
 from playsmith.config.behaviors import inherit, read_behavior
 from playsmith.config.document import Document, KeyPath
-from playsmith.config.flags import settle_start, warn_of_overruled
-from playsmith.config.lessons import read_parameters
+from playsmith.config.environment_parameters import read_parameters
+from playsmith.config.flag_conflicts import resolve_resume, warn_of_overruled
 from playsmith.config.run_settings import CheckpointSettings, DeviceSettings, RunSettings
 from playsmith.config.sweep_ranges import read_ranges
-from playsmith.config.validate import Validator, homes
+from playsmith.config.validator import Validator, key_locations
+from playsmith.settings import behavior
 from playsmith.settings.algorithm_table import ALGORITHMS
-from playsmith.settings.behavior import (
-    CloningSettings,
-    MemorySettings,
-    NetworkSettings,
-    SelfPlaySettings,
-    TrainerSettings,
-)
 from playsmith.settings.game import EngineSettings, EnvSettings
 from playsmith.settings.parameters import Criteria
 
@@ -30,27 +24,19 @@ _SECTIONS = {
     "checkpoint_settings": CheckpointSettings,
     "torch_settings": DeviceSettings,
 }
-_HOMES = {
-    **dict(homes(RunSettings, "the top level")),
-    **dict(reversed(list(homes(TrainerSettings, "a behavior's name")))),
-    **{
-        key: home
-        for entry in ALGORITHMS.values()
-        for key, home in homes(entry.settings, "`hyperparameters`")
-    },
-}
+# The block that each key belongs in, for the message about a key that is in another.
+KEY_LOCATIONS = dict(key_locations(RunSettings, "the top level"))
+KEY_LOCATIONS |= reversed(list(key_locations(behavior.TrainerSettings, "a behavior's name")))
+for _entry in ALGORITHMS.values():
+    KEY_LOCATIONS |= key_locations(_entry.settings, "`hyperparameters`")
 # ML-Agents passes over unknown keys in these blocks, so files that work there may hold some.
-_LENIENT = (
-    NetworkSettings,
-    MemorySettings,
-    SelfPlaySettings,
-    CloningSettings,
-    Criteria,
-    DeviceSettings,
-)
+_LENIENT = {behavior.NetworkSettings, behavior.MemorySettings, behavior.SelfPlaySettings}
+_LENIENT |= {behavior.CloningSettings, Criteria, DeviceSettings}
 
 
 def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
+    """The checked settings that a document and the given flags add up to."""
+
     def locate(path: KeyPath) -> str:
         if path and path[-1] in flags and (path[0] in _SECTIONS or path[-1] == "max_steps"):
             return f"--{str(path[-1]).replace('_', '-')}"
@@ -59,17 +45,17 @@ def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
             return document.where(inherited if inherited in document.lines else path)
         return document.where(path)
 
-    check = Validator(locate, _HOMES, _LENIENT)
+    check = Validator(locate, KEY_LOCATIONS, _LENIENT)
     data = check.block(document.data, ())
     for section, cls in _SECTIONS.items():
         data[section] = check.block(data.get(section), (section,)) | _flags_for(cls, flags)
     # Saved configs hold the default base_port, so only a flag shows that it is the Editor's.
     if "base_port" in flags and not data["env_settings"].get("env_path"):
         data["env_settings"]["editor_port"] = flags["base_port"]
-    data["checkpoint_settings"] = settle_start(check, data["checkpoint_settings"], flags)
+    data["checkpoint_settings"] = resolve_resume(check, data["checkpoint_settings"], flags)
     data |= _flags_for(RunSettings, flags)
 
-    overrides = _flags_for(TrainerSettings, flags)
+    overrides = _flags_for(behavior.TrainerSettings, flags)
     if flags.get("deterministic"):
         overrides["network_settings"] = {"deterministic": True}
     named = check.block(data.get("behaviors"), ("behaviors",))

@@ -13,8 +13,10 @@ from playsmith.settings.parameters import SAMPLERS, Lesson, Values
 
 @dataclass(frozen=True)
 class CheckpointSettings:
+    """Where a run is saved, and how it starts and stops."""
+
     run_id: str = setting("ppo", "The name of the run's folder")
-    results_dir: str = setting("results", "Where that goes")
+    results_dir: str = setting("results", "Where run folders go")
     initialize_from: str | None = setting(None, "Start from this run's weights")
     resume: bool = setting(False, "Go on with the run")
     force: bool = setting(False, "Start again, and move the old run aside")
@@ -27,11 +29,15 @@ class CheckpointSettings:
 
 @dataclass(frozen=True)
 class DeviceSettings:
+    """Where updates run. Its block has ML-Agents' name, `torch_settings`."""
+
     device: str | None = setting(None, "`cpu`, `cuda` or `cuda:1`. Unless set, whichever suits")
 
 
 @dataclass(frozen=True)
 class RunSettings:
+    """A whole config, checked and with every default filled in."""
+
     default_settings: TrainerSettings[Any] | None = None
     behaviors: dict[str, TrainerSettings[Any]] = field(default_factory=dict)
     environment_parameters: dict[str, tuple[Lesson, ...]] = field(default_factory=dict)
@@ -43,6 +49,7 @@ class RunSettings:
     sweep: dict[str, Any] = field(default_factory=dict)
 
     def for_behavior(self, behavior: str) -> TrainerSettings[Any]:
+        """The settings of a behavior of the game: its own, or else `default_settings`."""
         settings = self.behaviors.get(behavior, self.default_settings)
         if settings is None:
             guess = nearest(behavior, self.behaviors)
@@ -60,7 +67,7 @@ class RunSettings:
         return {name: each[lesson].for_game for name, each in self.environment_parameters.items()}
 
     def to_json(self) -> dict[str, Any]:
-        """In the structure of the YAML, with every default filled in."""
+        """These settings as plain data, in the structure of a config file."""
         data = asdict(self)
         inherited = self.default_settings.reward_signals.active if self.default_settings else {}
         for block in filter(None, [data["default_settings"], *data["behaviors"].values()]):

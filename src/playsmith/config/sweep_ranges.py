@@ -5,18 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from playsmith.config.validate import Validator
+from playsmith.config.validator import Validator
 
 
 @dataclass(frozen=True)
-class _Span:
+class Range:
+    """The numbers between which a sweep searches one key."""
+
     min: float | None = None
     max: float | None = None
     log: bool = False
 
 
 def read_ranges(check: Validator, data: Any) -> dict[str, Any]:
-    """By dotted key, a tuple of choices or a dict of `min`, `max` and `log`."""
+    """Gives each dotted key its tuple of choices, or its dict of `min`, `max` and `log`."""
     ranges: dict[str, Any] = {}
     for key, given in check.block(data, ("sweep",)).items():
         path = "sweep", key
@@ -25,7 +27,7 @@ def read_ranges(check: Validator, data: Any) -> dict[str, Any]:
                 raise check.error(path, "each choice must be a single value.")
             ranges[key] = tuple(given)
             continue
-        span = check.build(_Span, given, path) if isinstance(given, Mapping) else _Span()
+        span = check.build(Range, given, path) if isinstance(given, Mapping) else Range()
         if span.min is None or span.max is None or span.min > span.max:
             raise check.error(
                 path, f"{key} needs a list of choices, or a range such as {{min: 1, max: 8}}."
@@ -37,6 +39,7 @@ def read_ranges(check: Validator, data: Any) -> dict[str, Any]:
 
 
 def behavior_blocks(config: dict[str, Any]) -> list[dict[str, Any]]:
+    """The block of each behavior in resolved settings, and `default_settings` if it is there."""
     return list(filter(None, [config["default_settings"], *config["behaviors"].values()]))
 
 

@@ -1,4 +1,4 @@
-"""Builds settings classes from plain data, and words what is wrong with it."""
+"""Builds settings classes from plain data, and says what is wrong with it."""
 
 import dataclasses
 import re
@@ -30,29 +30,29 @@ _THOUSANDS = re.compile(r"[1-9]\d{0,2}([, '])\d{3}(\1\d{3})*")
 
 
 class Validator:
-    """`locate` turns a key's path into the place that set it, such as a file and a line."""
+    """Checks the blocks and values of one config, and collects warnings about them."""
 
     def __init__(
         self, locate: Callable[[KeyPath], str], known: Mapping[str, str], lenient: Collection[type]
     ) -> None:
         self.warnings: dict[str, None] = {}  # each once, however many behaviors inherit it
-        self._locate = locate
+        self._locate = locate  # gives the place that set a key, such as a file and a line
         self._known = known  # the block that each key belongs in
         self._lenient = lenient  # the classes in whose blocks an unknown key is only a warning
 
     def warn(self, path: KeyPath, problem: str) -> None:
         self.warnings[f"{self._locate(path)}: {problem}"] = None
 
-    def require_keys(self, keys: Iterable[str], path: KeyPath, valid: list[str]) -> None:
+    def refuse_unknown(self, keys: Iterable[str], path: KeyPath, valid: list[str]) -> None:
         for key in keys:
             if key not in valid:
-                raise self.error((*path, key), self._unknown(key, valid))
+                raise self.error((*path, key), self._describe_unknown(key, valid))
 
     def error(self, path: KeyPath, problem: str) -> PlaysmithError:
         return PlaysmithError(f"{self._locate(path)}: {problem}")
 
     def block(self, data: Any, path: KeyPath) -> dict[str, Any]:
-        """A block's keys. One with nothing under it is empty."""
+        """Checks that `data` is a block of keys, and copies it. Null is an empty block."""
         if data is None:
             return {}
         if not isinstance(data, Mapping):
@@ -64,21 +64,24 @@ class Validator:
         return {str(key): value for key, value in data.items()}
 
     def build(self, cls: type[Settings], data: Any, path: KeyPath, **ready: Any) -> Settings:
-        """`ready` has the fields that the caller has built. A null stands for the default."""
+        """Makes settings from a block and the `ready` fields. Null stands for the default."""
         fields = {field.name: field for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
         values = dict(ready)
         for key, value in self.block(data, path).items():
             if key not in fields and cls in self._lenient:
-                self.warn((*path, key), f"{self._unknown(key, list(fields))} It is ignored.")
+                self.warn(
+                    (*path, key), f"{self._describe_unknown(key, list(fields))} It is ignored."
+                )
                 continue
-            self.require_keys([key], path, list(fields))
+            self.refuse_unknown([key], path, list(fields))
             if key not in ready and value is not None:
                 limits = fields[key].metadata.get("limits", {})
                 values[key] = self.value(fields[key].type, value, (*path, key), **limits)
         return cls(**values)
 
     def value(self, kind: Any, value: Any, path: KeyPath, **limits: float) -> Any:
-        kind = _without_none(kind)
+        """Converts one value to the type `kind`, and checks it against its limits."""
+        kind = without_none(kind)
         if isinstance(kind, type) and dataclasses.is_dataclass(kind):
             return self.build(kind, value, path)
         if get_origin(kind) is Literal:
@@ -109,26 +112,24 @@ class Validator:
                 path, f"{path[-1]} must be {expected}, not {_show(value)}.{hint}"
             ) from None
 
-    def _unknown(self, key: str, valid: list[str]) -> str:
+    def _describe_unknown(self, key: str, valid: list[str]) -> str:
         if key in self._known:
             return f"{key} does not belong here. It goes under {self._known[key]}."
-        elsewhere = None if nearest(key, valid) else nearest(key, self._known)
-        if elsewhere:
-            return (
-                f"unknown key {key!r}. Did you mean {elsewhere!r}, under {self._known[elsewhere]}?"
-            )
+        if not nearest(key, valid) and (other := nearest(key, self._known)):
+            return f"unknown key {key!r}. Did you mean {other!r}, under {self._known[other]}?"
         return f"unknown key {key!r}. {suggest(key, valid)}"
 
 
-def homes(cls: Any, block: str) -> Iterator[tuple[str, str]]:
+def key_locations(cls: Any, block: str) -> Iterator[tuple[str, str]]:
     """Every key at or below a settings class, with the block that it belongs in."""
     for field in dataclasses.fields(cls):
         yield field.name, block
-        if dataclasses.is_dataclass(inner := _without_none(field.type)):
-            yield from homes(inner, f"`{field.name}`")
+        if dataclasses.is_dataclass(inner := without_none(field.type)):
+            yield from key_locations(inner, f"`{field.name}`")
 
 
-def _without_none(kind: Any) -> Any:
+def without_none(kind: Any) -> Any:
+    """The `X` of the type `X | None`, or else the type itself."""
     return get_args(kind)[0] if type(None) in get_args(kind) else kind
 
 
@@ -139,7 +140,7 @@ def _adapter(kind: Any, limits: tuple[tuple[str, Any], ...]) -> TypeAdapter[Any]
 
 
 def _tidy(kind: Any, value: Any) -> Any:
-    """Read a value as its writer meant it, where that is not in doubt."""
+    """Reads a value as its writer meant it, such as 5,000 or 5e3, where that is not in doubt."""
     if kind is str and isinstance(value, int | float):
         return str(value)
     if kind in (int, float) and isinstance(value, bool):

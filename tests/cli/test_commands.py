@@ -67,7 +67,7 @@ def flawed_game():
 
 def test_eval_does_not_favour_episodes_that_end_first(cli):
     _, out, _ = cli(
-        "eval", "random", "--env", "python:test_cli:uneven_game", "--episodes", 2, "--json"
+        "eval", "random", "--env", "python:test_commands:uneven_game", "--episodes", 2, "--json"
     )
     assert json.loads(out) == {"Scripted": {"episodes": 2, "mean_reward": 5, "std_reward": 4}}
 
@@ -81,7 +81,7 @@ def test_check_gives_the_resolved_settings(cli):
 
 
 def test_check_finds_what_would_hinder_learning(cli):
-    _, out, _ = cli("check", "--env", "python:test_cli:flawed_game", "--json")
+    _, out, _ = cli("check", "--env", "python:test_commands:flawed_game", "--json")
     found = json.loads(out)["game"]["Scripted"]
     assert found["observations"] == [{"name": "observation", "shape": [2], "min": 5, "max": 2799}]
     expected = ["never changed at index 0.", "normalize: true", "always 0", "No episode ended"]
@@ -111,7 +111,7 @@ def test_a_game_is_found_in_the_current_folder(cli):
         ("train ball --wrong", "unrecognized arguments: --wrong"),
         ("eval absent", "not a run folder"),
         ("eval heuristic --env gym:CartPole-v1", "Only a game written on the Academy"),
-        ("watch random --env python:test_cli:uneven_game --gif a.gif", "gave no picture"),
+        ("watch random --env python:test_commands:uneven_game --gif a.gif", "gave no picture"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(cli, command, message):

@@ -1,116 +1,109 @@
-"""What the commands share."""
+"""The options that several commands take, and the code that acts on them."""
 
 import argparse
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from typing import Any, NoReturn
-
-from playsmith.errors import PlaysmithError
+from typing import Any
 
 CONFIG_HELP = "a YAML file, or the name of a preset such as ball"
 MODEL_HELP = "a run folder, an .onnx policy, a bundle, `heuristic` or `random`"
-ENV_HELP = "game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory or a Unity build"
+DEVICE_HELP = "cpu or cuda (default: whichever suits)"
+DETERMINISTIC_HELP = "always take the best action"
 NAMED_GAMES = "A bundle names only a game:NAME or gym:ID, because opening any other runs its code."
 
 # A flag is named after its key in the config, which checks its value.
-_GAME_FLAGS = {
+_UNITY_FLAGS = {
     "base_port": "the first port to try for a build, or the Editor's if you have changed it",
     "timeout_wait": "seconds to wait for the game to connect, and for a build to answer",
     "num_areas": "copies that a TrainingAreaReplicator makes",
     "listen_address": "an address for games on other machines; anyone who reaches it can connect",
     "image_order": "hwc or chw, for uncompressed images (default: by the package's version)",
-    "width": "of the game's window",
-    "height": "of the game's window",
-    "quality_level": "of the game's graphics",
+    "width": "the width of the game's window",
+    "height": "the height of the game's window",
+    "quality_level": "the quality of the game's graphics",
     "time_scale": "how many times as fast as real time the game runs",
     "target_frame_rate": "frames a second; -1 for as many as it can",
     "capture_frame_rate": "frames for each second of the game's time",
 }
-_GAME_SWITCHES = {
+_UNITY_SWITCHES = {
     "no_graphics": "do not render; cameras then see nothing",
     "no_graphics_monitor": "render only the first copy",
 }
 
 
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise PlaysmithError(f"{message}. See `{self.prog} --help`.")
+def add_number(group: Any, flag: str, default: int | None, text: str, least: int = 1) -> None:
+    """Adds a flag that takes a whole number, written as 5000, 5_000, 5,000 or 5e3."""
 
-
-def whole_number(least: int) -> Callable[[str], int]:
-    """Reads 5000, 5_000, 5,000 and 5e3."""
-
-    def read(text: str) -> int:
+    def read(given: str) -> int:
         try:
-            number = float(re.sub(r",(?=\d{3}(,|$))", "", text))
+            number = float(re.sub(r",(?=\d{3}(,|$))", "", given))
         except ValueError:
             number = float("nan")
         if not (number.is_integer() and number >= least):
             raise argparse.ArgumentTypeError(
-                f"must be a whole number of at least {least}, not {text}"
+                f"must be a whole number of at least {least}, not {given}"
             )
         return int(number)
 
-    return read
+    text += "" if default is None else f" (default: {default:,})"
+    group.add_argument(flag, type=read, default=default, metavar="N", help=text)
 
 
 def add_flags(group: Any, values: Mapping[str, str], switches: Mapping[str, str]) -> None:
+    """Adds a flag for each config key, with its help. A flag that is not given is None."""
     for key, text in values.items():
-        group.add_argument(
-            f"--{key.replace('_', '-')}", metavar=key.split("_")[-1].upper(), help=text
-        )
+        metavar = key.split("_")[-1].upper()
+        group.add_argument(f"--{key.replace('_', '-')}", metavar=metavar, help=text)
     for key, text in switches.items():
         group.add_argument(
             f"--{key.replace('_', '-')}", action="store_true", default=None, help=text
         )
 
 
-def add_game_arguments(parser: argparse.ArgumentParser) -> Any:
-    """Gives the group of the flags for Unity."""
+def add_game(parser: argparse.ArgumentParser) -> None:
+    """Adds `--env`, and the flags that say how a Unity game is started."""
     parser.add_argument(
         "--env",
         dest="env_path",
         metavar="ENV",
-        help=f"{ENV_HELP} (default: the run's or config's own, or else the Unity Editor)",
+        help="game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory or a Unity "
+        "build (default: the run's or config's own, or else the Unity Editor)",
     )
     unity = parser.add_argument_group("Unity games")
-    add_flags(unity, _GAME_FLAGS, _GAME_SWITCHES)
+    add_flags(unity, _UNITY_FLAGS, _UNITY_SWITCHES)
     unity.add_argument(
-        "--env-args", nargs=argparse.REMAINDER, help="the rest of the line, for a build"
+        "--env-args", nargs=argparse.REMAINDER, help="pass the rest of the line to a build"
     )
-    return unity
 
 
 def game_flags(arguments: argparse.Namespace) -> dict[str, Any]:
-    keys = "env_path", "env_args", *_GAME_FLAGS, *_GAME_SWITCHES
+    """The values of `add_game`'s flags and of `--debug`, by their keys in the config."""
+    keys = "env_path", "env_args", *_UNITY_FLAGS, *_UNITY_SWITCHES
     return {key: getattr(arguments, key) for key in keys} | {"debug": arguments.debug or None}
 
 
+def add_playing(parser: argparse.ArgumentParser) -> None:
+    """Adds the arguments that say which model plays which game."""
+    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    add_game(parser)
+    add_number(parser, "--seed", 0, "the seed of the game and the model", least=0)
+    parser.add_argument("--deterministic", action="store_true", help=DETERMINISTIC_HELP)
+
+
 def warn_if_no_model(deterministic: bool, *players: str | None) -> None:
-    """Of `--deterministic`, which only a model heeds."""
-    from playsmith.config.flags import warn_no_effect
+    """Warns of `--deterministic` if none of the players is a model, since only a model uses it."""
+    from playsmith.config.flag_conflicts import warn_no_effect
 
     if set(players) <= {"heuristic", "random", None}:
         warn_no_effect({"deterministic": deterministic}, "it is for a model, and none is playing")
 
 
-def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
-    add_game_arguments(parser)
-    parser.add_argument("--seed", type=whole_number(0), default=0, help="(default: 0)")
-    parser.add_argument("--deterministic", action="store_true", help="always take the best action")
-
-
-def add_json_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
-
-
 @contextmanager
 def reporting(as_json: bool) -> Iterator[dict[str, Any]]:
-    """With `as_json`, text goes to standard error, and the dict to standard output at the end."""
+    """Gives a dict for a command's results. `--json` prints it, and sends other text to stderr."""
     report: dict[str, Any] = {}
     with redirect_stdout(sys.stderr) if as_json else nullcontext():
         yield report

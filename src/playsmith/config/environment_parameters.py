@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from playsmith.config.document import KeyPath
-from playsmith.config.validate import Validator
+from playsmith.config.validator import Validator
 from playsmith.errors import suggest
 from playsmith.settings.parameters import (
     SAMPLERS,
@@ -22,15 +22,14 @@ _SAMPLER_TYPE: Any = Literal[tuple(SAMPLERS)]
 def read_parameters(
     check: Validator, data: Any, behaviors: Collection[str] | None
 ) -> dict[str, tuple[Lesson, ...]]:
-    """`behaviors` are those that a lesson may name. None allows any."""
+    """The lessons of each parameter. They may name only `behaviors`, or any if that is None."""
     parameters = {}
     for name, block in check.block(data, ("environment_parameters",)).items():
         path: KeyPath = ("environment_parameters", name)
         if isinstance(block, Mapping) and "sampler_type" not in block:
-            check.require_keys(block, path, ["curriculum"])
-            parameters[name] = _lessons(
-                check, block.get("curriculum"), (*path, "curriculum"), behaviors
-            )
+            check.refuse_unknown(block, path, ["curriculum"])
+            lessons = block.get("curriculum")
+            parameters[name] = _lessons(check, lessons, (*path, "curriculum"), behaviors)
         else:
             parameters[name] = (Lesson(name, _value(check, block, path)),)
     return parameters
@@ -45,20 +44,21 @@ def _lessons(
     for index, item in enumerate(data):
         at: KeyPath = (*path, index)
         block, criteria = check.block(item, at), None
-        check.require_keys(block, at, ["name", "value", "completion_criteria"])
+        check.refuse_unknown(block, at, ["name", "value", "completion_criteria"])
+        given, where = block.get("completion_criteria"), (*at, "completion_criteria")
         if index < len(data) - 1:
-            criteria = _criteria(check, block, (*at, "completion_criteria"), behaviors)
-        elif given := block.get("completion_criteria"):  # which has no effect on the last lesson
-            criteria = check.build(Criteria, given, (*at, "completion_criteria"))
+            criteria = _criteria(check, given, where, behaviors)
+        elif given:  # which has no effect on the last lesson
+            criteria = check.build(Criteria, given, where)
         name = check.value(str, block.get("name") or f"Lesson{index}", (*at, "name"))
         lessons.append(Lesson(name, _value(check, block.get("value"), (*at, "value")), criteria))
     return tuple(lessons)
 
 
 def _criteria(
-    check: Validator, lesson: dict[str, Any], path: KeyPath, behaviors: Collection[str] | None
+    check: Validator, data: Any, path: KeyPath, behaviors: Collection[str] | None
 ) -> Criteria:
-    criteria = check.build(Criteria, lesson.get("completion_criteria"), path)
+    criteria = check.build(Criteria, data, path)
     if not criteria.behavior:
         raise check.error(
             path, "every lesson but the last needs completion_criteria that name a behavior."
@@ -79,7 +79,7 @@ def _criteria(
 def _value(check: Validator, data: Any, path: KeyPath) -> Constant | Sampler:
     if not isinstance(data, Mapping):
         return Constant(value=check.value(float, data, path))
-    check.require_keys(data, path, ["sampler_type", "sampler_parameters"])
+    check.refuse_unknown(data, path, ["sampler_type", "sampler_parameters"])
     kind = check.value(_SAMPLER_TYPE, data.get("sampler_type"), (*path, "sampler_type"))
     path = (*path, "sampler_parameters")
     sampler = check.build(SAMPLERS[kind], data.get("sampler_parameters"), path)

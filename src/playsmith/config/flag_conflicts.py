@@ -1,11 +1,11 @@
-"""Settles flags that contradict the file or each other, and warns of those that have no effect."""
+"""Resolves flags that contradict the file or each other, and warns of those with no effect."""
 
 import logging
 from collections.abc import Mapping
 from typing import Any
 
 from playsmith.config.run_settings import CheckpointSettings, RunSettings
-from playsmith.config.validate import Validator
+from playsmith.config.validator import Validator
 from playsmith.storage import user_path
 
 _log = logging.getLogger(__name__)
@@ -14,15 +14,15 @@ _ONLY_FOR_LEARNING = "force", "max_minutes", "checkpoint_seconds", "device"
 
 
 def warn_no_effect(flags: Mapping[str, Any], why: str) -> None:
-    """One warning for the flags that were given, which are those not None or False."""
+    """Warns that these flags have no effect, leaving out any that are None or False."""
     given = [key for key, value in flags.items() if value is not None and value is not False]
     if given:
         names = ", ".join(f"--{key.replace('_', '-')}" for key in given)
         _log.warning(f"{names} {'has' if len(given) == 1 else 'have'} no effect: {why}.")
 
 
-def settle_start(check: Validator, block: dict[str, Any], flags: Mapping[str, Any]) -> Any:
-    """Between resuming and starting afresh, a flag beats the file. Resuming wins a tie."""
+def resolve_resume(check: Validator, block: dict[str, Any], flags: Mapping[str, Any]) -> Any:
+    """Decides between resuming and starting afresh. A flag beats the file; resuming wins a tie."""
     given = check.build(CheckpointSettings, block, ("checkpoint_settings",))
     fresh = {key: flags[key] for key in _FRESH_STARTS if flags.get(key)}
     by_flag = flags.get("resume") or flags.get("load_model")
@@ -34,7 +34,7 @@ def settle_start(check: Validator, block: dict[str, Any], flags: Mapping[str, An
 
 
 def warn_of_overruled(settings: RunSettings, flags: Mapping[str, Any]) -> None:
-    """Of flags that another setting leaves with nothing to do."""
+    """Warns of flags that have no effect because of another setting."""
 
     def warn(keys: tuple[str, ...], why: str) -> None:
         warn_no_effect({key: flags.get(key) for key in keys}, why)

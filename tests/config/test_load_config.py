@@ -1,4 +1,4 @@
-"""The config reader."""
+"""Reading a config file: its encodings, spellings, layers and mistakes."""
 
 from pathlib import Path
 
@@ -34,7 +34,14 @@ def read(content, **flags):
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
+        CLEAN.encode("utf-16-le"),
+        CLEAN.encode("utf-32"),
+        f"\ufeff{CLEAN}".encode("utf-16-be"),
+        f"\ufeff{CLEAN}".encode("utf-32-be"),
         CLEAN.encode("cp1252"),
+        CLEAN.encode("cp1252") + "# 敵、味方\n".encode("shift_jis"),
+        CLEAN + "\x1a",
+        CLEAN + "\0" * 500,
         f"---\n{CLEAN}---\n",
         f"```yaml\n{CLEAN}```\n",
         CLEAN.replace("  ", "\xa0\xa0"),
@@ -52,6 +59,21 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(variant):
     settings = read(variant)
     assert settings == read(CLEAN)
     assert settings.behaviors["Héros"].max_steps == 5_000_000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("padding", ["", "debug: false\n# " + "a comment " * 120], ids=len)
+def test_a_name_is_never_read_in_another_encoding(encoding, padding):
+    names = ["É", "Niño", "¡Olé", "cœur", "Größe", "5€"]
+    if encoding != "cp1252":
+        names += ["敵", "적", "Герой", "Łódź", "→ ✓", "🙂"]
+    for name in names:
+        settings = read(f"behaviors: {{{name}: {{}}}}\n{padding}".encode(encoding))
+        assert list(settings.behaviors) == [name]
+
+
+def test_the_whole_of_a_long_file_decides_its_encoding():
+    assert read((f"# {'-' * 250_000}\n{CLEAN}").encode("cp1252")) == read(CLEAN)
 
 
 @pytest.mark.parametrize(
