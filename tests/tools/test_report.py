@@ -4,18 +4,19 @@ import json
 import re
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import RUN, TESTS, python, train
-from tensorboardX import SummaryWriter
-from tensorboardX.proto.summary_pb2 import Summary
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
-from playsmith.results.diagnosis.facts import read_curves, read_facts
+from playsmith.results.diagnosis.facts import read_facts
 from playsmith.results.folder import RunFolder
 from playsmith.results.tensorboard import TAGS
 from playsmith.tools.report.charts import chart, label, ticks
@@ -104,11 +105,11 @@ def test_a_run_of_ml_agents_is_judged_by_its_curves_or_its_checkpoints(cli):
     saved = [{"steps": step, "reward": reward} for step, reward in rewards.items()]
     RunFolder(RUN).status.write_text(json.dumps({"Ball": {"checkpoints": saved}}))
     assert verdict_of(cli)["verdict"] == "learned"
-    with SummaryWriter(str(RUN / "Ball")) as writer:
+    with closing(EventFileWriter(str(RUN / "Ball"))) as writer:  # as PyTorch writes them
         for step, reward in rewards.items():
             fallen = {"tag": TAGS["reward"], "simple_value": reward * (step < 60_000)}
             loss = {"tag": TAGS["value_loss"], "simple_value": 1}
-            writer.file_writer.add_summary(Summary(value=[fallen, loss]), step)
+            writer.add_event(Event(step=step, summary={"value": [fallen, loss]}))
     assert verdict_of(cli)["verdict"] == "collapsed"
 
 
@@ -116,6 +117,7 @@ def test_a_run_of_ml_agents_is_judged_by_its_curves_or_its_checkpoints(cli):
 def test_a_run_of_the_first_release_is_reported(cli, run):
     folder = shutil.copytree(TESTS / "fixtures/v1/results" / run, Path(run))
     assert verdict_of(cli, folder)["verdict"] in ("flat", "unfinished")
+    assert any(each.curves for each in read_facts(folder).behaviors) == (run != "ppo")
 
 
 class Blind(gym.Env):
@@ -174,7 +176,7 @@ def test_torn_curves_are_read_as_far_as_they_go():
     train(tiny_config(40, trainer={"summary_freq": 10}), lambda: Game(Scripted(max_steps=2)))
     (events,) = RUN.glob("Scripted/events*")
     events.write_bytes(events.read_bytes()[:-7])
-    assert list(read_curves(RUN / "Scripted")["Environment/Cumulative Reward"]) == [10, 20, 30]
+    assert list(read_facts(RUN).behaviors[0].rewards) == [10, 20, 30]
 
 
 EVIL = "../<img src=x onerror=alert(1)>"

@@ -1,19 +1,22 @@
-"""TensorBoard curves, under ML-Agents' tags where it has the same figure."""
+"""Writes and reads TensorBoard's event files, with ML-Agents' tags for the same figures."""
 
-import struct
 import textwrap
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.record_writer import masked_crc32c
-from tensorboardX.summary import make_histogram, text
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.tensorflow_stub.errors import OpError
+from tensorboard.plugins.text.summary_v2 import text_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from playsmith.stats import Summary
 
+EVENT_FILES = "events.out.tfevents.*"
 _BINS = 30
 _LARGEST = float(np.finfo(np.float32).max)  # that a curve can hold
 TAGS = {
@@ -65,7 +68,11 @@ TAGS = {
 
 
 class CurveWriter:
-    """Appends records itself: TensorBoardX's writer has a thread that dies on a full disk."""
+    """Writes one behavior's statistics to an event file.
+
+    It opens the file for each record, so that a full disk or a removed folder fails that write
+    alone. TensorBoard's `EventFileWriter` has a thread that such an error would end.
+    """
 
     def __init__(self, folder: Path, step: int, settings: str) -> None:
         now = time.time_ns()
@@ -82,9 +89,10 @@ class CurveWriter:
         self._append(step, file_version="brain.Event:2")
         if step:  # hide what an earlier process wrote after the checkpoint that this starts from
             self._append(step + 1, session_log=SessionLog(status=SessionLog.START))
-        self._append(step, summary=text("Hyperparameters", settings))
+        self._append(step, summary=text_pb("Hyperparameters/text_summary", settings))
 
     def write(self, step: int, trainer: Mapping[str, Summary], game: Mapping[str, Summary]) -> None:
+        """Add a point to each curve. The game's statistics keep their own names as tags."""
         self.begin()
         tagged = {TAGS.get(name, f"Other/{name}"): each for name, each in trainer.items()}
         values = []
@@ -95,17 +103,33 @@ class CurveWriter:
         self._append(step, summary={"value": values})
 
     def _append(self, step: int, **content: Any) -> None:
-        def sealed(data: bytes) -> bytes:
-            return data + struct.pack("<I", masked_crc32c(data))
-
         event = Event(wall_time=time.time(), step=step, **content).SerializeToString()
         with self._path.open("ab") as file:
-            file.write(sealed(struct.pack("<Q", len(event))) + sealed(event))
+            RecordWriter(file).write(event)
 
 
-def _histogram(sample: list[float]) -> Any:
-    """The margin gives the bins a width, even for values that differ only by rounding."""
+def read_events(folder: Path) -> list[Any]:
+    """The events in a folder's files, each of which is read up to its first damaged record.
+
+    As in TensorBoard, a resumed run hides the events that came after its checkpoint.
+    """
+    events: list[Any] = []
+    for path in sorted(folder.glob(EVENT_FILES)):
+        with suppress(OSError, OpError):
+            # The other loaders would turn histograms into tensors, which lack the sums.
+            for event in LegacyEventFileLoader(str(path)).Load():
+                if event.HasField("session_log"):
+                    events = [each for each in events if each.step < event.step]
+                events.append(event)
+    return events
+
+
+def _histogram(sample: list[float]) -> dict[str, Any]:
+    """The fields of a `HistogramProto`, in which a bucket is known by its upper limit."""
     values = np.clip(sample, -_LARGEST, _LARGEST)
+    low, high = values.min(), values.max()
+    # The margin gives the bins a width, even for values that differ only by rounding.
     margin = 1e-6 * (np.abs(values).max() or 1.0)
-    edges = np.linspace(values.min() - margin, values.max() + margin, _BINS + 1)
-    return make_histogram(values, edges)
+    counts, limits = np.histogram(values, np.linspace(low - margin, high + margin, _BINS + 1))
+    sums = {"num": len(values), "sum": values.sum(), "sum_squares": values @ values}
+    return {"min": low, "max": high, "bucket": [0, *counts], "bucket_limit": limits, **sums}

@@ -2,38 +2,45 @@
 
 import json
 import math
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from google.protobuf.message import DecodeError
-from tensorboardX.proto.event_pb2 import Event
-
 from playsmith.config import load_config
 from playsmith.config.run_settings import RunSettings
 from playsmith.results.folder import RunFolder
 from playsmith.results.run_logs import read_state, read_status
-from playsmith.results.tensorboard import TAGS
+from playsmith.results.tensorboard import EVENT_FILES, TAGS, read_events
 from playsmith.settings.behavior import TrainerSettings
 
-Curves: TypeAlias = dict[str, dict[int, float]]
-"""By tag, the value at each step."""
 TIME_PARTS = "game", "transport", "acting", "learning", "evaluating", "saving"
 LESSON_TAG = "Environment/Lesson Number/"
 
 
+class Sample(NamedTuple):
+    """The count and variance of the values whose mean is one point of a curve."""
+
+    size: float
+    variance: float
+
+
+Curves: TypeAlias = dict[str, dict[int, float]]  # by tag and step
+Samples: TypeAlias = dict[str, dict[int, Sample]]
+
+
 @dataclass(frozen=True)
 class BehaviorFacts:
+    """What a run's files record about one behavior."""
+
     name: str
     settings: TrainerSettings[Any] | None  # None if the configuration has none under its name
     steps: int = 0
     curves: Curves = field(default_factory=dict)
-    samples: dict[str, dict[int, "Sample"]] = field(default_factory=dict)  # behind some curves
+    samples: Samples = field(default_factory=dict)  # behind some curves
     gradient_steps: int | None = None
-    observed: dict[str, Any] = field(default_factory=dict)  # as `Watch.report` gives it
+    observed: dict[str, Any] = field(default_factory=dict)  # as `GameSample.report` gives it
     status: dict[str, Any] = field(default_factory=dict)  # its block of training_status.json
 
     def curve(self, name: str) -> dict[int, float]:
@@ -43,7 +50,7 @@ class BehaviorFacts:
 
     @property
     def rewards(self) -> dict[int, float]:
-        """An episode's mean reward, with its group's. Without curves, that of each checkpoint."""
+        """The mean episode reward, with the group's: from the curves, or else the checkpoints."""
         shared = self.curve("group_reward")
         own = {step: value + shared.get(step, 0) for step, value in self.curve("reward").items()}
         return own or self.saved_rewards
@@ -55,15 +62,10 @@ class BehaviorFacts:
         return {step: x for step, x in saved if x is not None and math.isfinite(x)}
 
 
-class Sample(NamedTuple):
-    """The values whose mean is one point of a curve."""
-
-    size: float
-    variance: float
-
-
 @dataclass(frozen=True)
 class RunFacts:
+    """What a run's files record about the whole run."""
+
     folder: RunFolder
     settings: RunSettings
     behaviors: list[BehaviorFacts]
@@ -103,12 +105,12 @@ def _behaviors(
 ) -> Iterator[BehaviorFacts]:
     observed = _read_json(folder.logs / "observed.json")
     status = {name: each for name, each in read_status(folder).items() if "checkpoints" in each}
-    positions = {name: folder.behavior_folder(name) for name in (*counts, *status, *observed)}
-    for events in folder.path.glob("*/events.out.tfevents.*"):
-        if events.parent not in positions.values():
-            positions[events.parent.name] = events.parent
-    for name, place in sorted(positions.items()):
-        curves, samples = _read_events(place)
+    places = {name: folder.behavior_folder(name) for name in (*counts, *status, *observed)}
+    for events in folder.path.glob(f"*/{EVENT_FILES}"):
+        if events.parent not in places.values():
+            places[events.parent.name] = events.parent
+    for name, place in sorted(places.items()):
+        curves, samples = _read_curves(place)
         own, saved = counts.get(name, {}), status.get(name, {})
         steps = max([own.get("steps", 0), _saved_steps(saved), *map(max, curves.values())])
         yield BehaviorFacts(
@@ -127,37 +129,18 @@ def _saved_steps(status: dict[str, Any]) -> int:
     return max((int(each["steps"]) for each in status.get("checkpoints", ())), default=0)
 
 
-def read_curves(folder: Path) -> Curves:
-    return _read_events(folder)[0]
-
-
-def _read_events(folder: Path) -> tuple[Curves, dict[str, dict[int, Sample]]]:
-    """A resumed run's points replace those that its crashed self wrote after the checkpoint."""
+def _read_curves(folder: Path) -> tuple[Curves, Samples]:
     curves: Curves = {}
-    samples: dict[str, dict[int, Sample]] = {}
-    for path in sorted(folder.glob("events.out.tfevents.*")):
-        for event in _events(path):
-            if event.HasField("session_log"):
-                curves = {
-                    t: {s: v for s, v in c.items() if s < event.step} for t, c in curves.items()
-                }
-            for value in event.summary.value:
-                if value.HasField("simple_value"):
-                    curves.setdefault(value.tag, {})[event.step] = value.simple_value
-                elif size := value.histo.num:
-                    mean = value.histo.sum / size
-                    sample = Sample(size, max(0.0, value.histo.sum_squares / size - mean * mean))
-                    samples.setdefault(value.tag.removesuffix("_hist"), {})[event.step] = sample
-    return {tag: dict(sorted(points.items())) for tag, points in curves.items() if points}, samples
-
-
-def _events(path: Path) -> Iterator[Any]:
-    """Up to the first record that is torn."""
-    with suppress(DecodeError, struct.error, OSError):
-        data, at = path.read_bytes(), 0
-        while at + 16 + (size := struct.unpack_from("<Q", data, at)[0]) <= len(data):
-            yield Event.FromString(data[at + 12 : at + 12 + size])
-            at += size + 16
+    samples: Samples = {}
+    for event in sorted(read_events(folder), key=lambda event: event.step):
+        for value in event.summary.value:
+            if value.HasField("simple_value"):
+                curves.setdefault(value.tag, {})[event.step] = value.simple_value
+            elif size := value.histo.num:
+                mean = value.histo.sum / size
+                sample = Sample(size, max(0.0, value.histo.sum_squares / size - mean * mean))
+                samples.setdefault(value.tag.removesuffix("_hist"), {})[event.step] = sample
+    return curves, samples
 
 
 def _read_json(path: Path) -> dict[str, Any]:
