@@ -6,13 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import make_spec
 
 from playsmith.config import load_config
-from playsmith.results.diagnosis.facts import LESSON_TAG, BehaviorFacts, RunFacts, Sample
+from playsmith.results.diagnosis.facts import BehaviorFacts, RunFacts, Sample
 from playsmith.results.diagnosis.trend import Point, find_trend
 from playsmith.results.diagnosis.verdict import diagnose, findings
 from playsmith.results.folder import RunFolder
-from playsmith.results.tensorboard import TAGS
+from playsmith.results.sensor_ranges import BehaviorRanges, says_constant, size_reached
+from playsmith.results.tensorboard import LESSON_TAG, TAGS
+from playsmith.settings.algorithm_table import ALGORITHMS
+from playsmith.settings.hyperparameters import RolloutSettings
 
 STEPS = 200_000
 ALONG = np.linspace(0, 1, 20)
@@ -147,6 +151,31 @@ def test_each_fault_is_named(cause, reward, options):
     run = make_run(reward, **options)
     assert told(run)[1] == cause
     assert "its limits" not in "".join(findings(run, diagnose(run))) or cause == "check actions"
+
+
+@pytest.mark.parametrize(
+    ("cause", "reward", "hyper", "curves"),
+    [
+        ("lower buffer_size", FLAT, {"buffer_size": 10**6}, {"value_loss": None}),
+        ("lower beta", FLAT, {"beta": 1}, {"entropy": 1.09}),
+        ("lower num_epoch", FALLEN, {"num_epoch": 50}, {"kl": 2}),
+    ],
+)
+def test_a_new_algorithm_gets_the_rules_for_the_keys_that_it_has(
+    monkeypatch, cause, reward, hyper, curves
+):
+    run = make_run(reward, **curves)
+    monkeypatch.setitem(ALGORITHMS, "new", ALGORITHMS["ppo"]._replace(settings=RolloutSettings))
+    block = run.behaviors[0].settings
+    block = replace(block, trainer_type="new", hyperparameters=RolloutSettings(**hyper))
+    assert told(altered(run, settings=block))[1] == cause
+
+
+def test_the_sensor_warnings_that_a_run_stores_are_understood():
+    ranges = BehaviorRanges()
+    ranges.sensors[0].include(np.array([[1, -3e7], [1, 5]]))
+    warnings = ranges.vector_warnings(make_spec([2]), normalize=False)
+    assert [(says_constant(x), size_reached(x)) for x in warnings] == [(True, 0), (False, 3e7)]
 
 
 @pytest.mark.parametrize("kind", ["ppo", "sac", "dqn"])

@@ -148,7 +148,8 @@ def test_a_game_that_cannot_draw_or_be_opened_costs_only_the_clip(cli, monkeypat
 
 def test_the_verdict_needs_no_page_game_or_jax():
     unwanted = "jax", "gymnasium", "playsmith.envs", "playsmith.tools.report.charts"
-    code = f"import sys, playsmith.results.diagnosis.verdict; print({set(unwanted)} & {{*sys.modules}})"
+    code = "import sys, playsmith.results.diagnosis.verdict; "
+    code += f"print({set(unwanted)} & {{*sys.modules}})"
     assert python("-c", code).communicate()[0].strip() == "set()"
 
 

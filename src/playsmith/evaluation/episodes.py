@@ -1,4 +1,4 @@
-"""The rewards of whole episodes."""
+"""Collects the rewards of whole episodes, by which a model is scored."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -17,52 +17,52 @@ from playsmith.spec import Array
 from playsmith.steps import Actions, Decisions, Steps, Terminals
 from playsmith.steps.batches import overwrite, take
 
-_Key: TypeAlias = tuple[str, str, int]
-_GAMES_TO_APPEAR = 50  # after so many, a team that has not been heard from is taken not to exist
+_EpisodeKey: TypeAlias = tuple[str, str, int]
+_GAMES_TO_APPEAR = 50  # a team that has not appeared in so many games is taken not to exist
 
 
 def play_match(
     game: Environment,
-    casts: Callable[[int], tuple[PlayerFor, PlayerFor]],
+    models: Callable[[int], tuple[PlayerFor, PlayerFor]],
     games: int,
     seed: int,
     parameters: Values,
 ) -> dict[str, Any]:
-    """The first model's wins, draws and losses. `casts` makes both afresh from a seed."""
+    """The first model's wins, draws and losses. `models` makes both afresh from a seed."""
     teams: list[int] = []  # in the order in which they appear, which both halves must agree on
     sides = [
-        _play_side(
-            game, casts(seed + side), teams, side, (games + 1 - side) // 2, seed + side, parameters
-        )
-        for side in range(min(2, games))
+        _play_side(game, models(seed + side), teams, side, count, seed + side, parameters)
+        for side, count in enumerate([games - games // 2, games // 2])
+        if count
     ]
-    return _tally([score for side in sides for score in side]) | {"sides": list(map(_tally, sides))}
+    scores = [score for side in sides for score in side]
+    return _summarize(scores) | {"sides": list(map(_summarize, sides))}
 
 
 def game_results(terminals: Terminals, endings: Endings) -> Array:
-    """1 for a win, 0.5 for a draw and 0 for a loss, by the sign of the last reward.
+    """Each agent's result by the sign of its last reward: 1, 0.5 for a draw, or 0.
 
-    NaN for an agent that ended before its group did.
+    It is NaN for an agent that ended before its group did.
     """
     score = (np.sign(terminals.reward + terminals.group_reward) + 1) / 2
     return np.where(endings.outlived, np.nan, score)
 
 
 def wilson_interval(share: float, count: int) -> tuple[float, float]:
-    """At 95%. Draws only make it wider than it need be."""
+    """The 95% confidence interval of a share of wins. Draws only make it wider than need be."""
     z2 = 1.959964**2 / count
     centre, reach = share + z2 / 2, math.sqrt(z2 * (share * (1 - share) + z2 / 4))
     return max(0.0, (centre - reach) / (1 + z2)), min(1.0, (centre + reach) / (1 + z2))
 
 
-def _tally(scores: list[float]) -> dict[str, Any]:
+def _summarize(scores: list[float]) -> dict[str, Any]:
     share = sum(scores) / len(scores)
     counts = {"wins": scores.count(1), "draws": scores.count(0.5), "losses": scores.count(0)}
     return counts | {"score": share, "interval": wilson_interval(share, len(scores))}
 
 
-class _Team:
-    """Follows one team's episodes. Each is known by its team's label, behavior and number."""
+class _TeamEpisodes:
+    """One team's open episodes. Each is known by its team's label, behavior and number."""
 
     def __init__(self, label: str) -> None:
         self._label = label
@@ -72,14 +72,13 @@ class _Team:
     def playing(self) -> bool:
         return any(len(each.open) for each in self._episodes.values())
 
-    def begin(self, behavior: str, decisions: Decisions) -> list[_Key]:
+    def begin(self, behavior: str, decisions: Decisions) -> list[_EpisodeKey]:
         """The episodes that these decisions begin."""
         positions = self._episodes[behavior].advance(decisions)
-        return [
-            (self._label, behavior, episode) for episode in positions.episode[positions.step == 0]
-        ]
+        begun = positions.episode[positions.step == 0]
+        return [(self._label, behavior, episode) for episode in begun]
 
-    def end(self, behavior: str, terminals: Terminals) -> dict[_Key, float]:
+    def end(self, behavior: str, terminals: Terminals) -> dict[_EpisodeKey, float]:
         """The score of each episode that ends, or NaN for one that does not count."""
         # This opens an episode for an agent whose game ends before its first move.
         nothing = np.zeros(len(terminals.agent), np.float32)
@@ -96,29 +95,29 @@ class _Team:
 
 
 class _Scoreboard:
-    """One side's results, in the order in which its games began: the first to end are short.
+    """One side's results, in the order in which its games began, since the first to end are short.
 
-    Some games report nothing to an agent that has not moved yet. So an episode of the rival's
-    during which our side is never heard from counts too, with the opposite result.
+    Some games report nothing to an agent that has not moved yet. So an episode of the opponent's
+    during which our side never appears counts too, with the opposite result.
     """
 
     def __init__(self) -> None:
         self.scores: list[float] = []
-        self._ours, self._rival = _Team("ours"), _Team("rival")
-        self._open: dict[_Key, float | None] = {}
-        self._unanswered: list[_Key] = []  # the rival's, begun since our side was last heard from
+        self._ours, self._opponent = _TeamEpisodes("ours"), _TeamEpisodes("opponent")
+        self._open: dict[_EpisodeKey, float | None] = {}
+        self._unanswered: list[_EpisodeKey] = []  # the opponent's, since our side last appeared
 
-    def include(self, ours: dict[str, Steps], rival: dict[str, Steps]) -> None:
+    def include(self, ours: dict[str, Steps], opponent: dict[str, Steps]) -> None:
         for name, each in ours.items():
             self._open |= self._ours.end(name, each.terminals)
         if any(len(each.terminals.agent) for each in ours.values()):
             self._forget_unanswered()
-        for name, each in rival.items():
-            for key, theirs in self._rival.end(name, each.terminals).items():
+        for name, each in opponent.items():
+            for key, theirs in self._opponent.end(name, each.terminals).items():
                 if key in self._unanswered:
                     self._unanswered.remove(key)
                     self._open[key] = 1 - theirs
-            self._unanswered += (begun := self._rival.begin(name, each.decisions))
+            self._unanswered += (begun := self._opponent.begin(name, each.decisions))
             self._open |= dict.fromkeys(begun)
         for name, each in ours.items():
             self._open |= dict.fromkeys(self._ours.begin(name, each.decisions))
@@ -135,26 +134,25 @@ class _Scoreboard:
 
 def _play_side(
     game: Environment,
-    casts: tuple[PlayerFor, PlayerFor],
+    models: tuple[PlayerFor, PlayerFor],
     teams: list[int],
     side: int,
     games: int,
     seed: int,
     parameters: Values,
 ) -> list[float]:
+    """The results of the first model as team number `side`, with the second as all other teams."""
+
     def is_ours(team: Array) -> Array:
         return (team == teams[0]) != bool(side) if teams else np.zeros(len(team), bool)
 
     def rows_of(steps: dict[str, Steps], ours: bool) -> dict[str, Steps]:
         return {
-            name: Steps(
-                take(decisions, is_ours(decisions.team) == ours),
-                take(terminals, is_ours(terminals.team) == ours),
-            )
-            for name, (decisions, terminals) in steps.items()
+            name: Steps._make(take(rows, is_ours(rows.team) == ours) for rows in each)
+            for name, each in steps.items()
         }
 
-    def cast(behavior: str) -> Decide:
+    def find_player(behavior: str) -> Decide:
         players: dict[int, Decide] = {}
 
         def decide(steps: Steps) -> Actions:
@@ -162,7 +160,7 @@ def _play_side(
             actions = Actions.of(None, None, len(ours), game.specs[behavior].actions)
             for index, rows in enumerate([ours, ~ours]):
                 if rows.any() and index not in players:
-                    players[index] = casts[index](behavior)
+                    players[index] = models[index](behavior)
                 if index in players:  # which sees every agent, as a heuristic does
                     overwrite(actions, rows, take(players[index](steps), rows))
             return actions
@@ -170,7 +168,7 @@ def _play_side(
         return decide
 
     board, waited = _Scoreboard(), 0
-    for steps in play(game, cast, seed, parameters):
+    for steps in play(game, find_player, seed, parameters):
         seen = {team for each in steps.values() for rows in each for team in rows.team.tolist()}
         teams += sorted(seen - set(teams))
         before = len(board.scores)

@@ -17,11 +17,10 @@ from playsmith.results.folder import RunFolder
 from playsmith.results.run_logs import read_status
 from playsmith.runtime.bundle import Bundle, is_bundle
 from playsmith.runtime.policy import OnnxPolicy
-from playsmith.spec import BehaviorSpec
 from playsmith.steps import random_actions
 
 HEURISTIC, RANDOM = "heuristic", "random"
-_FOR_PEOPLE: dict[str, Any] = {
+_WATCHING_SETTINGS: dict[str, Any] = {
     "width": 1280,
     "height": 720,
     "time_scale": 1.0,
@@ -32,15 +31,17 @@ _FOR_PEOPLE: dict[str, Any] = {
 
 
 def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
-    """One copy, which is not restarted if it fails."""
+    """Open one copy of the game, which is not restarted if it fails."""
     env = replace(settings.env_settings, max_lifetime_restarts=0, workers=0, ray=None)
     launch = Launch(env, settings.engine_settings, debug=settings.debug)
     return open_environment(env.env_path, draw=draw, launch=launch)
 
 
 class ModelSource:
+    """A run, a bundle, an .onnx file, `heuristic` or `random`, with the settings of its game."""
+
     def __init__(self, name: str, *, watched: bool = False, **flags: Any) -> None:
-        """`flags` replace the settings of its game. A `watched` one runs at a person's pace."""
+        """`flags` replace its game's settings. A `watched` game runs at a person's pace."""
         self.name = name
         self._bundle = Bundle(Path(name)) if is_bundle(Path(name)) else None
         config, status = None, {}
@@ -52,22 +53,25 @@ class ModelSource:
             config, status = folder.configuration, read_status(folder)
         self.settings = load_config(config, **flags)
         if watched and is_unity(self.settings.env_settings.env_path):
-            pace = {key: value for key, value in _FOR_PEOPLE.items() if flags.get(key) is None}
+            pace = {
+                key: value for key, value in _WATCHING_SETTINGS.items() if flags.get(key) is None
+            }
             engine = replace(self.settings.engine_settings, **pace)
             self.settings = replace(self.settings, engine_settings=engine)
+        # Its game is played in the lessons that its run has reached.
         self.parameters = {
             key: lessons[min(status.get(key, {}).get("lesson_num", 0), len(lessons) - 1)].for_game
             for key, lessons in self.settings.environment_parameters.items()
         }
-        """Those of the lessons that its run has reached."""
 
     def players(self, environment: Environment, seed: int, deterministic: bool) -> PlayerFor:
+        """Make the function that gives each behavior its player."""
         rng = np.random.default_rng([seed, 1])  # apart from the game's own stream
         if bundle := self._bundle:
             frozen = OnnxPolicy(bundle.path, bundle.freeze(), deterministic=deterministic, rng=rng)
             return one_player(environment, bundle.behavior, frozen)
         if self.name not in (HEURISTIC, RANDOM):
-            environment.keep_reading(self._saved_specs)
+            environment.keep_reading(lambda: specs_in(Path(self.name)))
 
         def find_player(behavior: str) -> Decide:
             spec = environment.specs[behavior]
@@ -86,6 +90,3 @@ class ModelSource:
             return policy.decide
 
         return find_player
-
-    def _saved_specs(self) -> dict[str, BehaviorSpec]:
-        return specs_in(Path(self.name))

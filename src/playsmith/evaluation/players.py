@@ -1,4 +1,4 @@
-"""Who decides when a game is played outside a run: a model, the heuristic, or chance."""
+"""Plays a game outside training, with a player for each behavior."""
 
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
@@ -10,9 +10,8 @@ from playsmith.runtime.policy import OnnxPolicy
 from playsmith.settings.parameters import Values
 from playsmith.steps import Actions, Steps, check_steps
 
-Decide: TypeAlias = Callable[[Steps], Actions]
-PlayerFor: TypeAlias = Callable[[str], Decide]
-"""Finds who decides for a behavior, when it first appears."""
+Decide: TypeAlias = Callable[[Steps], Actions]  # a player
+PlayerFor: TypeAlias = Callable[[str], Decide]  # finds a behavior's player, when it first appears
 
 
 def one_player(environment: Environment, name: str, player: OnnxPolicy | LiveTrainer) -> PlayerFor:
@@ -42,19 +41,19 @@ def one_player(environment: Environment, name: str, player: OnnxPolicy | LiveTra
 
 def play(
     environment: Environment,
-    cast: PlayerFor,
+    find_player: PlayerFor,
     seed: int,
     parameters: Values | None = None,
     *,
     checked: bool = True,
 ) -> Iterator[dict[str, Steps]]:
-    """Each step of the game, for as long as the caller wants them."""
+    """Reset the game, and yield each of its steps for as long as the caller wants them."""
     players: dict[str, Decide] = {}
     steps = environment.reset(seed, parameters or {})
     while True:
         for behavior, each in steps.items():
             if behavior not in players:
-                players[behavior] = cast(behavior)
+                players[behavior] = find_player(behavior)
             if checked:
                 check_steps(behavior, environment.specs[behavior], each)
         yield steps

@@ -26,7 +26,7 @@ def find_start(behavior: str, init_path: str | None, flags: CheckpointSettings) 
 
 
 def specs_in(path: Path) -> dict[str, BehaviorSpec]:
-    """Of a run or a model. A file that cannot be read is left for whoever needs it to report."""
+    """The specs in a run or a model. An unreadable file is left for its user to report."""
     with suppress(PlaysmithError):
         if (run := RunFolder(path)).has_checkpoint:
             return _specs_of(run.read_checkpoint(), f"the run in {path}")
@@ -38,7 +38,7 @@ def specs_in(path: Path) -> dict[str, BehaviorSpec]:
 
 
 def specs_for_run(settings: RunSettings, checkpoint: dict[str, Any] | None) -> SavedSpecs:
-    """Of what it resumes or plays, or else of its starting weights and its recordings."""
+    """The specs of what a run resumes or plays, or else of its first weights and recordings."""
 
     @cache
     def read() -> dict[str, BehaviorSpec]:
@@ -58,8 +58,8 @@ def specs_for_run(settings: RunSettings, checkpoint: dict[str, Any] | None) -> S
             users = own.reward_signals.gail, own.behavioral_cloning
             for place in [each.demo_path for each in users if each]:
                 with suppress(PlaysmithError):  # the behavior may never appear
-                    shown = read_recordings(place, settings.env_settings.image_order)
-                    specs |= {str(each.path): each.spec for each in shown}
+                    recordings = read_recordings(place, settings.env_settings.image_order)
+                    specs |= {str(each.path): each.spec for each in recordings}
         return specs
 
     return read

@@ -1,4 +1,4 @@
-"""Console output that cannot end a run."""
+"""Makes console output safe, so that a closed pipe or an odd character cannot end a run."""
 
 import os
 import sys
@@ -8,6 +8,8 @@ from typing import Any, TextIO, cast
 
 
 class _TolerantStream:
+    """A text stream whose writes never raise."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 

@@ -1,4 +1,4 @@
-"""Where a run keeps its files."""
+"""A run's folder: the names of its files, its lock, and its checkpoints and models."""
 
 import logging
 import unicodedata
@@ -37,6 +37,8 @@ _LONGEST_STEM = 200  # bytes, which leaves room for a step and a suffix in the u
 
 
 class RunFolder:
+    """The files of one run, which need not exist yet."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.configuration = path / "configuration.yaml"
@@ -51,7 +53,7 @@ class RunFolder:
 
     @staticmethod
     def find(path: Path, alternatives: str = "") -> "RunFolder":
-        """A run that must exist."""
+        """Open a run that must exist. `alternatives` ends the message if it does not."""
         if not (folder := RunFolder(path)).configuration.is_file():
             under_results = RunFolder("results" / path)
             guess = f" Did you mean {under_results.path}?" * under_results.configuration.is_file()
@@ -70,20 +72,20 @@ class RunFolder:
 
     @property
     def is_used(self) -> bool:
-        """The log of a Unity build that never got as far as a step is not a run."""
+        """Whether it holds anything but the logs of a game that never got as far as a step."""
         only_logs = self.path.is_dir() and list(self.path.iterdir()) == [self.logs]
         return is_used(self.path) and not only_logs
 
     @property
     def has_not_begun(self) -> bool:
-        """It was started, and stopped before it had saved anything."""
+        """Whether the run was started, and stopped before it had saved anything."""
         saved = (each for each in self.path.rglob("*") if each.suffix in (".onnx", ".pt", ".nn"))
         return self.configuration.is_file() and not self.has_checkpoint and not any(saved)
 
     @property
     def is_locked(self) -> bool:
         """Whether a trainer is using the folder at this moment."""
-        from filelock import FileLock, Timeout  # which a shipped game cannot import
+        from filelock import FileLock, Timeout  # which a shipped game's install lacks
 
         try:
             if self._lock_file.exists():
@@ -95,14 +97,14 @@ class RunFolder:
 
     @property
     def _lock_file(self) -> Path:
-        """Beside the folder, which can then be moved aside while the lock is held."""
+        """It lies beside the folder, which can then be moved aside while the lock is held."""
         place = self.path.resolve()
         return place.with_name(f".{place.name}.lock")
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Keeps other trainers out. The system releases it however this process ends."""
-        from filelock import FileLock  # which a shipped game cannot import
+        """Keep other trainers out. The system releases the lock however this process ends."""
+        from filelock import FileLock  # which a shipped game's install lacks
 
         place = self.path.resolve()
         made = [folder for folder in place.parents if not folder.exists()]
@@ -140,7 +142,7 @@ class RunFolder:
             ) from None
 
     def remove_leftovers(self) -> None:
-        """Of writes that a crash cut short. Only the holder of the lock may do this."""
+        """Delete the files of writes that a crash cut short. Only the lock's holder may."""
         for path in (*self.path.rglob(".*.partial"), *self._checkpoints.folder.glob(".tmp*")):
             path.unlink()
 
@@ -172,20 +174,23 @@ class RunFolder:
         return self.path / f"{self._stem(behavior)}.onnx"
 
     def find_model(self, behavior: str) -> Path:
-        """The final one, or the only one (the game may go by another name), or the newest copy."""
+        """A behavior's final model, or else the run's only one, or else its newest copy."""
         found = list(self.path.glob("*.onnx"))
         bests = {f"{each.stem}-best" for each in found}
         models = [each for each in found if each.stem not in bests]
-        stand_ins = [*models * (len(models) == 1), *self.model_copies(behavior).newest_first()]
-        return next(filter(Path.is_file, [self.model(behavior), *stand_ins]), self.model(behavior))
+        # The only model will do because the game may go by another name.
+        fallbacks = [*models * (len(models) == 1), *self.model_copies(behavior).newest_first()]
+        return next(filter(Path.is_file, [self.model(behavior), *fallbacks]), self.model(behavior))
 
     def model_copies(self, behavior: str) -> Series:
+        """The copies of a behavior's model that are named after their steps."""
         return Series(self.behavior_folder(behavior), f"{self._stem(behavior)}-", ".onnx")
 
     def behavior_folder(self, behavior: str) -> Path:
         return self.path / self._stem(behavior)
 
     def guess_another(self) -> str:
+        """A sentence that suggests a run with a similar name."""
         others = [each.parent.name for each in self.path.parent.glob("*/configuration.yaml")]
         guess = nearest(self.path.name, set(others) - {self.path.name})
         return f"Did you mean the run {guess!r}?" if guess else "Check the run's id and folder."
@@ -208,7 +213,7 @@ class RunFolder:
         move_aside(self.path)
 
     def write_configuration(self, settings: "RunSettings") -> None:
-        from playsmith.config.document import dump_yaml  # which a shipped game cannot import
+        from playsmith.config.document import dump_yaml  # which a shipped game's install lacks
 
         # Without these two, the saved file is safe to use as a config.
         flags = replace(settings.checkpoint_settings, resume=False, force=False)
@@ -224,7 +229,7 @@ class RunFolder:
         copies.prune(keep)
 
     def write_checkpoint(self, tree: dict[str, Any], keep: int) -> None:
-        """Replay buffers can be huge, so they have a file that only the newest checkpoint keeps."""
+        """Write a checkpoint. Replay buffers can be huge, so only the newest are kept, apart."""
         path = self._checkpoints.next_path()
         schedules = {name: own["trainer"]["schedule"] for name, own in tree["behaviors"].items()}
         buffers = {name: each.pop("replay") for name, each in schedules.items() if "replay" in each}
@@ -254,18 +259,17 @@ class RunFolder:
         if tree is None:
             raise PlaysmithError(f"{self.path} has no Playsmith checkpoint. {self.guess_another()}")
         if buffers and tree["replay"]:
-            self._add_buffers(tree, self._replays.folder / Path(tree["replay"]).name)
+            path = self._replays.folder / Path(tree["replay"]).name
+            try:
+                for name, saved in read_tree(path, REPLAY_FORMAT).items() if path.exists() else ():
+                    tree["behaviors"][name]["trainer"]["schedule"]["replay"] = saved
+            except DamagedFileError as error:
+                _log.warning(error)
         return tree
-
-    def _add_buffers(self, tree: dict[str, Any], path: Path) -> None:
-        try:
-            for name, saved in read_tree(path, REPLAY_FORMAT).items() if path.exists() else ():
-                tree["behaviors"][name]["trainer"]["schedule"]["replay"] = saved
-        except DamagedFileError as error:
-            _log.warning(error)
 
 
 def _tagged(behavior: str) -> str:
+    """A short file name that ends in a checksum of the behavior's name."""
     return f"{file_name(behavior)[:40]}_{zlib.crc32(behavior.encode()):08x}"
 
 
@@ -276,7 +280,7 @@ def _entries(stem: str) -> set[str]:
 
 
 def find_run(flags: "CheckpointSettings") -> Path | None:
-    """What `initialize_from` names: a run's id, or else its path."""
+    """The path that `initialize_from` names, as a run's id or else as a path."""
     if not flags.initialize_from:
         return None
     places = user_path(flags.results_dir) / flags.initialize_from, user_path(flags.initialize_from)

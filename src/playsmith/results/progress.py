@@ -15,7 +15,7 @@ from playsmith.stats import Summary
 
 @dataclass
 class Pace:
-    """How fast a behavior has been going since its previous summary."""
+    """The time and step of a behavior's previous summary, from which its speed is measured."""
 
     since: float
     from_step: int
@@ -25,12 +25,11 @@ class Pace:
 
 
 class ProgressDisplay:
+    """Each behavior's progress bar and summary lines. With no stream, nothing is shown."""
+
     def __init__(self, stream: TextIO | None) -> None:
-        """With no stream, nothing is shown."""
-        self._console = Console(
-            file=tolerant(stream), quiet=stream is None, highlight=False, soft_wrap=True
-        )
-        self.quiet = stream is None
+        self.quiet = quiet = stream is None
+        self._console = Console(file=tolerant(stream), quiet=quiet, highlight=False, soft_wrap=True)
         self._started = time.monotonic()
         self._tasks: dict[str, TaskID] = {}
         self._bars = Progress(
@@ -52,26 +51,32 @@ class ProgressDisplay:
             self._bars.stop()
 
     def progress(self, behavior: str, step: int, max_steps: int, rate: float) -> None:
-        pace = _pace(step, max_steps, rate)
+        pace = _speed_text(step, max_steps, rate)
         self._bars.update(self._task(behavior), completed=step, total=max_steps, pace=pace)
         self._bars.refresh()
 
     def summary(
-        self, behavior: str, step: int, max_steps: int, rate: float, found: Mapping[str, Summary]
+        self,
+        behavior: str,
+        step: int,
+        max_steps: int,
+        rate: float,
+        stats: Mapping[str, Summary],
     ) -> None:
+        """Print a summary's line in ML-Agents' form, and put its reward beside the bar."""
         scores = "No episode was completed since last summary."
-        if reward := found.get("reward"):
-            shared = found.get("group_reward")
+        if reward := stats.get("reward"):
+            shared = stats.get("group_reward")
             more = f"Mean Group Reward: {shared.value:.3f}. " if shared and shared.squares else ""
             scores = f"Mean Reward: {reward.value:.3f}. {more}Std of Reward: {reward.std:.3f}."
             shown = f"reward {reward.value + (shared.value if shared else 0):.3f}"
             self._bars.update(self._task(behavior), total=max_steps, reward=shown)
         elapsed = time.monotonic() - self._started
         line = f"{behavior}. Step: {step}. Time Elapsed: {elapsed:.3f} s. {scores} Training."
-        if elo := found.get("elo"):
+        if elo := stats.get("elo"):
             line += f" ELO: {elo.value:.3f}."
         if self._bars.disable:
-            line += f" {_pace(step, max_steps, rate)}."
+            line += f" {_speed_text(step, max_steps, rate)}."
         self.say(line)
 
     def say(self, line: str) -> None:
@@ -83,7 +88,7 @@ class ProgressDisplay:
         return self._tasks[behavior]
 
 
-def _pace(step: int, max_steps: int, rate: float) -> str:
+def _speed_text(step: int, max_steps: int, rate: float) -> str:
     if rate <= 0:
         return "0 steps/s"
     seconds = min(max(0, max_steps - step) / rate, timedelta.max.total_seconds() / 2)

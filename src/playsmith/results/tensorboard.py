@@ -17,6 +17,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from playsmith.stats import Summary
 
 EVENT_FILES = "events.out.tfevents.*"
+LESSON_TAG = "Environment/Lesson Number/"  # before a parameter's name
 _BINS = 30
 _LARGEST = float(np.finfo(np.float32).max)  # that a curve can hold
 TAGS = {

@@ -32,8 +32,8 @@ def make_bundle(
     ask_game: bool = True,
     force: bool = False,
 ) -> Bundle:
-    """Without `ask_game`, the behavior's spec is the one that `run` was trained for."""
-    _require_room(out, force)
+    """Write a bundle to `out`. Without `ask_game`, its spec is the one `run` was trained for."""
+    _require_free_folder(out, force)
     seed, game = max(0, settings.env_settings.seed), settings.env_settings.env_path
     trained = run.read_checkpoint()["behaviors"] if run else {}
     specs = {name: BehaviorSpec.from_json(saved["spec"]) for name, saved in trained.items()}
@@ -42,20 +42,18 @@ def make_bundle(
             environment.keep_reading(lambda: specs_in(run.path) if run else {})
             environment.reset(seed, settings.lesson_values(0))
             specs = dict(environment.specs)
-    name = _choose(behavior, specs)
+    name = _choose_behavior(behavior, specs)
     own = settings.for_behavior(name)
-    _require_shippable(name, specs[name], own)
-    made = Behavior(name, specs[name], _without_an_end(own), seed)
+    _require_bundleable(name, specs[name], own)
+    made = Behavior(name, specs[name], _with_constant_schedules(own), seed)
     if run:
         take_from_run(made, run, go_on=True)
     named = game if is_harmless(game) else None
-    _write_folder(
-        out, bundle_files(made.algorithm, made.trainer, asdict(made.settings), named)
-    )
+    _write_folder(out, bundle_files(made.algorithm, made.trainer, asdict(made.settings), named))
     return Bundle(out)
 
 
-def _choose(behavior: str | None, names: Collection[str]) -> str:
+def _choose_behavior(behavior: str | None, names: Collection[str]) -> str:
     if not names:
         raise PlaysmithError("The game has no agents when it starts. Add them in its __init__.")
     if behavior is None and len(names) > 1:
@@ -65,7 +63,7 @@ def _choose(behavior: str | None, names: Collection[str]) -> str:
     return behavior or next(iter(names))
 
 
-def _require_shippable(behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]) -> None:
+def _require_bundleable(behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]) -> None:
     sees = any(sensor.rank == 3 for sensor in spec.observations)
     desktop_only = {
         f"trainer_type {settings.trainer_type}": not settings.algorithm.bundles,
@@ -81,8 +79,8 @@ def _require_shippable(behavior: str, spec: BehaviorSpec, settings: TrainerSetti
         )
 
 
-def _without_an_end(settings: TrainerSettings[Any]) -> TrainerSettings[Any]:
-    """A game has no last step for a schedule to reach. Only exploration has a length of its own."""
+def _with_constant_schedules(settings: TrainerSettings[Any]) -> TrainerSettings[Any]:
+    """Make schedules constant, since a game has no last step. Exploration has its own length."""
     hyper = settings.hyperparameters
     names = {field.name for field in fields(hyper)} - {"exploration_schedule"}
     ending = [n for n in sorted(names) if n.endswith("_schedule") and getattr(hyper, n) == "linear"]
@@ -91,7 +89,7 @@ def _without_an_end(settings: TrainerSettings[Any]) -> TrainerSettings[Any]:
     return replace(settings, hyperparameters=replace(hyper, **dict.fromkeys(ending, "constant")))
 
 
-def _require_room(out: Path, force: bool) -> None:
+def _require_free_folder(out: Path, force: bool) -> None:
     if is_used(out) and not is_bundle(out):
         raise PlaysmithError(f"{out} already holds other files. Give --out a new or empty folder.")
     if is_used(out) and not force:
@@ -101,7 +99,7 @@ def _require_room(out: Path, force: bool) -> None:
 
 
 def _write_folder(out: Path, files: dict[str, bytes]) -> None:
-    """The folder appears whole, or not at all."""
+    """Write a folder that appears whole, or not at all."""
     out = out.resolve()
     partial = out.with_name(f".{out.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)

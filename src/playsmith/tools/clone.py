@@ -27,31 +27,29 @@ from playsmith.trainers.cloning import Cloner, recording_layouts
 from playsmith.trainers.learner import run_to_end
 
 _log = logging.getLogger(__name__)
-_SPREAD = 0.1  # of continuous actions in the game's scale: little, but enough to train on from
-_ROUND = 16  # minibatches between checks, at least
+_FINAL_SIGMA = 0.1  # of continuous actions in the game's scale: little, but enough to train on
+_CHECK_BATCHES = 16  # minibatches between checks, at least
 _PATIENCE = 15  # checks without a gain
 _MOST_CHECKS = 400
-_LEAST_STEPS = 1500  # of the gradient: a memory shows no gain for a long while, and then all of it
+_LEAST_UPDATES = 1500  # with memory, which shows no gain for a long while, and then all of it
 
 
 def default_config(recordings: list[Recording]) -> dict[str, Any]:
-    """Normalising would blow up flags that are seldom set, so it is only for large values."""
+    """A config that suits these recordings, for when the user gives none."""
     first = recordings[0]
     vectors = [first.columns[key] for key, each in first.spec.sensors.items() if each.rank == 1]
+    # Normalising would blow up flags that are seldom set, so it is only for large values.
     large = any(np.abs(values).max(initial=0) > 5 for values in vectors)
     sides = [min(each.shape[1:]) for each in first.spec.observations if each.rank == 3]
-    kind = next(
-        k
-        for k in ("simple", "match3", "fully_connected")
-        if SMALLEST_SIDE[k] <= max(1, min([99, *sides]))
-    )
+    side = max(1, min([99, *sides]))
+    kind = next(k for k in ("simple", "match3", "fully_connected") if SMALLEST_SIDE[k] <= side)
     hyper = {"batch_size": 128, "learning_rate": 2e-3}
     network = {"normalize": large, "vis_encode_type": kind}
     return {"default_settings": {"hyperparameters": hyper, "network_settings": network}}
 
 
 def make_student(settings: RunSettings, recording: Recording, seed: int) -> Behavior:
-    """Its name is the recording's, unless the config has only another."""
+    """The behavior to train. It has the recording's name, unless the config has only another."""
     names = [*settings.behaviors]
     name = names[0] if len(names) == 1 else recording.behavior
     own = settings.for_behavior(name)
@@ -67,42 +65,40 @@ def make_student(settings: RunSettings, recording: Recording, seed: int) -> Beha
 
 
 def fit_student(
-    student: Behavior, shown: Rollout, held: Array, rng: np.random.Generator
+    behavior: Behavior, demos: Rollout, held: Array, rng: np.random.Generator
 ) -> Callable[[Rollout], Arrays]:
-    """Train until the `held` rows stop improving. Gives a function that judges any recordings."""
-    trainer, lessons = student.trainer, only(shown, ~held)
-    if not lessons.has_next.any():
+    """Train until the `held` rows stop improving. Returns the policy's prediction function."""
+    trainer, training = behavior.trainer, only(demos, ~held)
+    if not training.has_next.any():
         raise PlaysmithError(
             "The recordings have too few steps to hold any out. Record for longer."
         )
-    spec, settings = trainer.spec, student.settings
-    layouts = recording_layouts(
-        spec, settings.network_settings, settings.cloning_batch_size, lessons
-    )
-    functions = Cloning.beside(student.algorithm, layouts)
-    learner = CompiledLearner(functions, student.device)
-    rows = np.arange(len(lessons))
-    normalizer = update_normalizer(trainer.learned.normalizer, lessons.columns, rows)
+    spec, settings = trainer.spec, behavior.settings
+    network, batch_size = settings.network_settings, settings.cloning_batch_size
+    layouts = recording_layouts(spec, network, batch_size, training)
+    functions = Cloning.beside(behavior.algorithm, layouts)
+    learner = CompiledLearner(functions, behavior.device)
+    rows = np.arange(len(training))
+    normalizer = update_normalizer(trainer.learned.normalizer, training.columns, rows)
     shared = normalizer_inputs(normalizer)
     best = state = {**functions.init(rng), **trainer.learned.state}
 
-    def judge(recordings: Rollout, weights: Any = None) -> Arrays:
-        return run_to_end(
-            Cloner(learner, layouts, recordings, rng).evaluate(weights or best, shared)
-        )
+    def predict(recordings: Rollout, weights: Any = None) -> Arrays:
+        cloner = Cloner(learner, layouts, recordings, rng)
+        return run_to_end(cloner.evaluate(weights or best, shared))
 
     # The held-out tail of an episode needs the memory of its beginning.
-    context = np.isin(shown.columns["episode"], shown.columns["episode"][held])
-    exam, marked = only(shown, context), (held & shown.has_next)[context]
-    cloner, least, stale = Cloner(learner, layouts, lessons, rng), math.inf, 0
-    passes = math.ceil(_ROUND * layouts.minibatch_rows / len(lessons))
-    steps = "cloning_adam.count"
+    context = np.isin(demos.columns["episode"], demos.columns["episode"][held])
+    test, scored = only(demos, context), (held & demos.has_next)[context]
+    cloner, least, stale = Cloner(learner, layouts, training, rng), math.inf, 0
+    passes = min(math.ceil(_CHECK_BATCHES * layouts.minibatch_rows / len(training)), _CHECK_BATCHES)
+    rate = settings.hyperparameters.learning_rate
     for _ in range(_MOST_CHECKS):
-        rate = settings.hyperparameters.learning_rate
-        state = dict(run_to_end(cloner.fit(state, shared, rate, min(passes, _ROUND)))[0])
-        loss = float(judge(exam, state)["loss"][marked].mean())
+        state = dict(run_to_end(cloner.fit(state, shared, rate, passes))[0])
+        loss = float(predict(test, state)["loss"][scored].mean())
         best, least, stale = (state, loss, 0) if loss < least else (best, least, stale + 1)
-        if stale >= _PATIENCE and (state[steps] >= _LEAST_STEPS or not layouts.memory_size):
+        long_enough = not layouts.memory_size or state["cloning_adam.count"] >= _LEAST_UPDATES
+        if stale >= _PATIENCE and long_enough:
             break
     if not math.isfinite(least):
         raise PlaysmithError(
@@ -110,32 +106,29 @@ def fit_student(
         )
     state = {name: best[name] for name in trainer.learned.state}
     if spec.actions.continuous:
-        raw = _SPREAD if student.algorithm.squashed else 3 * _SPREAD
+        raw = _FINAL_SIGMA if behavior.algorithm.squashed else 3 * _FINAL_SIGMA
         state["model.actor.head.log_sigma"] = np.full(spec.actions.continuous, math.log(raw), "f4")
     trainer.adopt(trainer.learned._replace(state=state, normalizer=normalizer))
-    return judge
+    return predict
 
 
-def compare(spec: ActionSpec, shown: Rollout, guesses: Arrays, held: Array) -> dict[str, Any]:
-    """On the `held` rows: the clone, beside the other rows' commonest choice and mean value."""
-    lessons, exam = shown.has_next & ~held, shown.has_next & held
-    continuous, discrete = shown.columns["continuous"], shown.columns["discrete"]
-    report: dict[str, Any] = {"trained_on": int(lessons.sum()), "held_out": int(exam.sum())}
-    counts = [np.bincount(discrete[lessons, b], minlength=n) for b, n in enumerate(spec.branches)]
-    commonest = best_allowed(
-        spec, np.concatenate([[], *counts])[None], shown.columns["action_masks"][exam]
-    )
-    right = (
-        np.mean(each == discrete[exam], axis=0)
-        for each in (guesses["best_discrete"][exam], commonest)
-    )
+def compare(spec: ActionSpec, demos: Rollout, predicted: Arrays, held: Array) -> dict[str, Any]:
+    """Score the predictions on the `held` rows, beside the others' commonest or mean action."""
+    training, test = demos.has_next & ~held, demos.has_next & held
+    continuous, discrete = demos.columns["continuous"], demos.columns["discrete"]
+    report: dict[str, Any] = {"trained_on": int(training.sum()), "held_out": int(test.sum())}
+    counts = [np.bincount(discrete[training, b], minlength=n) for b, n in enumerate(spec.branches)]
+    masks = demos.columns["action_masks"][test]
+    commonest = best_allowed(spec, np.concatenate([[], *counts])[None], masks)
+    choices = predicted["best_discrete"][test], commonest
+    right = (np.mean(each == discrete[test], axis=0) for each in choices)
     report["branches"] = [
         {"accuracy": float(ours), "baseline": float(plain)}
         for ours, plain in zip(*right, strict=True)
     ]
     if spec.continuous:
-        guessed = guesses["best_continuous"][exam], continuous[lessons].mean(axis=0)
-        ours, plain = (float(np.mean((each - continuous[exam]) ** 2)) for each in guessed)
+        guessed = predicted["best_continuous"][test], continuous[training].mean(axis=0)
+        ours, plain = (float(np.mean((each - continuous[test]) ** 2)) for each in guessed)
         report["continuous"] = {"squared_error": ours, "baseline": plain}
     return report
 
@@ -143,14 +136,14 @@ def compare(spec: ActionSpec, shown: Rollout, guesses: Arrays, held: Array) -> d
 def clone(
     settings: RunSettings, recordings: list[Recording], folder: RunFolder, seed: int
 ) -> tuple[str, dict[str, Any]]:
-    """The behavior's name, and how it does on held-out steps."""
-    student, rng = make_student(settings, recordings[0], seed), np.random.default_rng(seed)
-    name, spec = student.trainer.behavior, student.trainer.spec
-    student.export()
-    shown = without_repeated_files(demonstrations(recordings, name, spec), recordings)
-    held = hold_out(shown, rng)
-    report = compare(spec.actions, shown, fit_student(student, shown, held, rng)(shown), held)
-    report["held_out_copies"] = copies = held_out_copies(shown, held)
+    """Train and write a run. Returns the behavior's name, and its scores on held-out steps."""
+    behavior, rng = make_student(settings, recordings[0], seed), np.random.default_rng(seed)
+    name, spec = behavior.name, behavior.trainer.spec
+    behavior.export()
+    demos = without_repeated_files(demonstrations(recordings, name, spec), recordings)
+    held = hold_out(demos, rng)
+    report = compare(spec.actions, demos, fit_student(behavior, demos, held, rng)(demos), held)
+    report["held_out_copies"] = copies = held_out_copies(demos, held)
     if copies:
         _log.warning(
             f"The recordings repeat the same episodes, so {copies:,} of the {report['held_out']:,} "
@@ -160,6 +153,6 @@ def clone(
 
     folder.move_aside()
     folder.write_configuration(settings)
-    folder.write_checkpoint({"behaviors": {name: student.save()}, "game": None, "seed": seed}, 0)
-    folder.write_model(name, student.export(), 0, 0)
+    folder.write_checkpoint({"behaviors": {name: behavior.save()}, "game": None, "seed": seed}, 0)
+    folder.write_model(name, behavior.export(), 0, 0)
     return name, report | {"model": folder.model(name)}

@@ -18,6 +18,7 @@ _UNITS = {"low": "continuous_low", "high": "continuous_high", "starts": "discret
 
 
 def describe(path: Path) -> dict[str, Any]:
+    """The facts about a file or folder, ready for JSON."""
     if is_bundle(path):
         bundle = Bundle(path)
         about = {"trainer_type": bundle.settings.trainer_type, "step": bundle.learned["step"]}

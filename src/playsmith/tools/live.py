@@ -15,7 +15,9 @@ from playsmith.runtime.policy import OnnxPolicy
 
 
 class Evaluation(NamedTuple):
-    steps: int  # learned from in this rehearsal
+    """The bundle's score at one point in its learning."""
+
+    steps: int  # learned from since the command began
     mean_reward: float
 
 
@@ -29,7 +31,7 @@ def learn_live(
     episodes: int,
     seed: int,
 ) -> Iterator[Evaluation]:
-    """The bundle's state is saved before each evaluation, and after Ctrl-C."""
+    """Learn, and yield a score `every` so many steps. It saves before each, and after Ctrl-C."""
     live = LiveTrainer(bundle.behavior, bundle, np.random.default_rng([seed, 2]))
     start, scored = live.trainer.step, 0
     with Interrupts() as interrupts:

@@ -21,24 +21,23 @@ from playsmith.results.folder import RunFolder
 from playsmith.storage import is_used, user_path, write_atomically
 
 _log = logging.getLogger(__name__)
-_LOOKS = 5  # evaluations in a trial, unless the config has its own
+_EVALUATIONS = 5  # evaluations in a trial, unless the config has its own
 
 
-class _Trials:
-    """The worker's end. Training runs in a thread, which waits after each evaluation."""
+class _TrialWorker:
+    """Runs trials in a worker process, in a thread that waits after each evaluation."""
 
     def begin(self, config: dict[str, Any]) -> None:
-        self._news: SimpleQueue[Any] = SimpleQueue()
+        self._scores: SimpleQueue[float | Exception | None] = SimpleQueue()
         self._go_on: SimpleQueue[bool] = SimpleQueue()
         threading.Thread(target=self._train, args=[config], daemon=True).start()
 
     def next_score(self, go_on: bool) -> float | None:
-        """None once the trial has ended."""
+        """Let the trial go on, or end it. Returns its next score, or None once it has ended."""
         self._go_on.put(go_on)
-        if isinstance(news := self._news.get(), Exception):
-            raise news
-        score: float | None = news
-        return score
+        if isinstance(sent := self._scores.get(), Exception):
+            raise sent
+        return sent
 
     def close(self) -> None:
         pass
@@ -47,7 +46,7 @@ class _Trials:
         from playsmith.runner.start import run_training
 
         def report(scores: dict[str, float]) -> None:
-            self._news.put(statistics.fmean(scores.values()))
+            self._scores.put(statistics.fmean(scores.values()))
             if not self._go_on.get():
                 raise KeyboardInterrupt
 
@@ -55,12 +54,13 @@ class _Trials:
             self._go_on.get()
             with tempfile.TemporaryDirectory() as folder:
                 run_training(load_config(config, results_dir=folder), None, None, on_scores=report)
-            self._news.put(None)
+            self._scores.put(None)
         except Exception as error:
-            self._news.put(error)
+            self._scores.put(error)
 
 
 def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
+    """Search until the study has so many trials, and write the best one's config."""
     try:
         import optuna
         from optuna.storages import journal as journals
@@ -68,6 +68,7 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
         raise PlaysmithError("A sweep needs Optuna. Run `pip install optuna`.") from None
     flags, env = settings.checkpoint_settings, settings.env_settings
     base = _base_config(settings)
+    space = {key: _distribution(base, key, given) for key, given in settings.sweep.items()}
     folder = RunFolder(user_path(flags.results_dir) / flags.run_id)
     journal, best = folder.path / "sweep.log", folder.path / "best.yaml"
     if is_used(folder.path) and not (flags.resume and journal.exists()):
@@ -83,7 +84,6 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
         journal.with_suffix(".log.lock").unlink(missing_ok=True)  # left by a sweep that was killed
         lock = journals.JournalFileOpenLock(str(journal))  # the default needs symbolic links
         storage = journals.JournalStorage(journals.JournalFileBackend(str(journal), lock))
-        space = _search_space(settings, base)
         if optuna.get_all_study_names(storage):
             earlier = optuna.load_study(study_name="sweep", storage=storage).trials
             _require_same_space(space, earlier, folder)
@@ -94,15 +94,14 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
             load_if_exists=True,
             pruner=optuna.pruners.MedianPruner(n_startup_trials=4, n_warmup_steps=1),
         )
-        study.sampler = optuna.samplers.TPESampler(
-            seed=(max(0, env.seed) + len(study.trials)) % 2**31
-        )
+        seed = (max(0, env.seed) + len(study.trials)) % 2**31
+        study.sampler = optuna.samplers.TPESampler(seed=seed)
         for unfinished in study.get_trials(states=[states.RUNNING]):
             study.tell(unfinished.number, state=states.FAIL)
         done = len(study.get_trials(states=[states.COMPLETE, states.PRUNED]))
         if done >= trials:
             _log.warning(f"The sweep already has {done} trials. For more, raise --trials.")
-        _Search(study, states, settings, base, space).run(trials - done)
+        _Search(study, states, base, space).run(trials - done, max(1, env.workers), env.ray)
         if not study.get_trials(states=[states.COMPLETE]):
             raise PlaysmithError("No trial reached an evaluation. The warnings above say why.")
         chosen = with_values(settings.to_json(), study.best_params)
@@ -113,7 +112,7 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
 
 
 def _base_config(settings: RunSettings) -> dict[str, Any]:
-    """What every trial starts from. Each range's ends are checked before any trains."""
+    """The config that every trial starts from."""
     env = settings.env_settings
     if not settings.sweep:
         raise PlaysmithError(
@@ -128,44 +127,35 @@ def _base_config(settings: RunSettings) -> dict[str, Any]:
     base = replace(settings, env_settings=alone).to_json()
     base["checkpoint_settings"] |= {"resume": False}
     for block in behavior_blocks(base):
-        block["evaluation"] = block["evaluation"] or {
-            "interval": max(1, block["max_steps"] // _LOOKS)
-        }
-    for key, given in settings.sweep.items():
-        for value in given if isinstance(given, tuple) else (given["min"], given["max"]):
-            try:
-                load_config(with_values(base, {key: value}))
-            except PlaysmithError as error:
-                raise PlaysmithError(f"In the sweep's {key}: {error}") from None
-        if not isinstance(given, tuple) and _look_up(base, key, given["min"]) is None:
-            raise PlaysmithError(f"The sweep's {key} is not a setting. Check its spelling.")
+        interval = max(1, block["max_steps"] // _EVALUATIONS)
+        block["evaluation"] = block["evaluation"] or {"interval": interval}
     return base
 
 
-def _look_up(base: dict[str, Any], key: str, value: float) -> Any:
-    """The value as the settings hold it, which tells whether it is a whole number."""
-    node: Any = behavior_blocks(load_config(with_values(base, {key: value})).to_json())[0]
-    for part in key.split("."):
-        node = (node or {}).get(part)
-    return node
-
-
-def _search_space(settings: RunSettings, base: dict[str, Any]) -> dict[str, Any]:
-    """Optuna's distribution for each key of the `sweep` block."""
+def _distribution(base: dict[str, Any], key: str, given: Any) -> Any:
+    """Optuna's form of a line of the `sweep` block. Each choice or end must be a valid setting."""
     from optuna import distributions
 
-    def distribution(key: str, given: Any) -> Any:
-        if isinstance(given, tuple):
-            return distributions.CategoricalDistribution(given)
-        if isinstance(_look_up(base, key, given["min"]), int):
-            return distributions.IntDistribution(int(given["min"]), int(given["max"]), given["log"])
-        return distributions.FloatDistribution(given["min"], given["max"], given["log"])
-
-    return {key: distribution(key, given) for key, given in settings.sweep.items()}
+    values = given if isinstance(given, tuple) else (given["min"], given["max"])
+    try:
+        loaded = [load_config(with_values(base, {key: value})) for value in values]
+    except PlaysmithError as error:
+        raise PlaysmithError(f"In the sweep's {key}: {error}") from None
+    if isinstance(given, tuple):
+        return distributions.CategoricalDistribution(given)
+    # The value as the settings hold it tells whether it is a whole number.
+    setting: Any = behavior_blocks(loaded[0].to_json())[0]
+    for part in key.split("."):
+        setting = (setting or {}).get(part)
+    if setting is None:
+        raise PlaysmithError(f"The sweep's {key} is not a setting. Check its spelling.")
+    if isinstance(setting, int):
+        return distributions.IntDistribution(int(given["min"]), int(given["max"]), given["log"])
+    return distributions.FloatDistribution(given["min"], given["max"], given["log"])
 
 
 def _require_same_space(space: dict[str, Any], trials: list[Any], folder: RunFolder) -> None:
-    """Optuna lets a range's ends move, but not its scale or a list of choices."""
+    """Refuse to resume with another scale or list of choices. A range's ends may move."""
     from optuna.distributions import check_distribution_compatibility
 
     earlier = {key: each for trial in trials for key, each in trial.distributions.items()}
@@ -188,34 +178,28 @@ def _as_written(distribution: Any) -> str:
 
 
 class _Search:
-    def __init__(
-        self,
-        study: Any,
-        states: Any,
-        settings: RunSettings,
-        base: dict[str, Any],
-        space: dict[str, Any],
-    ) -> None:
-        self._space = space
-        self._study, self._states, self._settings, self._base = study, states, settings, base
+    """Hands a study's trials to workers, with a thread for each worker."""
+
+    def __init__(self, study: Any, states: Any, base: dict[str, Any], space: dict[str, Any]):
+        self._study, self._states, self._base, self._space = study, states, base, space
         self._asking = threading.Lock()
         self._left = 0
         self._stopped = False
 
-    def run(self, trials: int) -> None:
-        self._left, count = trials, max(1, self._settings.env_settings.workers)
-        with ThreadPoolExecutor(count) as threads:
+    def run(self, trials: int, workers: int, ray: str | None) -> None:
+        self._left = trials
+        with ThreadPoolExecutor(workers) as threads:
             try:
-                for each in [threads.submit(self._work) for _ in range(min(count, trials))]:
+                for each in [threads.submit(self._work, ray) for _ in range(min(workers, trials))]:
                     each.result()
             except KeyboardInterrupt:
                 _log.info("Stopping at the next evaluation. --resume goes on with the sweep.")
             finally:
                 self._stopped = True
 
-    def _work(self) -> None:
+    def _work(self, ray: str | None) -> None:
         while self._left > 0 and not self._stopped:
-            with closing(remote.start(_Trials, self._settings.env_settings.ray)) as worker:
+            with closing(remote.start(_TrialWorker, ray)) as worker:
                 # A process is kept for several trials, but what XLA compiles is never freed.
                 for _ in range(8):
                     if not ((trial := self._ask()) and self._try(trial, worker)):
@@ -229,7 +213,7 @@ class _Search:
             return self._study.ask(self._space)
 
     def _try(self, trial: Any, worker: remote.Remote) -> bool:
-        """False if the worker was lost."""
+        """Run a trial, and tell the study how it went. False if the worker was lost."""
         scores: list[float] = []
         go_on = True
         try:
@@ -247,16 +231,12 @@ class _Search:
         if go_on:
             self._study.tell(trial, scores[-1])
         else:
-            self._study.tell(
-                trial, state=self._states.FAIL if self._stopped else self._states.PRUNED
-            )
+            state = self._states.FAIL if self._stopped else self._states.PRUNED
+            self._study.tell(trial, state=state)
         values = ", ".join(
-            f"{key.rpartition('.')[2]} {value:.3g}"
-            if isinstance(value, float)
-            else f"{key.rpartition('.')[2]} {value}"
+            f"{key.rpartition('.')[2]} {value:{'.3g' if isinstance(value, float) else ''}}"
             for key, value in trial.params.items()
         )
-        print(
-            f"Trial {trial.number}: {scores[-1]:.3f}{'' if go_on else ', cut short'} with {values}"
-        )
+        cut = "" if go_on else ", cut short"
+        print(f"Trial {trial.number}: {scores[-1]:.3f}{cut} with {values}")
         return True

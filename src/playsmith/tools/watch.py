@@ -16,6 +16,7 @@ from playsmith.steps.batches import best_allowed
 
 
 def pictures(game: Environment, steps: Iterable[object]) -> Iterator[Array]:
+    """The game's picture after each of its steps."""
     if game.shows_itself:
         raise PlaysmithError(
             "A Unity game draws in its own window, and Playsmith gets no pictures from it. Use "
@@ -32,9 +33,10 @@ def pictures(game: Environment, steps: Iterable[object]) -> Iterator[Array]:
 
 
 def keyboard(game: Environment) -> PlayerFor:
-    """For an open window. Arrows and then WASD give continuous values; rows of keys, branches.
+    """A player that reads the keys of an open window.
 
-    A branch takes choice 0 unless a key is held: 1 to 9, then Z to M, then space for a third.
+    The arrows and then WASD give continuous values. A branch takes choice 0 unless a key is held: 1
+    to 9 for the first, Z to M for the second, and space for a third.
     """
 
     def find_player(behavior: str) -> Decide:
@@ -46,18 +48,15 @@ def keyboard(game: Environment) -> PlayerFor:
 
         def decide(steps: Steps) -> Actions:
             held, mask = pygame.key.get_pressed(), steps.decisions.mask
-            continuous, wishes = (
-                np.zeros((len(mask), spec.continuous), np.float32),
-                np.zeros(mask.shape),
-            )
+            continuous = np.zeros((len(mask), spec.continuous), np.float32)
+            pressed = np.zeros(mask.shape)
             for column, (less, more) in zip(continuous.T, axes, strict=False):
                 column[:] = held[more] - held[less]
             for index, branch in enumerate(spec.branch_slices):
-                for choice, key in zip(
-                    range(branch.start + 1, branch.stop), rows.get(index, b""), strict=False
-                ):
-                    wishes[:, choice] = held[key]
-            return Actions(continuous, best_allowed(spec, wishes, mask))
+                choices = range(branch.start + 1, branch.stop)
+                for choice, key in zip(choices, rows.get(index, b""), strict=False):
+                    pressed[:, choice] = held[key]
+            return Actions(continuous, best_allowed(spec, pressed, mask))
 
         return decide
 
@@ -74,7 +73,7 @@ def encode_gif(frames: Iterable[Array], frames_per_second: float) -> bytes:
 
 
 def show_window(frames: Iterable[Array], title: str, frames_per_second: float) -> None:
-    """Until the frames run out, the window is closed, or Escape is pressed."""
+    """Show frames until they run out, the window is closed, or Escape is pressed."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         import pygame

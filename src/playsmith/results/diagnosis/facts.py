@@ -16,7 +16,6 @@ from playsmith.results.tensorboard import EVENT_FILES, TAGS, read_events
 from playsmith.settings.behavior import TrainerSettings
 
 TIME_PARTS = "game", "transport", "acting", "learning", "evaluating", "saving"
-LESSON_TAG = "Environment/Lesson Number/"
 
 
 class Sample(NamedTuple):
@@ -56,6 +55,11 @@ class BehaviorFacts:
         return own or self.saved_rewards
 
     @property
+    def reward_samples(self) -> list[dict[int, Sample]]:
+        """The samples behind the curve of its own reward, and behind its group's."""
+        return [self.samples.get(TAGS[name], {}) for name in ("reward", "group_reward")]
+
+    @property
     def saved_rewards(self) -> dict[int, float]:
         """The mean reward of the latest episodes, at each checkpoint."""
         saved = ((each["steps"], each["reward"]) for each in self.status.get("checkpoints", ()))
@@ -89,15 +93,9 @@ def read_facts(path: Path) -> RunFacts:
         bool(recorded) or all(_saved_steps(each.status) >= each.steps for each in behaviors)
     )
     timers = _read_json(folder.logs / "timers.json").get("children", {}) if timed else {}
-    return RunFacts(
-        folder,
-        settings,
-        behaviors,
-        state,
-        recorded.get("error"),
-        recorded.get("non_finite", False),
-        {part: float(timers[part]["total"]) for part in TIME_PARTS if part in timers},
-    )
+    seconds = {part: float(timers[part]["total"]) for part in TIME_PARTS if part in timers}
+    error, non_finite = recorded.get("error"), recorded.get("non_finite", False)
+    return RunFacts(folder, settings, behaviors, state, error, non_finite, seconds)
 
 
 def _behaviors(
@@ -113,16 +111,9 @@ def _behaviors(
         curves, samples = _read_curves(place)
         own, saved = counts.get(name, {}), status.get(name, {})
         steps = max([own.get("steps", 0), _saved_steps(saved), *map(max, curves.values())])
-        yield BehaviorFacts(
-            name,
-            settings.behaviors.get(name, settings.default_settings),
-            steps,
-            curves,
-            samples,
-            own.get("gradient_steps"),
-            observed.get(name, {}),
-            saved,
-        )
+        block = settings.behaviors.get(name, settings.default_settings)
+        updates, seen = own.get("gradient_steps"), observed.get(name, {})
+        yield BehaviorFacts(name, block, steps, curves, samples, updates, seen, saved)
 
 
 def _saved_steps(status: dict[str, Any]) -> int:

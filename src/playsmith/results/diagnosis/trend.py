@@ -1,4 +1,4 @@
-"""Tells a change in a behavior's score from its noise."""
+"""Finds the trend of a behavior's score, telling a real change from noise."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from playsmith.results.diagnosis.facts import BehaviorFacts
-from playsmith.results.tensorboard import TAGS
 from playsmith.trainers.trainer import RECENT_EPISODES
 
 Shape = Literal["learned", "still rising", "flat", "collapsed"]
-_LEAST_EPISODES = 10  # in a stretch of the curve
+_LEAST_EPISODES = 10  # in a window of the curve
 _LEAST_CHANGE = 0.25  # of the spread between episodes
 _RISE, _LATE_RISE, _FALL = 3.0, 2.0, 3.5  # standard errors
 _LATE_SHARE, _FALL_SHARE, _UNSTABLE_FALL_SHARE = 0.1, 0.5, 0.1  # of the whole gain
@@ -19,6 +18,8 @@ _ELO_NOISE = 10.0  # how far a rating wanders among equals, at one point a game
 
 
 class Point(NamedTuple):
+    """A behavior's score at one step."""
+
     step: int
     score: float
     episodes: float = 0  # 0 if the run does not say
@@ -26,6 +27,8 @@ class Point(NamedTuple):
 
 
 class Trend(NamedTuple):
+    """The shape of a score curve, with its level at the start and at the end."""
+
     shape: Shape
     start: float
     end: float
@@ -34,15 +37,14 @@ class Trend(NamedTuple):
 
 
 def score_points(behavior: BehaviorFacts) -> list[Point]:
-    """Its rating under self-play, where the reward stays level, and otherwise its reward."""
+    """A behavior's rating under self-play, where the reward stays level, or else its reward."""
     if ratings := behavior.curve("elo"):
         rules = behavior.settings and behavior.settings.self_play
         first = [Point(0, rules.initial_elo)] if rules else []
         return first + [Point(*each) for each in ratings.items()]
-    samples = [behavior.samples.get(TAGS[name], {}) for name in ("reward", "group_reward")]
     points = []
     for step, reward in behavior.rewards.items():
-        known = [each[step] for each in samples if step in each]
+        known = [each[step] for each in behavior.reward_samples if step in each]
         size = max((each.size for each in known), default=0)
         points.append(Point(step, reward, size, sum(each.variance for each in known)))
     latest = behavior.saved_rewards.get(behavior.steps)
@@ -54,13 +56,13 @@ def score_points(behavior: BehaviorFacts) -> list[Point]:
 
 
 def find_trend(points: Sequence[Point], *, rating: bool = False, unstable: bool = False) -> Trend:
-    """Of two points or more. A smaller fall counts if the updates are known to be `unstable`."""
-    curve, count = _Curve(points, rating), len(points)
+    """The trend of two points or more. A smaller fall counts if the updates are `unstable`."""
+    curve, count = _ScoreCurve(points, rating), len(points)
     width = max(1, count // 4)
-    starts = [curve.stretch(0, size) for size in range(1, width + 1)]
-    ends = [curve.stretch(count - size, count) for size in range(1, width + 1)]
+    starts = [curve.window(0, size) for size in range(1, width + 1)]
+    ends = [curve.window(count - size, count) for size in range(1, width + 1)]
     top = max(1, count // 8)
-    peak = max((curve.stretch(at, at + top) for at in range(count - top + 1)), key=curve.mean)
+    peak = max((curve.window(at, at + top) for at in range(count - top + 1)), key=curve.mean)
 
     def fall(end: range) -> float:
         return curve.mean(peak) - curve.mean(end)
@@ -87,7 +89,7 @@ def find_trend(points: Sequence[Point], *, rating: bool = False, unstable: bool 
         return trend("flat", starts[-1], ends[-1])
     start, end = rises[0]
     gain, last = curve.mean(end) - curve.mean(start), ends[-1]
-    before = curve.stretch(max(0, last.start - len(last)), max(1, last.start))
+    before = curve.window(max(0, last.start - len(last)), max(1, last.start))
     rising = (
         count > 2
         and points[-1].score != points[-2].score
@@ -97,8 +99,8 @@ def find_trend(points: Sequence[Point], *, rating: bool = False, unstable: bool 
     return trend("still rising" if rising else "learned", start, end, gain > curve.spread(end))
 
 
-class _Curve:
-    """Compares stretches of a curve, each of which is a range of its points."""
+class _ScoreCurve:
+    """Compares windows of a curve, each of which is a range of its points."""
 
     def __init__(self, points: Sequence[Point], rating: bool) -> None:
         _, self._scores, episodes, self._variances = np.array(points, np.float64).T
@@ -115,8 +117,8 @@ class _Curve:
             unknown = not (self._counted or rating)
             self._jitter = 0.03 * float(np.abs(self._scores).max()) * unknown
 
-    def stretch(self, first: int, stop: int) -> range:
-        """Widened, up to half the curve, until it has enough episodes to mean something."""
+    def window(self, first: int, stop: int) -> range:
+        """A range of points, widened up to half the curve until it has enough episodes."""
         count = len(self._scores)
         while (
             self._counted
@@ -130,12 +132,15 @@ class _Curve:
         return float(np.average(self._scores[at], weights=self._weights[at]))
 
     def spread(self, at: Sequence[int]) -> float:
-        """The standard deviation of all its episodes."""
+        """The standard deviation of the episodes at these points."""
         squares = self._variances[at] + (self._scores[at] - self.mean(at)) ** 2
         return math.sqrt(np.average(squares, weights=self._weights[at]))
 
     def exceeds(self, high: range, low: range, errors: float, wanders: bool = False) -> bool:
-        """By so many standard errors. `wanders` also allows for the policy's ups and downs."""
+        """Whether `high` is above `low` by so many standard errors.
+
+        `wanders` also allows for the policy's own ups and downs.
+        """
         error = least = 0.0
         if self._counted:
             spread = self.spread([*high, *low])

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 from playsmith.results.diagnosis.causes import RULES, actions_at_limits, first_cause, huge_inputs
 from playsmith.results.diagnosis.evidence import Cause, Evidence
 from playsmith.results.diagnosis.facts import BehaviorFacts, RunFacts
-from playsmith.results.diagnosis.progress import Progress, find_progress
+from playsmith.results.diagnosis.score_summary import ScoreSummary, summarize_score
 from playsmith.results.diagnosis.trend import Shape
 
-UpdateResult = Shape | Literal["stopped", "unfinished"]
+Outcome = Shape | Literal["stopped", "unfinished"]
 _GAME_BOUND = 0.7  # of the time
 _EARLY = 0.25  # of max_steps, before which a level score is no failure
 _ENDINGS = {
@@ -23,8 +23,10 @@ _ENDINGS = {
 
 
 class Verdict(NamedTuple):
+    """Whether a behavior learned, and what held it back."""
+
     behavior: str  # empty if the run has none yet
-    outcome: UpdateResult
+    outcome: Outcome
     summary: str
     cause: Cause | None = None
     warnings: tuple[str, ...] = ()  # what else may have held it back
@@ -41,19 +43,21 @@ class Verdict(NamedTuple):
 
 
 def diagnose(run: RunFacts) -> list[Verdict]:
+    """A verdict on each behavior, or one on the run if it has no behavior yet."""
     if run.behaviors:
-        return [_judge(run, each) for each in run.behaviors]
+        return [_diagnose_behavior(run, each) for each in run.behaviors]
     if run.state == "failed":
         return [Verdict("", "stopped", f"An error ended it before its first step: {run.error}")]
     return [Verdict("", "unfinished", "The run has no curves or logs of training to go by.")]
 
 
 def findings(run: RunFacts, verdicts: list[Verdict]) -> list[str]:
-    """The verdicts, and then the remarks."""
+    """The verdicts and then the remarks, as lines of text."""
     return [*map(str, verdicts), *remarks(run, verdicts)]
 
 
 def remarks(run: RunFacts, verdicts: list[Verdict]) -> Iterator[str]:
+    """What is worth saying beside the verdicts: sensor warnings, and a slow game."""
     for verdict in verdicts:
         yield from (f"{verdict.behavior}: {warning}" for warning in verdict.warnings)
     total = sum(run.seconds.values())
@@ -64,13 +68,13 @@ def remarks(run: RunFacts, verdicts: list[Verdict]) -> Iterator[str]:
         )
 
 
-def _judge(run: RunFacts, behavior: BehaviorFacts) -> Verdict:
-    progress, settings = find_progress(run, behavior), behavior.settings
-    ended, shape = _has_ended(run, behavior), progress.shape
+def _diagnose_behavior(run: RunFacts, behavior: BehaviorFacts) -> Verdict:
+    score, settings = summarize_score(run, behavior), behavior.settings
+    ended, shape = _has_ended(run, behavior), score.shape
     at = f"{behavior.steps:,}" + (f" of {settings.max_steps:,}" if settings else "")
     # With several behaviors, the error names the one whose update it was.
     diverged = run.non_finite and (not run.behaviors[1:] or repr(behavior.name) in str(run.error))
-    outcome: UpdateResult
+    outcome: Outcome
     if diverged:
         outcome = "stopped"
         summary = f"At step {at} an update gave numbers that are not finite."
@@ -78,9 +82,9 @@ def _judge(run: RunFacts, behavior: BehaviorFacts) -> Verdict:
         outcome, summary = "stopped", f"An error ended the run at step {at}: {run.error}"
     elif not ended:
         outcome = "collapsed" if shape == "collapsed" else "unfinished"
-        summary = f"{_ENDINGS.get(run.state, _ENDINGS['unknown']).format(at)} {progress.text}"
+        summary = f"{_ENDINGS.get(run.state, _ENDINGS['unknown']).format(at)} {score.text}"
     else:
-        outcome, summary = shape or "unfinished", progress.text
+        outcome, summary = shape or "unfinished", score.text
     if shape == "collapsed" and (best := run.folder.best_model(behavior.name)).is_file():
         summary += f" Its best policy is kept as {best.name}."
     if not settings or (outcome == "stopped" and not diverged):
@@ -89,27 +93,27 @@ def _judge(run: RunFacts, behavior: BehaviorFacts) -> Verdict:
     had_time = ended or behavior.steps > _EARLY * settings.max_steps
     level = shape == "flat" or (bool(behavior.curves) and not behavior.rewards)
     failed = diverged or shape == "collapsed" or (level and had_time)
-    weak = failed or (had_time and shape is not None and not progress.clear)
+    weak = failed or (had_time and shape is not None and not score.clear)
     evidence = Evidence(behavior, settings, failed, weak)
     if diverged:
         too_large = "The network's numbers grew without bound, as they do when updates are large."
-        rate = settings.hyperparameters.learning_rate
-        usual = type(settings.hyperparameters)().learning_rate
+        rate = min(evidence.defaults.learning_rate, evidence.hyper.learning_rate / 3)
         cause: Cause | None = first_cause(evidence, (huge_inputs,))
-        cause = cause or evidence.blame("learning_rate", "lower", too_large, min(usual, rate / 3))
+        cause = cause or evidence.blame("learning_rate", "lower", too_large, rate)
     else:
         rules = tuple(x for x in RULES if x is not actions_at_limits or shape != "collapsed")
-        cause = first_cause(evidence, rules) or progress.stuck
+        cause = first_cause(evidence, rules) or score.stuck
         if ended and (evidence.never_updated or (cause and level)):
             outcome = "flat"  # whatever chance made of its curve
         elif cause and outcome in ("learned", "still rising"):
             summary += " But something is holding it back."
-        cause = cause or _general_advice(run, evidence, progress, outcome)
+        cause = cause or _general_advice(run, evidence, score, outcome)
     warnings = (x for x in evidence.sensor_warnings if weak and not (cause and x in cause.text))
     return Verdict(behavior.name, outcome, summary, cause, tuple(warnings))
 
 
 def _has_ended(run: RunFacts, behavior: BehaviorFacts) -> bool:
+    """Whether its training is complete. Without a recorded state, its steps or score tell."""
     settings = behavior.settings
     if run.state != "unknown" or not settings:
         return run.state == "finished"
@@ -120,23 +124,15 @@ def _has_ended(run: RunFacts, behavior: BehaviorFacts) -> bool:
 
 
 def _general_advice(
-    run: RunFacts, evidence: Evidence, progress: Progress, outcome: UpdateResult
+    run: RunFacts, evidence: Evidence, score: ScoreSummary, outcome: Outcome
 ) -> Cause | None:
-    """For when no rule has found a cause."""
+    """The advice to give when no rule has found a cause."""
     settings = evidence.settings
     if outcome == "still rising" and evidence.facts.steps >= settings.max_steps:
         return evidence.blame("max_steps", "raise", "With --resume, it would likely gain more.")
     if outcome == "collapsed":
         found = "No figure shows why. Updates that are too large are the usual reason."
         return evidence.blame("learning_rate", "lower", found)
-    if outcome == "flat" and (
-        settings.init_path or run.settings.checkpoint_settings.initialize_from
-    ):
-        text = (
-            "It started from trained weights, and may have had nothing left to gain. If this "
-            "score is too low, check that the game rewards better play."
-        )
-        return Cause("rewards", "check", text)
     if outcome == "flat":
         text = (
             "No setting stands out. Check that the rewards follow from what the agent does, and "
@@ -144,8 +140,13 @@ def _general_advice(
             "a curriculum, curiosity or recordings, or raise max_steps. If this is already a "
             "good score, it learned before the first summary, and a lower summary_freq shows how."
         )
+        if settings.init_path or run.settings.checkpoint_settings.initialize_from:
+            text = (
+                "It started from trained weights, and may have had nothing left to gain. If this "
+                "score is too low, check that the game rewards better play."
+            )
         return Cause("rewards", "check", text)
-    if progress.shape is None and _has_ended(run, evidence.facts):
+    if score.shape is None and _has_ended(run, evidence.facts):
         found = "It ended with too few points on its curve to show a trend."
         if settings.summary_freq > settings.max_steps / 10:
             return evidence.blame("summary_freq", "lower", found, max(1, settings.max_steps // 20))

@@ -21,7 +21,7 @@ def chart(
     note: str = "",
     may_be_log: bool = False,
 ) -> str:
-    """`lines` has the points of each run, by its place in `names`."""
+    """One chart, as a `<figure>`. `lines` has the points of each run, by its place in `names`."""
     finite = {n: [(x, y) for x, y in each.items() if math.isfinite(y)] for n, each in lines.items()}
     if not (points := [point for each in finite.values() for point in each]):
         return ""
@@ -88,6 +88,7 @@ def ticks(low: float, high: float, *, whole: bool = False) -> list[float]:
 
 
 def label(value: float) -> str:
+    """A short label for a value on an axis, such as 20k."""
     for size, letter in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if size <= abs(value) < 1000 * size:
             return f"{value / size:.5g}{letter}"

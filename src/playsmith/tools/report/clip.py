@@ -15,7 +15,7 @@ _STEPS = 120
 
 
 def make_clip(run: RunFacts) -> bytes | None:
-    """A GIF. Whatever goes wrong in the game costs only the clip."""
+    """A GIF of the run's policy, or None: whatever goes wrong in the game costs only the clip."""
     if is_unity(run.settings.env_settings.env_path):
         return None
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from playsmith.results.diagnosis.evidence import number
 from playsmith.results.diagnosis.facts import TIME_PARTS, BehaviorFacts, RunFacts
-from playsmith.results.diagnosis.verdict import Verdict, diagnose, remarks
+from playsmith.results.diagnosis.verdict import diagnose, remarks
 from playsmith.results.tensorboard import TAGS
 from playsmith.tools.report.charts import chart, run_key
 from playsmith.tools.report.clip import make_clip
@@ -62,6 +62,7 @@ _SPIKY = "Losses/", TAGS["kl"], TAGS["continuous_temperature"], TAGS["discrete_t
 
 
 def make_page(runs: Sequence[RunFacts], *, clips: bool) -> str:
+    """The report on some runs, as HTML."""
     names = [run.folder.path.resolve().name for run in runs]
     if len(set(names)) < len(names):
         names = [str(run.folder.path) for run in runs]
@@ -84,7 +85,7 @@ def make_page(runs: Sequence[RunFacts], *, clips: bool) -> str:
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    """The header is text, and the cells are HTML. On a phone, each cell is shown by its label."""
+    """A table, from a header of text and cells of HTML. A phone shows each cell by its label."""
     labels = list(map(escape, header))
     lines = (
         "".join(f'<td data-label="{x}">{cell}</td>' for x, cell in zip(labels, row, strict=True))
@@ -96,22 +97,20 @@ def _table(header: list[str], rows: Iterable[list[str]]) -> str:
 
 def _findings(key: str, run: RunFacts) -> Iterator[str]:
     verdicts = diagnose(run)
-    yield from (_verdict(key, each) for each in verdicts)
+    for verdict in verdicts:
+        cause = f"<p>{escape(verdict.cause.text)}</p>" if verdict.cause else ""
+        yield (
+            f'<article class="{verdict.outcome.replace(" ", "-")}">'
+            f'<p class="legend">{key}<b>{escape(verdict.behavior)}</b></p>'
+            f"<h3>{verdict.outcome.capitalize()}</h3><p>{escape(verdict.summary)}</p>{cause}"
+            "</article>"
+        )
     if items := "".join(f"<li>{key}{escape(text)}" for text in remarks(run, verdicts)):
         yield f"<ul>{items}</ul>"
 
 
-def _verdict(key: str, verdict: Verdict) -> str:
-    cause = f"<p>{escape(verdict.cause.text)}</p>" if verdict.cause else ""
-    return (
-        f'<article class="{verdict.outcome.replace(" ", "-")}">'
-        f'<p class="legend">{key}<b>{escape(verdict.behavior)}</b></p>'
-        f"<h3>{verdict.outcome.capitalize()}</h3><p>{escape(verdict.summary)}</p>{cause}</article>"
-    )
-
-
 def _results(behavior: BehaviorFacts) -> list[str]:
-    """Both rewards are points of one curve. The best model's score is shown if it is no such."""
+    """A behavior's row of results. The best model's score is shown unless it is a plain reward."""
     rewards, last, top, model = behavior.rewards, "", "", ""
     if rewards:
         step = max(reversed(rewards), key=rewards.__getitem__)
@@ -157,7 +156,7 @@ def _times(run: RunFacts) -> list[str]:
 
 
 def _settings(runs: Sequence[RunFacts], names: list[str]) -> Iterator[str]:
-    """A behavior's settings go under its name, wherever its config gave them."""
+    """The runs' settings. A behavior's go under its name, wherever its config gave them."""
     flat = []
     for run in runs:
         data = run.settings.to_json()
@@ -189,6 +188,7 @@ def _dotted(key: str) -> str:
 
 
 def _leaves(data: Any, path: str) -> Iterator[tuple[str, str]]:
+    """Each value in nested data, as text, with its dotted key."""
     if isinstance(data, dict | list | tuple):
         for key, value in data.items() if isinstance(data, dict) else enumerate(data):
             yield from _leaves(value, f"{path}.{key}" if path else str(key))

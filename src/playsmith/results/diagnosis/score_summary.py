@@ -4,25 +4,28 @@ from itertools import groupby
 from typing import NamedTuple
 
 from playsmith.results.diagnosis.evidence import Cause, is_unstable, number
-from playsmith.results.diagnosis.facts import LESSON_TAG, BehaviorFacts, RunFacts
+from playsmith.results.diagnosis.facts import BehaviorFacts, RunFacts
 from playsmith.results.diagnosis.trend import Point, Shape, Trend, find_trend, score_points
+from playsmith.results.tensorboard import LESSON_TAG
 
 _STUCK_SHARE = 1 / 3  # of the run, spent in one lesson without a gain
 
 
-class Progress(NamedTuple):
+class ScoreSummary(NamedTuple):
+    """The shape of a behavior's score, and a sentence that describes it."""
+
     shape: Shape | None  # None if there are too few points to tell
     text: str
     clear: bool = False  # as in `Trend`
     stuck: Cause | None = None  # the lesson that it does not pass
 
 
-def find_progress(run: RunFacts, behavior: BehaviorFacts) -> Progress:
+def summarize_score(run: RunFacts, behavior: BehaviorFacts) -> ScoreSummary:
     points, rating = score_points(behavior), bool(behavior.curve("elo"))
     measure = "rating against its earlier selves (ELO)" if rating else "mean reward"
     if len(points) < 2:
         seen = f"Its {measure} is {number(points[0].score)}, from one summary." if points else ""
-        return Progress(None, seen or "It has no reward to show.")
+        return ScoreSummary(None, seen or "It has no reward to show.")
 
     # Scores of different lessons cannot be compared.
     lessons = {
@@ -42,14 +45,14 @@ def find_progress(run: RunFacts, behavior: BehaviorFacts) -> Progress:
     )
     if not lessons:
         assert trend
-        return Progress(trend.shape, f"Its {measure} {_describe(trend)}.", trend.clear)
+        return ScoreSummary(trend.shape, f"Its {measure} {_describe(trend)}.", trend.clear)
 
     reached, curricula = lessons_at(points[-1]), run.settings.environment_parameters
     where = ", ".join(f"{at + 1} of {len(curricula[n])} of {n!r}" for n, at in reached.items())
     text = f"It reached lesson {where}"
     text += f", in which its {measure} {_describe(trend)}." if trend else "."
     if trend and trend.shape in ("collapsed", "still rising"):
-        return Progress(trend.shape, text, trend.clear)
+        return ScoreSummary(trend.shape, text, trend.clear)
     passed = (each.completion_criteria for n, at in reached.items() for each in curricula[n][:at])
     improved = any(each and each.measure == "reward" for each in passed) or any(
         each and each.shape in ("learned", "still rising") for each in (*earlier, trend)
@@ -65,10 +68,10 @@ def find_progress(run: RunFacts, behavior: BehaviorFacts) -> Progress:
                     f"environment_parameters.{name}, or put an easier lesson before it."
                 )
                 stuck = Cause(f"environment_parameters.{name}", "lower", advice)
-                return Progress("flat", text, stuck=stuck)
+                return ScoreSummary("flat", text, stuck=stuck)
     if improved:
-        return Progress("still rising" if waiting else "learned", text, clear=True)
-    return Progress("flat" if trend or any(earlier) else None, text)
+        return ScoreSummary("still rising" if waiting else "learned", text, clear=True)
+    return ScoreSummary("flat" if trend or any(earlier) else None, text)
 
 
 def _describe(trend: Trend) -> str:
