@@ -1,7 +1,6 @@
 """Builders that several test files share."""
 
 import os
-import struct
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from tensorboardX.proto.event_pb2 import Event
 
 import playsmith
 from playsmith.config import load_config
@@ -17,6 +15,7 @@ from playsmith.envs.opening import open_environment
 from playsmith.evaluation.episodes import episode_rewards
 from playsmith.evaluation.model_source import ModelSource
 from playsmith.evaluation.players import play
+from playsmith.results import tensorboard
 from playsmith.results.folder import RunFolder
 from playsmith.spec import ActionSpec, BehaviorSpec, ObservationSpec
 from playsmith.steps import StepsBuilder, random_actions
@@ -131,15 +130,10 @@ def read_curves(folder):
 def read_events(folder):
     """By tag, each point's step, time and value."""
     curves = {}
-    for path in sorted(Path(folder).glob("events.out.tfevents.*")):
-        data, at = path.read_bytes(), 0
-        while at < len(data):
-            (size,) = struct.unpack_from("<Q", data, at)
-            event = Event.FromString(data[at + 12 : at + 12 + size])
-            for value in event.summary.value:
-                point = event.step, event.wall_time, value.simple_value
-                curves.setdefault(value.tag, []).append(point)
-            at += size + 16
+    for event in tensorboard.read_events(Path(folder)):
+        for value in event.summary.value:
+            point = event.step, event.wall_time, value.simple_value
+            curves.setdefault(value.tag, []).append(point)
     return curves
 
 

@@ -146,11 +146,9 @@ def _play_side(
     def is_ours(team: Array) -> Array:
         return (team == teams[0]) != bool(side) if teams else np.zeros(len(team), bool)
 
-    def rows_of(steps: dict[str, Steps], ours: bool) -> dict[str, Steps]:
-        return {
-            name: Steps._make(take(rows, is_ours(rows.team) == ours) for rows in each)
-            for name, each in steps.items()
-        }
+    def rows_of(steps: Steps, ours: bool) -> Steps:
+        decisions, terminals = (is_ours(rows.team) == ours for rows in steps)
+        return Steps(take(steps.decisions, decisions), take(steps.terminals, terminals))
 
     def find_player(behavior: str) -> Decide:
         players: dict[int, Decide] = {}
@@ -172,7 +170,8 @@ def _play_side(
         seen = {team for each in steps.values() for rows in each for team in rows.team.tolist()}
         teams += sorted(seen - set(teams))
         before = len(board.scores)
-        board.include(rows_of(steps, True), rows_of(steps, False))
+        ours, theirs = ({n: rows_of(x, own) for n, x in steps.items()} for own in (True, False))
+        board.include(ours, theirs)
         waited = waited + 1 if len(board.scores) == before else 0
         if len(teams) < 2 and (len(board.scores) >= _GAMES_TO_APPEAR or waited > PATIENCE):
             raise PlaysmithError(

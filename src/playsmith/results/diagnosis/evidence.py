@@ -73,7 +73,7 @@ class Evidence:
         hyper, steps = self.hyper, self.settings.max_steps
         if self.on_policy:
             batches = max(1, hyper.buffer_size // hyper.batch_size)
-            return steps // hyper.buffer_size * hyper.num_epoch * batches
+            return float(steps // hyper.buffer_size * hyper.num_epoch * batches)
         return float(max(0, steps - hyper.warm_up) / hyper.steps_per_update)
 
     @property
