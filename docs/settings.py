@@ -7,7 +7,7 @@ from typing import Literal, get_args, get_origin
 
 from playsmith.config.json_schema import documented_field, schema_text
 from playsmith.config.run_settings import CheckpointSettings, DeviceSettings
-from playsmith.settings import algorithm_table, behavior, game, parameters
+from playsmith.settings import algorithm_table, behavior, game, hyperparameters, parameters
 
 LIMITS = {"gt": "over {:g}", "ge": "from {:g}", "le": "to {:g}", "multiple_of": "in steps of {}"}
 
@@ -41,6 +41,12 @@ def table(*only, **classes):
             [f"`{name}`" + " +" * ("own" in told), *defaults, allowed(field), told["about"]]
         )
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def hyperparameter_table(family):
+    """The keys of every algorithm in this family. Those with the same settings share a column."""
+    classes = dict.fromkeys(cls for cls in KINDS.values() if issubclass(cls, family))
+    return table(**{", ".join(k for k in KINDS if KINDS[k] is cls): cls for cls in classes})
 
 
 KINDS = {kind: entry.settings for kind, entry in algorithm_table.ALGORITHMS.items()}
@@ -91,15 +97,15 @@ A step is one decision by one agent.
 
 {table(behavior.TrainerSettings)}
 
-### `hyperparameters` of PPO and POCA
+### `hyperparameters` of on-policy algorithms
 
 The defaults of Playsmith's own keys give ML-Agents' behaviour, but for `normalize_before_update`.
 
-{table(KINDS["ppo"])}
+{hyperparameter_table(hyperparameters.RolloutSettings)}
 
-### `hyperparameters` of SAC, DQN and cloning
+### `hyperparameters` of algorithms with a replay buffer
 
-{table(**{kind: KINDS[kind] for kind in ("sac", "dqn", "cloning")})}
+{hyperparameter_table(hyperparameters.ReplaySettings)}
 
 ### `network_settings`
 

@@ -2,7 +2,7 @@
 
 import pytest
 from helpers import make_settings
-from test_settings import WITHOUT_EFFECT, make_config
+from test_setting_effects import WITHOUT_EFFECT, make_config
 
 SILENT = {"checkpoint_settings.train_model", "constant.seed", "poca.shared_critic"}
 OTHER_VALUES = {"normalize": True, "deterministic": True, "save_replay_buffer": False}
