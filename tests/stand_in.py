@@ -24,7 +24,7 @@ from playsmith.settings.parameters import Gaussian, MultiRange, Uniform
 from playsmith.steps import Actions
 from playsmith.steps.batches import take
 from playsmith.wire.messages import CLOSE, GO_ON, RESET, Answers, Envelope
-from playsmith.wire.writing import RecordWriter, encode_brain, nested, whole
+from playsmith.wire.writing import RecordWriter, bytes_field, encode_brain, int_field
 
 ECHO = "0a1b2c3d-0000-4000-8000-00000000ec40"  # a side channel that sends back what it gets
 
@@ -58,7 +58,9 @@ class StandIn:
         self.old = tuple(map(int, options.protocol.split("."))) < (1, 3)
 
     def exchange(self, from_game=b"", status=GO_ON):
-        request = nested(1, whole(1, status)) + (nested(2, from_game) if from_game else b"")
+        request = bytes_field(1, int_field(1, status)) + (
+            bytes_field(2, from_game) if from_game else b""
+        )
         reply = Envelope.FromString(self.call(request))
         if reply.header.status != GO_ON:
             raise QuitError
@@ -66,9 +68,13 @@ class StandIn:
 
     def run(self):
         options = self.options
-        flags = b"".join(whole(field, 1) for field in range(1, 8))
-        versions = nested(2, options.protocol.encode()) + nested(7, options.package.encode())
-        hello = self.exchange(nested(2, nested(1, b"StandIn") + versions + nested(8, flags))).hello
+        flags = b"".join(int_field(field, 1) for field in range(1, 8))
+        versions = bytes_field(2, options.protocol.encode()) + bytes_field(
+            7, options.package.encode()
+        )
+        hello = self.exchange(
+            bytes_field(2, bytes_field(1, b"StandIn") + versions + bytes_field(8, flags))
+        ).hello
         self.note(seed=hello.seed, areas=hello.areas, pid=os.getpid(), arguments=sys.argv[2:])
         steps = self.game.reset(hello.seed, self.listen(self.exchange().orders.side_channels))
         for count in range(1, sys.maxsize):
@@ -106,24 +112,32 @@ class StandIn:
                 if len(teams) > 1:
                     batches = [take(batch, batch.team == team) for batch in batches]
                     rows = decisions.team == team
-                records = [nested(1, each) for batch in batches for each in writer.records(batch)]
-                entries.append(nested(2, nested(1, key.encode()) + nested(2, b"".join(records))))
+                records = [
+                    bytes_field(1, each) for batch in batches for each in writer.records(batch)
+                ]
+                entries.append(
+                    bytes_field(2, bytes_field(1, key.encode()) + bytes_field(2, b"".join(records)))
+                )
                 asked[key] = behavior, rows
                 if key not in self.announced:
                     self.announced.add(key)
-                    brains.append(nested(5, self.brain(key, spec.actions)))
+                    brains.append(bytes_field(5, self.brain(key, spec.actions)))
         for name, summary in self.game.take_stats().items():
             how = AGGREGATIONS.index(summary.how)
             payload = struct.pack(f"<i{len(name)}sfi", len(name), name.encode(), summary.value, how)
             self.outbox += frame(STATS, payload)
-        report, self.outbox = b"".join(entries) + nested(3, self.outbox), b""
-        return nested(1, report) + (nested(2, b"".join(brains)) if brains else b""), asked
+        report, self.outbox = b"".join(entries) + bytes_field(3, self.outbox), b""
+        return bytes_field(1, report) + (bytes_field(2, b"".join(brains)) if brains else b""), asked
 
     def brain(self, key, actions):
         if not self.old:
             return encode_brain(key, actions)
         sizes = bytes(actions.branches or [actions.continuous])
-        return nested(3, sizes) + whole(6, bool(actions.continuous)) + nested(7, key.encode())
+        return (
+            bytes_field(3, sizes)
+            + int_field(6, bool(actions.continuous))
+            + bytes_field(7, key.encode())
+        )
 
     def actions(self, steps, asked, orders):
         batches = {

@@ -15,10 +15,10 @@ from test_adapters import FLAT, Counter
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
+from playsmith.envs.gym.pettingzoo import ParallelEnvironment
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import open_environment
 from playsmith.envs.opening_warnings import warn_once
-from playsmith.envs.pettingzoo import ParallelEnvironment
 from playsmith.evaluation.model_source import RANDOM, ModelSource
 from playsmith.evaluation.players import one_player, play
 from playsmith.runtime.policy import OnnxPolicy

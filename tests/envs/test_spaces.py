@@ -13,9 +13,9 @@ from test_adapters import FLAT, random_space
 from tiny_games import tiny_config
 
 from playsmith import PlaysmithError
+from playsmith.envs.gym.spaces import SpaceCodec
 from playsmith.envs.opening import open_environment
 from playsmith.envs.opening_warnings import warn_once
-from playsmith.envs.spaces import SpaceCodec
 from playsmith.spec import BehaviorSpec, ObservationSpec
 from playsmith.steps import Actions, random_actions
 

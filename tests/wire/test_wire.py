@@ -24,7 +24,7 @@ from playsmith.spec import ObservationSpec
 from playsmith.steps import Actions
 from playsmith.wire.messages import Answers, DemoRecord, Envelope, MalformedError, parse
 from playsmith.wire.sensors import Sensor
-from playsmith.wire.writing import RecordWriter, encode_answers, encode_brain, nested
+from playsmith.wire.writing import RecordWriter, bytes_field, encode_answers, encode_brain
 
 
 def recorded(shared, scene):
@@ -224,10 +224,14 @@ SPEC = make_spec(
 
 
 def request(*batches, spec=SPEC):
-    records = b"".join(nested(1, r) for batch in batches for r in RecordWriter(spec).records(batch))
-    report = nested(2, nested(1, b"A?team=2") + nested(2, records))
-    return nested(
-        2, nested(1, report) + nested(2, nested(5, encode_brain("A?team=2", spec.actions)))
+    records = b"".join(
+        bytes_field(1, r) for batch in batches for r in RecordWriter(spec).records(batch)
+    )
+    report = bytes_field(2, bytes_field(1, b"A?team=2") + bytes_field(2, records))
+    return bytes_field(
+        2,
+        bytes_field(1, report)
+        + bytes_field(2, bytes_field(5, encode_brain("A?team=2", spec.actions))),
     )
 
 

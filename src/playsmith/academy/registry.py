@@ -1,126 +1,125 @@
 """All the agents of an academy, seen as column batches."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from playsmith.academy.agent import Action, Agent
-from playsmith.academy.agent_state import AgentState
-from playsmith.demos.writing import Recorder
+from playsmith.academy.action import Action
+from playsmith.academy.agent_state import AgentHooks, AgentSetup, AgentState
+from playsmith.demos.writing import DemoWriter
 from playsmith.errors import PlaysmithError
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps, StepsBuilder
 from playsmith.steps.batches import Taught
 
-if TYPE_CHECKING:
-    from playsmith.academy.academy import Academy
-
 
 class AgentRegistry:
-    """A step is `gather`, `assign`, `perform`, `count_step`. Agents may come and go in any part."""
+    """Holds the agents, and takes them all through each part of a step.
+
+    The parts are `gather`, `assign`, `perform` and `count_step`. Agents may come and go in any.
+    """
 
     def __init__(self) -> None:
-        self.seats: dict[int, AgentState] = {}
+        self.states: dict[int, AgentState] = {}
         self.specs: dict[str, BehaviorSpec] = {}
         self.clock = 0
         self._next_id = 0
-        self.recorders: list[tuple[str, Recorder]] = []
+        self.demo_writers: list[tuple[str, DemoWriter]] = []
         self._gathered: dict[str, Steps] = {}
         self._rows: dict[str, StepsBuilder] = {}
         self._deciding: dict[str, list[AgentState]] = {}
         self._leaving: list[AgentState] = []
 
-    def add(self, academy: "Academy", agent: Agent) -> AgentState:
-        if not isinstance(agent, Agent) or not hasattr(agent, "_seat"):
-            raise PlaysmithError(
-                f"Cannot add {agent!r}. Add an instance of an Agent subclass, whose __init__ "
-                "calls super().__init__(behavior, observations=..., ...)."
-            )
-        if agent._seat is not None and agent._seat not in self._leaving:
+    def add(self, academy: object, agent: AgentHooks, setup: AgentSetup) -> AgentState:
+        if setup.state is not None and setup.state not in self._leaving:
             raise PlaysmithError(f"This {type(agent).__name__} is already in an academy.")
-        seat = AgentState(academy, agent, self._next_id)
-        spec = self.specs.setdefault(agent.behavior, seat.spec)
-        if spec != seat.spec:
+        state = AgentState(academy, agent, setup, self._next_id)
+        spec = self.specs.setdefault(state.behavior, state.spec)
+        if spec != state.spec:
             raise PlaysmithError(
-                f"Agents of behavior {agent.behavior!r} share one policy, so they must match.\n"
-                f"  The first has {spec}\n  This one has  {seat.spec}\n"
+                f"Agents of behavior {state.behavior!r} share one policy, so they must match.\n"
+                f"  The first has {spec}\n  This one has  {state.spec}\n"
                 "Make them the same, or give this one another behavior name."
             )
-        self._rows.setdefault(agent.behavior, StepsBuilder(agent.behavior, spec))
-        agent._seat = self.seats[seat.id] = seat
+        self._rows.setdefault(state.behavior, StepsBuilder(state.behavior, spec))
+        setup.state = self.states[state.id] = state
         self._next_id += 1
-        if agent._group:
-            agent._group._seats.append(seat)
-        return seat
+        if setup.group:
+            setup.group.members.append(state)
+        return state
 
-    def remove(self, agent: Agent) -> None:
-        """The agent keeps its seat until the next step, so it can still be given a last reward."""
-        seat = agent._seated()
-        if self.seats.get(seat.id) is seat:
-            del self.seats[seat.id]
-            seat.ending = seat.ending or "terminated"
-            self._leaving.append(seat)
+    def remove(self, state: AgentState) -> None:
+        """End an agent's episode. Its state lasts until the next step, for a last reward."""
+        if self.states.get(state.id) is state:
+            del self.states[state.id]
+            state.ending = state.ending or "terminated"
+            self._leaving.append(state)
 
     def restart(self) -> None:
         self.clock = 0
-        for _, recorder in self.recorders:
-            recorder._cut_open_episodes()
+        for _, writer in self.demo_writers:
+            writer.cut_open_episodes()
         self._release_leavers()
         for rows in self._rows.values():
             rows.build()
-        for seat in self.seats.values():
-            if seat.begun:  # a request from before the first step has no episode to end with
-                seat.requested = False
-            seat.clear()
+        for state in self.states.values():
+            if state.begun:  # a request from before the first step has no episode to end with
+                state.requested = False
+            state.clear()
 
     def gather(self) -> dict[str, Steps]:
+        """End and begin episodes, and collect the rows of the agents that ended or now decide."""
         # All last observations come before any restart, which may move what others see.
         self._release_leavers()
-        for seat in list(self.seats.values()):
-            if seat.ending:
-                seat.report_ending(self._rows[seat.agent.behavior])
-        for seat in list(self.seats.values()):
-            if not seat.begun and seat.id in self.seats:
-                seat.begin()
+        for state in list(self.states.values()):
+            if state.ending:
+                state.report_ending(self._rows[state.behavior])
+        for state in list(self.states.values()):
+            if not state.begun and state.id in self.states:
+                state.begin()
         self._deciding = {}
-        for seat in list(self.seats.values()):
-            if seat.begun and not seat.ending and seat.wants_decision(self.clock):
-                seat.report_decision(self._rows[seat.agent.behavior])
-                self._deciding.setdefault(seat.agent.behavior, []).append(seat)
+        for state in list(self.states.values()):
+            if state.begun and not state.ending and state.wants_decision(self.clock):
+                state.report_decision(self._rows[state.behavior])
+                self._deciding.setdefault(state.behavior, []).append(state)
         self._gathered = {behavior: rows.build() for behavior, rows in self._rows.items() if rows}
         return dict(self._gathered)
 
     def assign(self, actions: Mapping[str, Actions]) -> None:
-        for behavior, recorder in self.recorders:
-            if behavior in actions and behavior in self._gathered and not recorder._file.closed:
-                recorder._write(self._gathered[behavior], actions[behavior])
+        """Give each deciding agent its action, and record the step."""
+        for behavior, writer in self.demo_writers:
+            if behavior in actions and behavior in self._gathered:
+                writer.write(self._gathered[behavior], actions[behavior])
         for behavior, batch in actions.items():
             # Copies, so that a game which changes its action cannot change what is learned.
             rows = batch.continuous.astype(np.float32), batch.discrete.astype(np.int64)
-            for seat, *parts in zip(self._deciding.get(behavior, ()), *rows, strict=True):
-                seat.action = Action(*parts)
+            for state, *parts in zip(self._deciding.get(behavior, ()), *rows, strict=True):
+                state.action = Action(*parts)
 
     def perform(self) -> None:
-        for seat in list(self.seats.values()):
-            seat.perform()
+        for state in list(self.states.values()):
+            state.perform()
 
     def count_step(self) -> None:
         self.clock += 1
-        for seat in self.seats.values():
-            seat.count_step()
+        for state in self.states.values():
+            state.count_step()
 
     def ask_heuristics(self, behavior: str) -> Actions:
         return self._ask(behavior, self._deciding.get(behavior, []))
 
     def ask_teachers(self, behavior: str) -> Taught | None:
-        seats = self._deciding.get(behavior, [])
-        if not (teachers := [seat for seat in seats if seat.agent.teaching]):
+        """The heuristic's actions for the deciding agents whose `teaching` is on, if any."""
+        states = self._deciding.get(behavior, [])
+        if not (teachers := [state for state in states if state.agent.teaching]):
             return None
-        return Taught(np.array([seat in teachers for seat in seats]), self._ask(behavior, teachers))
+        return Taught(
+            np.array([state in teachers for state in states]), self._ask(behavior, teachers)
+        )
 
-    def _ask(self, behavior: str, seats: list[AgentState]) -> Actions:
-        if not (chosen := [seat.ask_heuristic() for seat in seats]):
+    def _ask(self, behavior: str, states: list[AgentState]) -> Actions:
+        if not (chosen := [state.ask_heuristic() for state in states]):
             return Actions.of(None, None, 0, self.specs[behavior].actions)
         continuous = np.array([action.continuous for action in chosen]).clip(-1, 1)
         return Actions(continuous, np.array([action.discrete for action in chosen]))
@@ -129,32 +128,31 @@ class AgentRegistry:
         return {
             "clock": self.clock,
             "next_id": self._next_id,
-            "seats": [seat.save() for seat in self.seats.values()],
-            "behaviors": [seat.agent.behavior for seat in self.seats.values()],
-            "deciding": {name: [s.id for s in seats] for name, seats in self._deciding.items()},
+            "seats": [state.save() for state in self.states.values()],
+            "behaviors": [state.behavior for state in self.states.values()],
+            "deciding": {name: [s.id for s in states] for name, states in self._deciding.items()},
         }
 
     def load(self, saved: dict[str, Any]) -> bool:
-        """False if the game does not have the same agents, in the same order, as it had."""
-        seats = list(self.seats.values())
+        """Restore what `save` gave. False unless the same agents are there, in the same order."""
+        states = list(self.states.values())
         waiting = {agent_id for ids in saved["deciding"].values() for agent_id in ids}
-        if [seat.agent.behavior for seat in seats] != saved["behaviors"] or not waiting <= {
-            state["id"] for state in saved["seats"]
-        }:
+        present = {each["id"] for each in saved["seats"]}
+        if [state.behavior for state in states] != saved["behaviors"] or waiting - present:
             return False
         self.restart()
-        for seat, state in zip(seats, saved["seats"], strict=True):
-            seat.load(state)
-        self.seats = {seat.id: seat for seat in seats}
+        for state, each in zip(states, saved["seats"], strict=True):
+            state.load(each)
+        self.states = {state.id: state for state in states}
         self.clock, self._next_id = saved["clock"], saved["next_id"]
-        self._deciding = {n: [self.seats[i] for i in ids] for n, ids in saved["deciding"].items()}
+        self._deciding = {n: [self.states[i] for i in ids] for n, ids in saved["deciding"].items()}
         return True
 
     def _release_leavers(self) -> None:
         leaving, self._leaving = self._leaving, []
-        for seat in leaving:
-            seat.report_ending(self._rows[seat.agent.behavior])
-            if (group := seat.agent._group) and seat in group._seats:
-                group._seats.remove(seat)
-            if seat.agent._seat is seat:
-                seat.agent._seat = None
+        for state in leaving:
+            state.report_ending(self._rows[state.behavior])
+            if (group := state.setup.group) and state in group.members:
+                group.members.remove(state)
+            if state.setup.state is state:
+                state.setup.state = None

@@ -1,7 +1,9 @@
 """Declares what an agent observes, where that is more than a list of numbers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +14,7 @@ from playsmith.steps.builder import read_observation
 
 
 class Sensor:
-    """Make one with a class method, and give it to `Agent` among its `observations`."""
+    """The kind and shape of one of an agent's `observations`. Make one with a class method."""
 
     def __init__(self, spec: ObservationSpec) -> None:
         if not all(isinstance(size, Integral) and size >= 0 for size in spec.shape):
@@ -43,14 +45,17 @@ class Sensor:
         return cls(ObservationSpec("", (size,), goal=True))
 
 
+spec_of: Callable[[Sensor], ObservationSpec] = attrgetter("_spec")
+
+
 def stacked(sensor: ObservationSpec, frames: int) -> ObservationSpec:
-    """Vectors grow longer and images get more channels. Entity lists and goals stay as they are."""
+    """The sensor with its frames joined on the first axis. Entity lists and goals do not stack."""
     frames = 1 if sensor.rank == 2 or sensor.goal else frames
     return replace(sensor, shape=(sensor.shape[0] * frames, *sensor.shape[1:]))
 
 
 def read_frame(value: Any, sensor: ObservationSpec, behavior: str, agent: int) -> Array:
-    """From the form that a game gives to the one that a policy takes."""
+    """Convert an observation from the form that a game gives to the one that a policy takes."""
     if sensor.rank == 1:
         return read_observation(value, sensor, behavior, agent)
     first, *rest = sensor.shape

@@ -31,6 +31,8 @@ NO_CHOICE = -1
 
 
 class Recording(NamedTuple):
+    """The contents of one `.demo` file."""
+
     path: Path
     behavior: str
     spec: BehaviorSpec
@@ -130,7 +132,7 @@ def _until_damage(
 
 
 def _delimited(data: memoryview) -> Iterator[memoryview]:
-    """Each whole message."""
+    """Each whole message in a run of length-prefixed ones."""
     at = 0
     while True:
         length = 0
@@ -147,6 +149,7 @@ def _delimited(data: memoryview) -> Iterator[memoryview]:
 
 
 def _from_oldest(message: memoryview) -> Any:
+    """Convert a record of the oldest format to a `DemoRecord`."""
     old, pair = parse(OldestDemoRecord, message), DemoRecord()
     record, pair.answer.old_values = pair.record, old.values
     record.reward, record.done, record.truncated = old.reward, old.done, old.truncated
@@ -196,7 +199,7 @@ def _floats(data: bytes) -> Array:
 
 
 def _rows(actions: list[Any]) -> Array:
-    """A record from before the first decision may hold no action at all."""
+    """Actions as a table. A record from before the first decision may hold none at all."""
     width = max(map(len, actions))
     if set(map(len, actions)) - {0, width}:
         raise MalformedError("its actions differ in length")
@@ -211,7 +214,7 @@ def _join(parts: list[Array]) -> Array:
 
 
 def _true_actions(declared: ActionSpec, columns: Arrays) -> ActionSpec:
-    """Actions of actuator components are in the records, but are not declared."""
+    """The actions that the records hold. Those of actuator components are not declared."""
     discrete, branches = columns["discrete"], declared.branches
     if discrete.shape[1] != len(branches):
         largest = discrete.max(axis=0, initial=0, where=discrete < _MOST_CHOICES)
@@ -223,7 +226,7 @@ def _true_actions(declared: ActionSpec, columns: Arrays) -> ActionSpec:
 
 
 def _mark_impossible_choices(path: Path, actions: ActionSpec, columns: Arrays) -> None:
-    """Unity records whatever a heuristic writes, even a choice that the branch does not have."""
+    """Mark the choices that a branch lacks: Unity records whatever a heuristic writes."""
     discrete = columns["discrete"]
     possible = (discrete >= 0) & (discrete < np.array(actions.branches))
     columns["discrete"] = np.where(possible, discrete, NO_CHOICE).astype(np.int32)

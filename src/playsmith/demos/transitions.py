@@ -16,7 +16,7 @@ from playsmith.storage import user_path
 
 
 def read_recordings(places: str | Sequence[str], order: ImageOrder = "auto") -> list[Recording]:
-    """Each place is a file, or a folder whose `.demo` files are all read."""
+    """Read each of `places`: a file, or a folder whose `.demo` files are all read."""
     paths: list[Path] = []
     for place in [places] if isinstance(places, str) else places:
         path = user_path(place)
@@ -56,7 +56,7 @@ def episode_rows(recording: Recording) -> Arrays:
 
 
 def demonstrations(recordings: Sequence[Recording], behavior: str, spec: BehaviorSpec) -> Rollout:
-    """All of them as one rollout, with the sensors of `spec`. No transition crosses a file."""
+    """The recordings as one rollout, with the sensors of `spec`. No transition crosses a file."""
     parts, episodes = [], 0
     for recording in recordings:
         rows = _for_behavior(recording, behavior, spec)

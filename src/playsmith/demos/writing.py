@@ -1,11 +1,10 @@
-"""Writes a recording as Unity does: one agent's episodes in a row, each action a record late."""
+"""Writes a `.demo` file as Unity does: whole episodes in a row, each action a record late."""
 
 import atexit
 import re
 from collections.abc import Collection
 from itertools import count
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
@@ -16,31 +15,26 @@ from playsmith.steps import Actions, Steps
 from playsmith.wire.writing import (
     RecordWriter,
     answer_table,
+    bytes_field,
     encode_brain,
     ending,
-    nested,
-    real,
+    float_field,
+    int_field,
     varint,
-    whole,
 )
 
 
 class _Episode:
+    """The serialised records and actions of an episode that is still open."""
+
     def __init__(self, no_action: bytes) -> None:
         self.records: list[bytes] = []
         self.answers = [no_action]
         self.reward = 0.0
 
 
-class Recorder:
-    """A recording in progress. Close it, or use it in a `with` block.
-
-    An episode reaches the file when it ends, so a crash loses only the open ones.
-
-    Attributes:
-        path: The file. If the one asked for existed, this has a number added.
-        episodes: How many have been written.
-    """
+class DemoWriter:
+    """Writes each episode of `agents` (or of all) as it ends, up to `most` episodes."""
 
     def __init__(
         self,
@@ -73,17 +67,14 @@ class Recorder:
         if not self._file.closed:
             atexit.unregister(self.close)
             with self._file:
-                self._cut_open_episodes()
+                self.cut_open_episodes()
                 self._file.seek(0)
                 self._append(self._header())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _write(self, steps: Steps, actions: Actions) -> None:
+    def write(self, steps: Steps, actions: Actions) -> None:
+        """Add one step, unless the file has been closed."""
+        if self._file.closed:
+            return
         decisions, terminals = steps
         for agent, record, reward in zip(
             terminals.agent.tolist(), self._writer.records(terminals), terminals.reward, strict=True
@@ -103,7 +94,8 @@ class Recorder:
                 episode.answers.append(answers[row].tobytes())
                 episode.reward += float(decisions.reward[row])
 
-    def _cut_open_episodes(self) -> None:
+    def cut_open_episodes(self) -> None:
+        """Write the open episodes as interrupted ones."""
         episodes, self._open = self._open.values(), {}
         for episode in episodes:
             if len(episode.records) > 1:
@@ -112,7 +104,7 @@ class Recorder:
 
     def _flush(self, episode: _Episode) -> None:
         pairs = zip(episode.records, episode.answers, strict=False)
-        self._append(b"".join(_delimited(nested(1, r) + nested(2, a)) for r, a in pairs))
+        self._append(b"".join(_delimited(bytes_field(1, r) + bytes_field(2, a)) for r, a in pairs))
         self.episodes += 1
         self._records += len(episode.records)
         self._reward += episode.reward
@@ -120,9 +112,13 @@ class Recorder:
     def _header(self) -> bytes:
         # Unity counts the episode that was open as the recording stopped, even if it is empty.
         name, episodes = re.sub(r"[^A-Za-z0-9 -]", "", self.path.stem), self.episodes + 1
-        counts = whole(3, self._records) + whole(4, episodes) + real(5, self._reward / episodes)
+        counts = (
+            int_field(3, self._records)
+            + int_field(4, episodes)
+            + float_field(5, self._reward / episodes)
+        )
         room = BRAIN_OFFSET - 5 - len(counts)
-        header = whole(1, 1) + nested(2, name.encode()[: min(16, room)]) + counts
+        header = int_field(1, 1) + bytes_field(2, name.encode()[: min(16, room)]) + counts
         return _delimited(header).ljust(BRAIN_OFFSET, b"\0")
 
     def _append(self, data: bytes) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from playsmith.academy.academy import Academy
+from playsmith.academy.api import Academy, stepper_of
 from playsmith.envs.base import Environment, draw
 from playsmith.errors import PlaysmithError
 from playsmith.settings.parameters import Values
@@ -13,38 +13,40 @@ from playsmith.steps import Actions, Steps
 
 
 class AcademyEnvironment(Environment):
+    """Offers the behaviors that an Academy does not play itself."""
+
     has_heuristics = True
 
     def __init__(self, academy: Academy) -> None:
-        self._academy = academy
+        self._academy, self._stepper = academy, stepper_of(academy)
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
-        specs = self._academy._registry.specs
-        return {name: spec for name, spec in specs.items() if name not in self._academy._players}
+        specs = self._stepper.registry.specs
+        return {name: spec for name, spec in specs.items() if name not in self._stepper.players}
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        self._academy.parameters._configure(parameters, seed)
+        self._stepper.parameters.configure(parameters, seed)
         self._academy.reset(seed)
-        if self._academy._players and not self.specs:
+        if self._stepper.players and not self.specs:
             raise PlaysmithError(
                 "The game plays all of its behaviors itself, which leaves none to take over. "
                 "Attach a model only where the game runs on its own, not in its factory."
             )
-        return self._academy._gather()
+        return self._stepper.gather()
 
     def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
-        self._academy._advance(actions)
-        return self._academy._gather()
+        self._stepper.advance(actions, self._academy.simulate)
+        return self._stepper.gather()
 
     def set_parameters(self, parameters: Values) -> None:
-        self._academy.parameters._configure(parameters)
+        self._stepper.parameters.configure(parameters)
 
     def heuristic_actions(self, behavior: str) -> Actions:
-        return self._academy._registry.ask_heuristics(behavior)
+        return self._stepper.registry.ask_heuristics(behavior)
 
     def take_stats(self) -> dict[str, Summary]:
-        return self._academy._stats.take()
+        return self._stepper.stats.take()
 
     def render(self) -> Array | None:
         return draw(self._academy)
@@ -54,13 +56,13 @@ class AcademyEnvironment(Environment):
         if world is None:
             return None
         rng = self._academy.rng.bit_generator.state
-        roster, parameters = self._academy._registry.save(), self._academy.parameters._save()
-        return {"world": world, "rng": rng, "roster": roster, "parameters": parameters}
+        agents, parameters = self._stepper.registry.save(), self._stepper.parameters.save()
+        return {"world": world, "rng": rng, "roster": agents, "parameters": parameters}
 
     def load(self, saved: dict[str, Any]) -> bool:
         if "roster" not in saved:
             return False
         self._academy.load_state(saved["world"])
         self._academy.rng.bit_generator.state = saved["rng"]
-        self._academy.parameters._load(saved["parameters"])
-        return self._academy._registry.load(saved["roster"])
+        self._stepper.parameters.load(saved["parameters"])
+        return self._stepper.registry.load(saved["roster"])

@@ -33,17 +33,6 @@ def draw(game: Any) -> Array | None:
     return frame
 
 
-def draw_rgb_array(game: Any) -> Array | None:
-    """As `draw`, for a game that has render modes."""
-    if (mode := getattr(game, "render_mode", None)) != "rgb_array":
-        raise PlaysmithError(
-            f"The game cannot draw: its render_mode is {mode!r}. Give its class or factory a "
-            "render_mode argument, keep it as self.render_mode, and for 'rgb_array' make render() "
-            "return RGB bytes."
-        )
-    return draw(game)
-
-
 class Environment(ABC):
     """A game that runs for ever, restarting its own episodes.
 
@@ -72,10 +61,10 @@ class Environment(ABC):
 
     @abstractmethod
     def set_parameters(self, parameters: Values) -> None:
-        """Change them in the middle of play."""
+        """Change environment parameters in the middle of play."""
 
     def start_reset(self, seed: int, parameters: Values) -> Pending:
-        """A game in another process begins at once, so that several can work side by side."""
+        """Begin a reset. A game in another process works on it at once, beside the others."""
         return partial(self.reset, seed, parameters)
 
     def start_step(self, actions: Mapping[str, Actions]) -> Pending:
@@ -97,7 +86,7 @@ class Environment(ABC):
         return {}
 
     def heuristic_actions(self, behavior: str) -> Actions:
-        """The game's own answer to its latest decisions."""
+        """The actions that the game's own heuristic takes for its latest decisions."""
         raise PlaysmithError(
             "Only a game written on the Academy has a heuristic. Give a trained model, or `random`."
         )
@@ -110,7 +99,7 @@ class Environment(ABC):
         return None
 
     def save(self) -> dict[str, Any] | None:
-        """The game as it waits for actions, if it can be restored."""
+        """The game's state as it waits for actions, or None if it cannot be restored."""
         return None
 
     def load(self, saved: dict[str, Any]) -> bool:
@@ -125,3 +114,26 @@ class Environment(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class ProcessEnvironment(Environment):
+    """A game in another process, which may crash. It overrides `start_reset` and `start_step`."""
+
+    def __init__(self) -> None:
+        self._specs: dict[str, BehaviorSpec] = {}
+        self._lost: dict[str, Array] = {}
+        self._seed, self._parameters = 0, dict[str, Any]()  # for a new process to start with
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self._specs
+
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
+        return self.start_reset(seed, parameters)()
+
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
+        return self.start_step(actions)()
+
+    def take_lost(self) -> dict[str, Array]:
+        lost, self._lost = self._lost, {}
+        return lost

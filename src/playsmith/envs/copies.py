@@ -19,6 +19,8 @@ Rows = TypeVar("Rows", Decisions, Terminals)
 
 
 class Copies(Environment):
+    """Steps its copies side by side, and gives their agents and groups distinct numbers."""
+
     def __init__(self, copies: Sequence[Environment]) -> None:
         self._copies = copies
         self._asked: list[dict[str, int]] = []  # each copy's number of decisions, by behavior
@@ -39,7 +41,7 @@ class Copies(Environment):
         return steps
 
     def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
-        pairs = zip(self._copies, self._share(actions), strict=True)
+        pairs = zip(self._copies, self._split(actions), strict=True)
         return self._merge([copy.start_step(share) for copy, share in pairs])
 
     def set_parameters(self, parameters: Values) -> None:
@@ -84,7 +86,7 @@ class Copies(Environment):
             for copy in self._copies:
                 stack.callback(copy.close)
 
-    def _share(self, actions: Mapping[str, Actions]) -> list[dict[str, Actions]]:
+    def _split(self, actions: Mapping[str, Actions]) -> list[dict[str, Actions]]:
         shares: list[dict[str, Actions]] = [{} for _ in self._copies]
         for behavior, batch in actions.items():
             start = 0
@@ -116,7 +118,7 @@ class Copies(Environment):
 
 
 def _renumber(batch: Rows, index: int, count: int) -> Rows:
-    """Keep one copy's agents and groups apart from those of the others."""
+    """Renumber one copy's agents and groups, to keep them apart from those of the others."""
     if not len(batch.agent):
         return batch
     group = batch.group * count + index * (batch.group != 0)

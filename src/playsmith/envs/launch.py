@@ -1,4 +1,4 @@
-"""All that decides how a game is started."""
+"""The settings that a game is started with."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,8 @@ from playsmith.spec import SavedSpecs
 
 
 class Launch(NamedTuple):
+    """Everything that `open_environment` needs besides the game and the number of copies."""
+
     env: EnvSettings = EnvSettings()
     engine: EngineSettings = EngineSettings()
     logs: Path | None = None  # the folder for a Unity build's own logs

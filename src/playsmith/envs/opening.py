@@ -12,17 +12,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from playsmith.academy.academy import Academy
+from playsmith.academy.api import Academy
 from playsmith.envs.academy import AcademyEnvironment
 from playsmith.envs.base import Environment
 from playsmith.envs.copies import Copies
+from playsmith.envs.gym.old_api import RESET_FIX, STEP_FIX
+from playsmith.envs.gym.wrappers import warn_of_running_statistics
 from playsmith.envs.launch import Launch
-from playsmith.envs.old_api import RESET_FIX, STEP_FIX
-from playsmith.envs.opening_warnings import (
-    warn_of_running_statistics,
-    warn_of_unused_settings,
-    warn_once,
-)
+from playsmith.envs.opening_warnings import warn_of_unused_settings, warn_once
 from playsmith.errors import PlaysmithError, nearest, suggest
 from playsmith.games import GAMES
 
@@ -44,7 +41,7 @@ def is_unity(source: GameSource | None) -> bool:
 def open_environment(
     source: GameSource | None, copies: int = 1, *, draw: bool = False, launch: Launch | None = None
 ) -> Environment:
-    """None is the Unity Editor. With `draw`, a game with a `render_mode` is asked for pictures."""
+    """Open copies of a game; None is the Unity Editor. `draw` asks a game for `render_mode`."""
     launch = launch or Launch()
     if source is None or not is_unity(source):
         warn_of_unused_settings(launch, editor=source is None)
@@ -74,7 +71,7 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
     if len({id(game) for game in games}) < copies:
         raise PlaysmithError("The factory returned the same game twice. Make it build a new one.")
     environments = _adapt_all(games, launch)
-    if not launch.first_copy:  # one worker speaks for all
+    if not launch.first_copy:  # so that only one worker warns
         warn_of_running_statistics(games[0])
         if launch.env.share_policy and not _is_instance(games[0], "pettingzoo", *_PETTINGZOO):
             warn_once(
@@ -106,7 +103,7 @@ def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Envir
 
 def _adapt_all(games: Sequence[Any], launch: Launch) -> list[Environment]:
     if _is_instance(games[0], "gymnasium", "Env"):
-        from playsmith.envs.gymnasium import GymnasiumEnvironment
+        from playsmith.envs.gym.gymnasium import GymnasiumEnvironment
 
         return [GymnasiumEnvironment(games)]
     return [_adapt(game, launch.env.share_policy) for game in games]
@@ -117,14 +114,11 @@ def _adapt(game: Any, share_policy: bool) -> Environment:
         return game
     if isinstance(game, Academy):
         return AcademyEnvironment(game)
-    if _is_instance(game, "pettingzoo", "ParallelEnv"):
-        from playsmith.envs.pettingzoo import ParallelEnvironment
+    if _is_instance(game, "pettingzoo", *_PETTINGZOO):
+        from playsmith.envs.gym.pettingzoo import ParallelEnvironment, TurnsEnvironment
 
-        return ParallelEnvironment(game, share_policy)
-    if _is_instance(game, "pettingzoo", "AECEnv"):
-        from playsmith.envs.pettingzoo_turns import TurnsEnvironment
-
-        return TurnsEnvironment(game, share_policy)
+        parallel = _is_instance(game, "pettingzoo", "ParallelEnv")
+        return (ParallelEnvironment if parallel else TurnsEnvironment)(game, share_policy)
     if hasattr(game, "action_space") and not hasattr(game, "num_envs"):  # as in the `gym` package
         raise PlaysmithError(
             f"{type(game).__name__} is not a Gymnasium environment. Subclass gymnasium.Env, with "
@@ -162,6 +156,7 @@ def _unity_factory(source: Any, copies: int, launch: Launch) -> Callable[[], Env
 
 
 def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:
+    """The function that makes one copy of a Python game."""
     if callable(source):
         return source
     if not isinstance(source, str):
@@ -230,7 +225,7 @@ def _make_gymnasium(name: str, options: dict[str, Any]) -> Any:
 
 
 def _make_pettingzoo(name: str, options: dict[str, Any]) -> Any:
-    """By its id in the registry that newer releases of PettingZoo have."""
+    """Make a game by its id in the registry that newer releases of PettingZoo have."""
     pettingzoo = _import("pettingzoo")
     try:
         kind = "aec"

@@ -1,12 +1,8 @@
-"""Warnings about a game and its settings, given when it is opened."""
+"""Warnings given as a game is opened, chiefly of settings that have no effect on it."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
-from typing import Any
-
-import numpy as np
 
 from playsmith.envs.launch import Launch
 from playsmith.settings.game import EngineSettings
@@ -33,12 +29,12 @@ _FOR_UNITY = (
 
 @cache
 def warn_once(message: str) -> None:
-    """One command may open its game many times: to evaluate in, or for each trial of a sweep."""
+    """Warn, but not again: one command may open its game many times, as a sweep does."""
     _log.warning(message)
 
 
 def warn_of_unused_settings(launch: Launch, *, editor: bool) -> None:
-    """For a game that is no Unity build: the Editor, or else a Python game."""
+    """Warn of each setting that the Editor, or else a Python game, has no use for."""
     unused = set(_FOR_BUILDS if editor else _FOR_UNITY)
     # Only a run, which has logs, restarts a game at all.
     if launch.logs and not (launch.env.workers or launch.env.ray):
@@ -57,40 +53,3 @@ def warn_of_unused_settings(launch: Launch, *, editor: bool) -> None:
                     f"--{flag} ({field.name} in a config) is for {users}, "
                     f"and has no effect on {game}. Leave it out."
                 )
-
-
-def layers(game: Any) -> Iterator[Any]:
-    """A Gymnasium or PettingZoo game's wrappers from the outside in, and then the game itself."""
-    seen = set()
-    while hasattr(game, "step") and id(game) not in seen:
-        seen.add(id(game))
-        yield game
-        own = getattr(game, "__dict__", {})  # a wrapper may pass other look-ups on
-        game = own.get("env", own.get("aec_env"))
-
-
-def warn_of_running_statistics(game: Any) -> None:
-    """Of each wrapper that keeps a running mean, which no model or checkpoint holds."""
-    for layer in layers(game):
-        own, name = getattr(layer, "__dict__", {}), type(layer).__name__
-        running = [key for key, value in own.items() if _is_running_mean(value)]
-        if not running or not getattr(layer, "update_running_mean", True):
-            continue
-        if any(word in f"{name} {running}".lower() for word in ("reward", "return")):
-            warn_once(
-                f"{name} scales rewards by running statistics that are not saved, so scores are "
-                "not in the game's own units, and the scale starts again on --resume. Remove it. "
-                "For PPO, set scale_rewards: true under hyperparameters."
-            )
-        else:
-            warn_once(
-                f"{name} scales observations by running statistics that are not saved, so a model "
-                "sees other values wherever the game starts anew: in eval, on --resume and once "
-                "shipped. Remove it and set normalize: true under network_settings, which keeps "
-                "the statistics in the model."
-            )
-
-
-def _is_running_mean(value: Any) -> bool:
-    own = getattr(value, "__dict__", {})
-    return all(isinstance(own.get(key), np.ndarray | np.number | float) for key in ("mean", "var"))

@@ -10,75 +10,61 @@ from typing import Any
 import numpy as np
 
 from playsmith.envs import remote
-from playsmith.envs.base import Environment, Pending
+from playsmith.envs.base import Environment, Pending, ProcessEnvironment
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import EnvSettings
 from playsmith.settings.parameters import Values
-from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Summary
 from playsmith.steps import Actions, Steps
 
 _log = logging.getLogger(__name__)
 
 
-class _Served:
-    """The worker's end. A step brings all its news in one answer."""
+class _WorkerSide:
+    """The game inside a worker. `advance` returns all that a step changes in one answer."""
 
     def __init__(self, make: Callable[[], Environment]) -> None:
         self._game = make()
-        self._told = -1  # behaviors
+        self._behaviors_sent = -1
 
     def advance(self, method: str, *arguments: Any) -> tuple[Any, ...]:
         game, started = self._game, time.perf_counter()
         steps = getattr(game, method)(*arguments)
-        news = None if len(game.specs) == self._told else (dict(game.specs), game.image_order)
-        self._told = len(game.specs)
+        unchanged = len(game.specs) == self._behaviors_sent
+        news = None if unchanged else (dict(game.specs), game.image_order)
+        self._behaviors_sent = len(game.specs)
         return steps, game.take_lost(), news, time.perf_counter() - started
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._game, name)
 
 
-class Worker(Environment):
+class Worker(ProcessEnvironment):
+    """The trainer's end of a worker process."""
+
     def __init__(self, make: Callable[[], Environment], copies: int, settings: EnvSettings) -> None:
+        super().__init__()
         self.copies = copies
         self.game_seconds = 0.0
-        self._start = partial(remote.start, partial(_Served, make), settings.ray)
+        self._start = partial(remote.start, partial(_WorkerSide, make), settings.ray)
         self._remote = self._start()
         self._most_restarts, self._restarts = settings.max_lifetime_restarts, 0
-        self._specs: dict[str, BehaviorSpec] = {}
-        self._seed, self._parameters = 0, dict[str, Any]()
         self._playing: dict[str, set[int]] = defaultdict(set)
-        self._lost: dict[str, Array] = {}
-        self._owed: Callable[[], Any] | None = None  # the answer to a step that was interrupted
-
-    @property
-    def specs(self) -> Mapping[str, BehaviorSpec]:
-        return self._specs
-
-    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        return self.start_reset(seed, parameters)()
-
-    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
-        return self.start_step(actions)()
+        self._pending: Callable[[], Any] | None = None  # outlasts a step that was interrupted
 
     def start_reset(self, seed: int, parameters: Values) -> Pending:
         self._seed, self._parameters = seed, dict(parameters)
         self._playing.clear()
-        self._owed = self._remote.call("advance", "reset", seed, self._parameters)
+        self._pending = self._remote.call("advance", "reset", seed, self._parameters)
         return self._finish
 
     def start_step(self, actions: Mapping[str, Actions]) -> Pending:
-        self._owed = self._remote.call("advance", "step", actions)
+        self._pending = self._remote.call("advance", "step", actions)
         return self._finish
 
     def set_parameters(self, parameters: Values) -> None:
         self._parameters = dict(parameters)
         self._ask(None, "set_parameters", self._parameters)
-
-    def take_lost(self) -> dict[str, Array]:
-        lost, self._lost = self._lost, {}
-        return lost
 
     def take_stats(self) -> dict[str, Summary]:
         stats: dict[str, Summary] = self._ask({}, "take_stats")
@@ -99,20 +85,21 @@ class Worker(Environment):
         self._remote.close()
 
     def _ask(self, otherwise: Any, method: str, *arguments: Any) -> Any:
+        """Call a method of the game. A worker that is busy or lost gives `otherwise`."""
         try:
-            return otherwise if self._owed else self._remote.call(method, *arguments)()
+            return otherwise if self._pending else self._remote.call(method, *arguments)()
         except remote.LostError:  # the next step replaces it
             return otherwise
 
     def _finish(self) -> dict[str, Steps]:
         while True:
-            assert self._owed
+            assert self._pending
             try:
-                steps, lost, news, seconds = self._owed()
+                steps, lost, news, seconds = self._pending()
                 break
             except remote.LostError as error:
                 self._replace(error)
-        self._owed, self.game_seconds = None, self.game_seconds + seconds
+        self._pending, self.game_seconds = None, self.game_seconds + seconds
         if news:
             self._specs |= news[0]
             self.image_order = news[1]

@@ -17,7 +17,7 @@ TILT_PER_STEP = 0.1
 
 
 class Plate(Agent):
-    """Each axis has the plate's tilt, and the ball's position (-1 to 1) and velocity."""
+    """A plate and its ball. Each axis has the tilt, and the position (-1 to 1) and velocity."""
 
     def __init__(self) -> None:
         super().__init__("Ball", observations=6, continuous_actions=2, max_steps=200)

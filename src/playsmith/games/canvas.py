@@ -14,6 +14,8 @@ Point = Sequence[float] | Array
 
 
 class Canvas:
+    """A picture to draw on. It is drawn oversized and then reduced, for smooth edges."""
+
     def __init__(self, width: float, height: float, pixels_per_unit: int) -> None:
         from PIL import Image, ImageDraw  # not needed by a game that never draws
 

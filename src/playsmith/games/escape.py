@@ -16,7 +16,7 @@ MOVES = (0, 0), (0, 1), (1, 0), (0, -1), (-1, 0)
 
 
 class Prisoner(Agent):
-    """Sees where it is, whether the door is open, and the time."""
+    """An agent that sees where it is, whether the door is open, and the time."""
 
     def __init__(self, cell: "Cell") -> None:
         super().__init__("Escape", observations=4, discrete_branches=[len(MOVES)])
@@ -41,6 +41,8 @@ class Prisoner(Agent):
 
 
 class Cell:
+    """One room and its group of prisoners."""
+
     def __init__(self, game: Academy) -> None:
         self.game, self.steps, self.fallen = game, 0, -1
         self.prisoners = [game.add(Prisoner(self)) for _ in range(PRISONERS)]

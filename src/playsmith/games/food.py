@@ -27,6 +27,8 @@ _RAY_ANGLES = np.linspace(-SPREAD / 2, SPREAD / 2, RAYS)
 
 
 class Forager(Agent):
+    """An agent that sees berries, wasps and walls along a fan of rays."""
+
     def __init__(self, game: "FoodGame") -> None:
         super().__init__(
             "Food",

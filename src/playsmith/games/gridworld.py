@@ -18,7 +18,7 @@ _COLORS = canvas.RED, canvas.GREEN, canvas.BLUE
 
 
 class Seeker(Agent):
-    """`cells` holds the red target, the green one and the seeker, each in its own channel."""
+    """An agent on its own board. `cells` holds the red target, the green one and itself."""
 
     def __init__(self) -> None:
         sensors = {"camera": Sensor.image(SIDE * CELL, SIDE * CELL), "goal": Sensor.goal(2)}
@@ -36,9 +36,8 @@ class Seeker(Agent):
     def observe(self) -> dict[str, Any]:
         image = np.zeros((SIDE * CELL, SIDE * CELL, 3), np.uint8)
         for channel, (y, x) in enumerate(self.cells):
-            image[y * CELL + 1 : (y + 1) * CELL - 1, x * CELL + 1 : (x + 1) * CELL - 1, channel] = (
-                255
-            )
+            top, left = y * CELL + 1, x * CELL + 1
+            image[top : top + CELL - 2, left : left + CELL - 2, channel] = 255
         return {"camera": image, "goal": [self.goal == 0, self.goal == 1]}
 
     def mask(self) -> list[bool]:
@@ -60,7 +59,7 @@ class Seeker(Agent):
 
 
 def _first_move(cells: list[list[int]], goal: int) -> int | None:
-    """Of a shortest way to the target that keeps clear of the other one."""
+    """The first move of a shortest way to the target that keeps clear of the other one."""
     seen = {tuple(cells[2]), tuple(cells[1 - goal])}
     paths: deque[tuple[int, int, int | None]] = deque([(cells[2][0], cells[2][1], None)])
     while paths:

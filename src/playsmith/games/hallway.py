@@ -17,7 +17,7 @@ _STATE = ("cell", "end", "cue", "left_door", "recalled")
 
 
 class Walker(Agent):
-    """Colours are -1 and 1. It sees the cue, the left door's colour, and how far it has come."""
+    """An agent that sees the cue and the left door's colour (-1 or 1), and how far it has come."""
 
     def __init__(self) -> None:
         super().__init__("Hallway", observations=3, discrete_branches=[4], max_steps=100)

@@ -15,7 +15,7 @@ SERVE_SPEED, SPEED_UP = 0.12, 1.1
 
 
 class Paddle(Agent):
-    """Sees the table from its own end: both paddles, and the ball's place and velocity."""
+    """An agent that sees, from its own end, both paddles and the ball's place and velocity."""
 
     def __init__(self, table: "Table", team: int) -> None:
         super().__init__("Pong", observations=6, discrete_branches=[3], max_steps=STEPS, team=team)
@@ -41,6 +41,8 @@ class Paddle(Agent):
 
 
 class Table:
+    """One match: a ball and two paddles."""
+
     def __init__(self, game: Academy) -> None:
         self.game, self.ball, self.places = game, [0.0] * 4, [0.0, 0.0]
         self.paddles = [game.add(Paddle(self, team)) for team in (0, 1)]

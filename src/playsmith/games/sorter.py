@@ -16,7 +16,7 @@ TABLES, SLOTS, HIGHEST = 16, 6, 9
 
 
 class Picker(Agent):
-    """A tile is seen as a flag for its slot, and its number. They are listed in random order."""
+    """An agent that sees each tile, in random order, as a flag for its slot and its number."""
 
     def __init__(self) -> None:
         tiles = Sensor.entities(SLOTS, SLOTS + 1)

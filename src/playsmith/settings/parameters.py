@@ -12,6 +12,8 @@ from playsmith.settings.fields import setting
 
 @dataclass(frozen=True)
 class Seeded:
+    """The base of all samplers. A seed of -1 derives from the game's."""
+
     seed: int = setting(-1, ge=-1, le=2**31 - 1)
 
 
@@ -62,6 +64,8 @@ SAMPLERS: dict[str, type[Constant | Sampler]] = {
 
 @dataclass(frozen=True)
 class Criteria:
+    """When a lesson of a curriculum ends."""
+
     behavior: str = setting("", "Whose progress counts")
     measure: Literal["reward", "progress"] = setting(
         "reward", "The mean of recent episodes' own reward, or the share of `max_steps`"
@@ -76,6 +80,8 @@ class Criteria:
 
 @dataclass(frozen=True)
 class Lesson:
+    """One stage of a parameter's curriculum."""
+
     name: str
     value: Constant | Sampler
     completion_criteria: Criteria | None = None
@@ -89,37 +95,47 @@ def seed_of(name: str, sampler: Sampler, game_seed: int) -> int:
     return sampler.seed if sampler.seed >= 0 else (game_seed + zlib.crc32(name.encode())) % 2**31
 
 
-class Parameters(MutableMapping[str, float]):
-    """Numbers by name. As in Unity, one that has a sampler is drawn anew at every read."""
+class ParameterStore:
+    """A game's current parameters, with a random stream for each sampler."""
 
     def __init__(self) -> None:
-        self._values: dict[str, float | Sampler] = {}
+        self.values: dict[str, float | Sampler] = {}
         self._streams: dict[str, np.random.Generator] = {}
         self._seed = 0
 
-    def _configure(self, values: Values, seed: int | None = None) -> None:
-        """With a `seed`, the samplers' streams start again."""
+    def configure(self, values: Values, seed: int | None = None) -> None:
+        """Set some values. With a `seed`, the samplers' streams start again."""
         if seed is not None:
             self._seed, self._streams = seed, {}
-        self._values.update(values)
+        self.values.update(values)
 
-    def _save(self) -> dict[str, Any]:
-        streams = {name: rng.bit_generator.state for name, rng in self._streams.items()}
-        return {"seed": self._seed, "streams": streams}
-
-    def _load(self, saved: dict[str, Any]) -> None:
-        self._seed = saved["seed"]
-        self._streams = {name: np.random.default_rng() for name in saved["streams"]}
-        for name, rng in self._streams.items():
-            rng.bit_generator.state = saved["streams"][name]
-
-    def __getitem__(self, name: str) -> float:
-        value = self._values[name]
+    def draw(self, name: str) -> float:
+        value = self.values[name]
         if not isinstance(value, Sampler):
             return value
         if name not in self._streams:
             self._streams[name] = np.random.default_rng(seed_of(name, value, self._seed))
         return value.draw(self._streams[name])
+
+    def save(self) -> dict[str, Any]:
+        streams = {name: rng.bit_generator.state for name, rng in self._streams.items()}
+        return {"seed": self._seed, "streams": streams}
+
+    def load(self, saved: dict[str, Any]) -> None:
+        self._seed = saved["seed"]
+        self._streams = {name: np.random.default_rng() for name in saved["streams"]}
+        for name, rng in self._streams.items():
+            rng.bit_generator.state = saved["streams"][name]
+
+
+class Parameters(MutableMapping[str, float]):
+    """A game's parameters by name. As in Unity, one with a sampler is drawn anew at every read."""
+
+    def __init__(self, store: ParameterStore) -> None:
+        self._values, self._draw = store.values, store.draw
+
+    def __getitem__(self, name: str) -> float:
+        return self._draw(name)
 
     def __setitem__(self, name: str, value: float) -> None:
         self._values[name] = value

@@ -33,7 +33,7 @@ class Terminals(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """Terminals come first: an id in both has ended one episode and begun the next."""
+    """One behavior's rows at one step. An id in both ended an episode, then began the next."""
 
     decisions: Decisions
     terminals: Terminals
@@ -57,7 +57,7 @@ class Actions(NamedTuple):
 
     @staticmethod
     def of(continuous: Array | None, discrete: Array | None, n: int, spec: ActionSpec) -> "Actions":
-        """From a graph's outputs, which lack whatever has no elements."""
+        """Actions from a graph's outputs, with zeros for the parts that it lacks."""
         return Actions(
             np.zeros((n, spec.continuous), np.float32) if continuous is None else continuous,
             np.zeros((n, len(spec.branches)), np.int32) if discrete is None else discrete,
@@ -72,6 +72,7 @@ class Taught(NamedTuple):
 
 
 def best_allowed(spec: ActionSpec, scores: Array, mask: Array) -> Array:
+    """The allowed choice with the highest score, in each branch."""
     scores = np.where(mask, scores, -np.inf)
     discrete = np.zeros((len(mask), len(spec.branches)), np.int32)
     for branch, choices in enumerate(spec.branch_slices):
@@ -80,7 +81,7 @@ def best_allowed(spec: ActionSpec, scores: Array, mask: Array) -> Array:
 
 
 def random_actions(spec: ActionSpec, mask: Array, rng: np.random.Generator) -> Actions:
-    """Uniform over the continuous range and over the allowed choices."""
+    """Actions drawn uniformly from the continuous range and from the allowed choices."""
     discrete = best_allowed(spec, rng.random(mask.shape), mask)
     return Actions(rng.uniform(-1, 1, (len(mask), spec.continuous)).astype(np.float32), discrete)
 

@@ -12,7 +12,7 @@ from playsmith.steps.batches import Decisions, Steps, Terminals
 
 
 class Membership(NamedTuple):
-    """An agent's place among the others."""
+    """An agent's team and group, and the group's reward."""
 
     team: int = 0
     group: int = 0
@@ -40,7 +40,7 @@ class StepsBuilder:
         self._terminals: list[_Row] = []
         self._last_masks: list[Array] = []
         self._all_allowed = np.ones(spec.actions.choices, bool)
-        self._nobody = Steps.empty(spec)
+        self._empty = Steps.empty(spec)
 
     def decision(
         self,
@@ -76,7 +76,7 @@ class StepsBuilder:
 
     def build(self) -> Steps:
         """Hand over the rows added since the last call."""
-        decisions, terminals = self._nobody
+        decisions, terminals = self._empty
         if self._decisions:
             decisions = Decisions(*_stack(self._decisions))
         if self._terminals:
@@ -135,7 +135,10 @@ def _stack(rows: list[_Row]) -> tuple[Any, ...]:
 
 
 def read_mask(mask: Any, branches: tuple[int, ...]) -> Array | None:
-    """From the branches side by side, or one entry (flags, or None) for each. None for all else."""
+    """A mask as one row of flags, or None if it does not fit the branches.
+
+    It may hold the branches side by side, or one entry (flags, or None) for each.
+    """
     try:
         if len(mask) == len(branches) and all(p is None or np.ndim(p) == 1 for p in mask):
             parts = [

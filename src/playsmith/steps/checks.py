@@ -25,6 +25,7 @@ def check_steps(behavior: str, spec: BehaviorSpec, steps: Steps) -> None:
 
 
 def find_faults(behavior: str, spec: BehaviorSpec, batch: Decisions | Terminals) -> Iterator[Fault]:
+    """The non-finite observations and rewards in a batch, and its fully masked branches."""
     if not len(batch.agent):
         return
 

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from pathlib import Path
 
-from playsmith.demos.writing import Recorder
+from playsmith.demos.writing import DemoWriter
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.evaluation.episodes import PATIENCE
@@ -14,23 +14,23 @@ from playsmith.steps.batches import overwrite, take
 
 
 class RecordingSession:
-    """`recorder` exists from the first step of the behavior that is recorded."""
+    """Plays a game and records one behavior. `recorder` exists from that behavior's first step."""
 
     def __init__(self, game: Environment, path: Path, behavior: str | None, episodes: int) -> None:
-        self.recorder: Recorder | None = None
+        self.recorder: DemoWriter | None = None
         self._game = game
         self._path = path
         self._behavior = behavior
         self._episodes = episodes
 
     def steps(
-        self, cast: PlayerFor, seed: int, parameters: Values, person: PlayerFor | None
+        self, player_for: PlayerFor, seed: int, parameters: Values, person: PlayerFor | None
     ) -> Generator[None, None, None]:
-        """Until the episodes are recorded. A `person` plays one agent, and only that is kept."""
+        """Play until the episodes are recorded. A `person` plays one agent, the only one kept."""
         waited = done = 0
         try:
             for _ in play(
-                self._game, lambda name: self._listen(name, cast, person), seed, parameters
+                self._game, lambda name: self._player(name, player_for, person), seed, parameters
             ):
                 yield
                 now = self.recorder.episodes if self.recorder else 0
@@ -45,8 +45,9 @@ class RecordingSession:
             if self.recorder:
                 self.recorder.close()
 
-    def _listen(self, behavior: str, cast: PlayerFor, person: PlayerFor | None) -> Decide:
-        specs, decide = self._game.specs, cast(behavior)
+    def _player(self, behavior: str, player_for: PlayerFor, person: PlayerFor | None) -> Decide:
+        """The player of a behavior, which also records if this is the behavior that is wanted."""
+        specs, decide = self._game.specs, player_for(behavior)
         if self._behavior is None and len(specs) > 1:
             raise PlaysmithError(
                 f"A recording is of one behavior. Add --behavior: {', '.join(specs)}."
@@ -66,14 +67,14 @@ class RecordingSession:
                 chosen.extend(agents[: 1 - len(chosen)].tolist())
                 own = agents == (chosen or [-1])[0]
                 overwrite(actions, own, take(pressed(steps), own))
-            self.recorder = self.recorder or Recorder(
+            self.recorder = self.recorder or DemoWriter(
                 self._path,
                 behavior,
                 specs[behavior],
                 agents=pressed and chosen,
                 most=self._episodes,
             )
-            self.recorder._write(steps, actions)
+            self.recorder.write(steps, actions)
             return actions
 
         return decide_and_record

@@ -34,7 +34,7 @@ OldestDemoRecord = _class("OldestDemoRecord")
 
 
 class MalformedError(PlaysmithError):
-    """Says only what is wrong. Whoever knows where the bytes came from adds that, and the fix."""
+    """A message cannot be read. The caller adds where the bytes came from, and the fix."""
 
 
 def parse(kind: Any, data: bytes | memoryview) -> Any:

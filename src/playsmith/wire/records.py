@@ -15,13 +15,14 @@ _MOST_ACTIONS = 2**20
 
 
 def split_key(key: str) -> tuple[str, int]:
-    """The behavior and the team."""
+    """The behavior and the team in a key such as `Ball?team=0`."""
     name, _, query = key.partition("?")
     team = re.search(r"(?:^|&)team=(-?\d{1,10})", query)
     return name, int(team[1]) if team else 0
 
 
 def read_actions(brain: Any) -> ActionSpec:
+    """The actions that a `Brain` message declares, in its current or its old form."""
     continuous, branches = brain.actions.continuous, tuple(brain.actions.branches)
     if not (continuous or branches):
         sizes = tuple(brain.old_action_sizes)
@@ -32,7 +33,7 @@ def read_actions(brain: Any) -> ActionSpec:
 
 
 class RecordReader:
-    """For the records of one behavior, as the first of them describes it."""
+    """Reads the records of one behavior, as the first of them describes it."""
 
     def __init__(
         self, first: Any, actions: ActionSpec, package: tuple[int, ...], order: ImageOrder
@@ -48,7 +49,7 @@ class RecordReader:
         return tuple(sensor.read(flat[index::count]) for index, sensor in enumerate(self._sensors))
 
     def masks(self, records: Sequence[Any]) -> Array:
-        """True where allowed. Unity sends no flags until an agent first masks something."""
+        """The action masks, true where allowed. Unity sends none until an agent first masks."""
         width = self.spec.actions.choices
         if not width:
             return np.ones((len(records), 0), bool)

@@ -18,7 +18,7 @@ MOST_VALUES = 2**26  # in one observation
 
 
 class Sensor:
-    """One sensor of one behavior, as its first observation describes it."""
+    """Reads one sensor of one behavior, as its first observation describes it."""
 
     def __init__(self, first: Any, index: int, package: tuple[int, ...], order: ImageOrder) -> None:
         """`package` is the version of Unity's package, or empty where that is not known."""
@@ -75,7 +75,7 @@ class Sensor:
 
 
 def float_order(package: tuple[int, ...], chosen: ImageOrder) -> ImageOrder:
-    """Packages 3.0 to 4.0.0 declare channels first, and still send their floats channels last."""
+    """The order of an image's floats. Packages 3.0 to 4.0.0 declare chw, and still send hwc."""
     return chosen if chosen != "auto" else "hwc" if package <= (4, 0, 0) else "chw"
 
 

@@ -22,25 +22,29 @@ def varint(number: int) -> bytes:
     return _BYTES[number & 0x7F | 0x80] + varint(number % 2**64 >> 7)
 
 
-def whole(field: int, number: int) -> bytes:
+def int_field(field: int, number: int) -> bytes:
     return _BYTES[field << 3] + varint(number) if number else b""
 
 
-def real(field: int, number: float) -> bytes:
+def float_field(field: int, number: float) -> bytes:
     return struct.pack("<Bf", field << 3 | 5, number) if number else b""
 
 
-def nested(field: int, data: bytes) -> bytes:
+def bytes_field(field: int, data: bytes) -> bytes:
     return _prefix(field, len(data)) + data
 
 
-def packed(field: int, numbers: Iterable[int]) -> bytes:
-    return nested(field, data) if (data := b"".join(map(varint, numbers))) else b""
+def packed_field(field: int, numbers: Iterable[int]) -> bytes:
+    return bytes_field(field, data) if (data := b"".join(map(varint, numbers))) else b""
 
 
 def encode_brain(key: str, actions: ActionSpec) -> bytes:
-    shape = whole(1, actions.continuous) + whole(2, len(actions.branches))
-    return nested(7, key.encode()) + whole(8, 1) + nested(9, shape + packed(3, actions.branches))
+    shape = int_field(1, actions.continuous) + int_field(2, len(actions.branches))
+    return (
+        bytes_field(7, key.encode())
+        + int_field(8, 1)
+        + bytes_field(9, shape + packed_field(3, actions.branches))
+    )
 
 
 def answer_table(actions: Actions, old_form: bool = False, *, listed: bool = False) -> Array:
@@ -62,7 +66,7 @@ def encode_answers(actions: Actions, old_form: bool) -> bytes:
 
 
 class RecordWriter:
-    """As package 3.0.0: images are declared channels first, and floats sent channels last."""
+    """Serialises records as package 3.0.0 does: images declared chw, and their floats sent hwc."""
 
     def __init__(self, spec: BehaviorSpec) -> None:
         self._sensors = [(sensor, _describe(sensor)) for sensor in spec.observations]
@@ -76,14 +80,22 @@ class RecordWriter:
         elif batch.mask.all():
             flags = [b""] * len(batch.agent)
         else:
-            flags = [nested(11, row.tobytes()) for row in ~batch.mask]
+            flags = [bytes_field(11, row.tobytes()) for row in ~batch.mask]
         seen = [
             _observations(*sensor, values)
             for sensor, values in zip(self._sensors, batch.observations, strict=True)
         ]
         columns = batch.reward, batch.agent, batch.group, batch.group_reward
         return [
-            b"".join((real(7, reward), whole(10, agent), *rest, whole(14, group), real(15, shared)))
+            b"".join(
+                (
+                    float_field(7, reward),
+                    int_field(10, agent),
+                    *rest,
+                    int_field(14, group),
+                    float_field(15, shared),
+                )
+            )
             for reward, agent, group, shared, *rest in zip(
                 *(column.tolist() for column in columns), flags, *seen, strict=True
             )
@@ -92,13 +104,17 @@ class RecordWriter:
 
 def ending(truncated: bool) -> bytes:
     """The fields that make a record a terminal. They may follow its others."""
-    return whole(8, 1) + whole(9, truncated)
+    return int_field(8, 1) + int_field(9, truncated)
 
 
 def _describe(sensor: ObservationSpec) -> bytes:
-    about = packed(1, sensor.shape) + whole(2, sensor.pixels) + packed(6, _AXES[sensor.rank])
-    mapping = packed(5, _channel_mapping(sensor.shape[0])) if sensor.pixels else b""
-    return about + mapping + whole(7, sensor.goal) + nested(8, sensor.name.encode())
+    about = (
+        packed_field(1, sensor.shape)
+        + int_field(2, sensor.pixels)
+        + packed_field(6, _AXES[sensor.rank])
+    )
+    mapping = packed_field(5, _channel_mapping(sensor.shape[0])) if sensor.pixels else b""
+    return about + mapping + int_field(7, sensor.goal) + bytes_field(8, sensor.name.encode())
 
 
 def _observations(sensor: ObservationSpec, about: bytes, values: Array) -> Iterator[bytes]:
@@ -106,7 +122,7 @@ def _observations(sensor: ObservationSpec, about: bytes, values: Array) -> Itera
         mapping = _channel_mapping(sensor.shape[0])
         for image in values:
             triples = (image[mapping[at : at + 3]] for at in range(0, len(mapping), 3))
-            yield nested(13, about + nested(3, b"".join(map(_png, triples))))
+            yield bytes_field(13, about + bytes_field(3, b"".join(map(_png, triples))))
         return
     rows = (values.transpose(0, 2, 3, 1) if sensor.rank == 3 else values).astype("<f4")
     data, size = rows.tobytes(), rows[0].nbytes
@@ -117,7 +133,7 @@ def _observations(sensor: ObservationSpec, about: bytes, values: Array) -> Itera
 
 @cache
 def _float_head(about: bytes, size: int) -> bytes:
-    blank = nested(13, about + nested(4, nested(1, bytes(size))))
+    blank = bytes_field(13, about + bytes_field(4, bytes_field(1, bytes(size))))
     return blank[: len(blank) - size]
 
 
@@ -140,17 +156,17 @@ def _png(planes: Array) -> bytes:
 
 @cache
 def _blank_answer(widths: tuple[tuple[int, int], ...], listed: bool) -> tuple[bytes, list[int]]:
-    """With zeros for each field's bytes, and where those begin. `listed` is for `Answers`."""
+    """An `Answer` of zeros, and where each field's bytes begin. `listed` is for `Answers`."""
     row, starts = b"", []
     for field, width in widths:
-        row += nested(field, bytes(width)) if width else b""
+        row += bytes_field(field, bytes(width)) if width else b""
         starts.append(len(row) - width)
     head = _prefix(1, len(row)) if listed else b""
     return head + row, [len(head) + start for start in starts]
 
 
 def _varints(values: Array) -> Array:
-    """One byte each where all fit, and otherwise three: a parser accepts leading zero digits."""
+    """Encode choices in one byte each if all fit, or else three: parsers accept leading zeros."""
     if not values.size or values.max() < 0x80:
         return values.astype(np.uint8)
     digits = np.stack([values & 0x7F | 0x80, values >> 7 & 0x7F | 0x80, values >> 14], axis=2)

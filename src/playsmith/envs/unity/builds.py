@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from playsmith.envs.unity import watchdog as keeper
+from playsmith.envs.unity import watchdog
 from playsmith.errors import PlaysmithError
 from playsmith.storage import user_path
 
 
 def find_build(name: str, platform: str = sys.platform) -> Path | None:
-    """The name may have any platform's suffix or none, or be the build's folder."""
+    """The program of a build, named by its folder, or with any platform's suffix or none."""
     given = user_path(name).absolute()
     stem = Path(re.sub(r"\.(app|exe|x86_64|x86)$", "", str(given)))
     if platform == "darwin":
@@ -34,11 +34,15 @@ def find_build(name: str, platform: str = sys.platform) -> Path | None:
 
 
 class GameProcess:
+    """A running build. `on_exit` is told how it ended, in another thread.
+
+    `shown` lets its output through.
+    """
+
     def __init__(self, command: Sequence[str], on_exit: Callable[[str], None], shown: bool) -> None:
-        """`on_exit` is told how it ended, in another thread. `shown` lets its output through."""
         output = sys.__stderr__ if shown else subprocess.DEVNULL
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, *command],
+        self._watchdog = subprocess.Popen(
+            [sys.executable, "-I", "-S", watchdog.__file__, *command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -49,19 +53,19 @@ class GameProcess:
         self._watcher = threading.Thread(target=self._watch, args=[on_exit], daemon=True)
         self._watcher.start()
 
-    def stop(self, patience: float) -> None:
-        """Kill it, unless it ends by itself within `patience` seconds."""
+    def stop(self, seconds: float) -> None:
+        """Kill it, unless it ends by itself within `seconds`."""
         try:
-            self._watcher.join(patience)
+            self._watcher.join(seconds)
         finally:
-            assert self._keeper.stdin
+            assert self._watchdog.stdin
             with suppress(OSError):
-                self._keeper.stdin.close()
-            self._keeper.wait()
+                self._watchdog.stdin.close()
+            self._watchdog.wait()
 
     def _watch(self, on_exit: Callable[[str], None]) -> None:
-        status = self._keeper.wait()
-        if status == keeper.CANNOT_START:
+        status = self._watchdog.wait()
+        if status == watchdog.CANNOT_START:
             on_exit("could not be started, so it may be a build for another system")
         else:
             on_exit(f"ended with exit status {status}")

@@ -1,4 +1,4 @@
-"""The side channels that Playsmith itself speaks, and the frames that carry any channel."""
+"""Unity's built-in side channels, and the frames that carry any channel's messages."""
 
 import logging
 import math
@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from uuid import UUID
 
-from playsmith.envs.side_channel import SideChannel
+from playsmith.envs.side_channel import SideChannel, outbox_of
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import EngineSettings
 from playsmith.settings.parameters import Gaussian, MultiRange, Uniform, Values, seed_of
@@ -36,7 +36,7 @@ def unframe(data: bytes) -> list[tuple[UUID, bytes]]:
 
 
 class Channels:
-    """One game process's end of them."""
+    """Writes the side channel messages for one game process, and delivers those from it."""
 
     def __init__(self, custom: Sequence[SideChannel]) -> None:
         self.stats = Stats()
@@ -44,7 +44,8 @@ class Channels:
         if len(self._custom) < len(custom):
             raise PlaysmithError("Two side channels have the same id. Give each its own.")
         self._outbox: list[bytes] = []
-        self._inboxes = {channel.id: channel._subscribe() for channel in custom}
+        for channel in custom:
+            outbox_of(channel).subscribe(self)
         self._unknown: set[UUID] = set()
 
     def configure_engine(self, engine: EngineSettings) -> None:
@@ -82,10 +83,8 @@ class Channels:
 
     def take_outgoing(self) -> bytes:
         frames, self._outbox = self._outbox, []
-        for channel, waiting in self._inboxes.items():
-            self._custom[channel]._early.clear()
-            while waiting:
-                frames.append(frame(channel, waiting.popleft()))
+        for channel in self._custom.values():
+            frames += [frame(channel.id, payload) for payload in outbox_of(channel).take(self)]
         return b"".join(frames)
 
     def deliver(self, data: bytes) -> None:
@@ -102,8 +101,8 @@ class Channels:
                 )
 
     def close(self) -> None:
-        for channel, waiting in self._inboxes.items():
-            self._custom[channel]._unsubscribe(waiting)
+        for channel in self._custom.values():
+            outbox_of(channel).unsubscribe(self)
 
     def _record(self, payload: bytes) -> None:
         length = int.from_bytes(payload[:4], "little")

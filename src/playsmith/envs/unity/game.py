@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from playsmith.envs.base import Environment, GameClosedError, Pending
+from playsmith.envs.base import GameClosedError, Pending, ProcessEnvironment
 from playsmith.envs.launch import Launch
 from playsmith.envs.unity.builds import GameProcess
 from playsmith.envs.unity.channels import Channels
@@ -18,7 +18,6 @@ from playsmith.envs.unity.server import Call, GrpcServer
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import EnvSettings
 from playsmith.settings.parameters import Values
-from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Summary
 from playsmith.steps import Actions, Steps
 from playsmith.wire.messages import GO_ON, Envelope, MalformedError, parse
@@ -34,40 +33,28 @@ class _LostError(Exception):
     """The process has gone or hangs. The message says which."""
 
 
-class UnityGame(Environment):
+class UnityGame(ProcessEnvironment):
+    """Starts a `build` and talks to it, or with none waits for the Editor."""
+
     shows_itself = True
 
     def __init__(self, build: Path | None, worker: int, launch: Launch) -> None:
-        """With no `build`, it waits for the Editor."""
+        super().__init__()
         self._build = build
         self._worker = worker
         self._launch = launch
         self._name = "The Unity Editor" if build is None else f"The game {build.name}"
         self._channels = Channels(launch.side_channels)
-        self._specs: dict[str, BehaviorSpec] = {}
-        self._parameters: dict[str, Any] = {}
-        self._seed = 0
         self._answered_at = time.perf_counter()
         self._restarts: list[float] = []
-        self._lost: dict[str, Array] = {}
-        self._listener: GrpcServer | None = None
+        self._server: GrpcServer | None = None
         self._process: GameProcess | None = None
-        self._conversation: UnityProtocol | None = None
+        self._protocol: UnityProtocol | None = None
         self._call: Call | None = None  # which waits for its reply
 
-    @property
-    def specs(self) -> Mapping[str, BehaviorSpec]:
-        return self._specs
-
-    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        return self.start_reset(seed, parameters)()
-
-    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
-        return self.start_step(actions)()
-
     def start_reset(self, seed: int, parameters: Values) -> Pending:
-        """Only the first `seed` reaches the game: Unity takes one as it connects."""
-        if self._listener is None:
+        """Begin a reset. Only the first `seed` reaches the game: Unity takes one as it connects."""
+        if self._server is None:
             self._seed, self._parameters = seed, dict(parameters)
             self._start()
             return self._connect
@@ -85,38 +72,34 @@ class UnityGame(Environment):
         self._parameters |= changed
         self._channels.set_parameters(changed, self._seed)
 
-    def take_lost(self) -> dict[str, Array]:
-        lost, self._lost = self._lost, {}
-        return lost
-
     def take_stats(self) -> dict[str, Summary]:
         return self._channels.stats.take()
 
     def close(self) -> None:
         self._channels.close()
-        self._stop(_SECONDS_TO_QUIT if self._conversation else 0)
+        self._stop(_SECONDS_TO_QUIT if self._protocol else 0)
 
     def _start(self) -> None:
-        settings, self._listener = self._launch.env, GrpcServer(self._launch.env.listen_address)
+        settings, self._server = self._launch.env, GrpcServer(self._launch.env.listen_address)
         if self._build is None:
-            ports = self._listen_for_editor(self._listener)
-            self._listener.start()
+            ports = self._listen_for_editor(self._server)
+            self._server.start()
             _log.info(f"Listening on port {ports}. Press Play in the Unity Editor.")
             return
         first = settings.base_port + self._worker
         candidates = range(first, min(first + _PORTS_TRIED, 2**16))
-        port = next(filter(self._listener.bind, candidates), None)
+        port = next(filter(self._server.bind, candidates), None)
         if port is None:
             raise PlaysmithError(f"No port from {first} on is free. Choose another --base-port.")
-        self._listener.start()
-        self._process = GameProcess(self._command(port), self._listener.notify, self._launch.debug)
+        self._server.start()
+        self._process = GameProcess(self._command(port), self._server.notify, self._launch.debug)
 
-    def _listen_for_editor(self, listener: GrpcServer) -> str:
-        """On its usual port, and on a chosen one too. The default `base_port` is no choice."""
+    def _listen_for_editor(self, server: GrpcServer) -> str:
+        """Listen on the usual port, and on a chosen one too. The default `base_port` is not one."""
         env = self._launch.env
         changed = env.base_port != EnvSettings.base_port
         chosen = env.editor_port or (env.base_port if changed else EDITOR_PORT)
-        ports = list(filter(listener.bind, sorted({EDITOR_PORT, chosen})))
+        ports = list(filter(server.bind, sorted({EDITOR_PORT, chosen})))
         if chosen not in ports:
             raise PlaysmithError(
                 f"Port {chosen} is in use, probably by another trainer. Stop that one, or set "
@@ -149,21 +132,21 @@ class UnityGame(Environment):
             return None
         return self._launch.logs.absolute() / f"Player-{self._worker}.log"
 
-    def _stop(self, patience: float) -> None:
-        listener, process = self._listener, self._process
-        self._listener = self._process = self._call = None
+    def _stop(self, seconds: float) -> None:
+        server, process = self._server, self._process
+        self._server = self._process = self._call = None
         try:
-            if listener:
-                listener.dismiss()
+            if server:
+                server.tell_game_to_quit()
             if process:
-                process.stop(patience)
+                process.stop(seconds)
         finally:
-            if listener:
-                listener.close()
+            if server:
+                server.close()
 
     def _connect(self) -> dict[str, Steps]:
         try:
-            return self._greet(self._next_message(self._launch.env.timeout_wait))
+            return self._handshake(self._next_message(self._launch.env.timeout_wait))
         except _LostError as lost:
             problem = f"{self._name} {lost} before its first step."
             if self._build is None:
@@ -178,12 +161,12 @@ class UnityGame(Environment):
                 + self._see_log()
             ) from None
 
-    def _greet(self, message: Any) -> dict[str, Steps]:
+    def _handshake(self, message: Any) -> dict[str, Steps]:
         assert self._call
-        self._conversation = UnityProtocol(message.hello, self._launch.env)
-        self.image_order = self._conversation.image_order
+        self._protocol = UnityProtocol(message.hello, self._launch.env)
+        self.image_order = self._protocol.image_order
         seed = self._seed + 100_003 * len(self._restarts)  # not the episodes that it crashed in
-        self._call.reply.put(self._conversation.greet(seed))
+        self._call.reply.put(self._protocol.handshake(seed))
         self._next_message()
         self._channels.configure_engine(self._launch.engine)
         self._channels.set_parameters(self._parameters, seed)
@@ -191,9 +174,9 @@ class UnityGame(Environment):
         return self._read(self._next_message())
 
     def _answer(self, actions: dict[str, Actions] | None) -> None:
-        assert self._conversation
+        assert self._protocol
         assert self._call
-        self._call.reply.put(self._conversation.answer(actions, self._channels.take_outgoing()))
+        self._call.reply.put(self._protocol.answer(actions, self._channels.take_outgoing()))
         self._answered_at = time.perf_counter()
 
     def _receive(self) -> dict[str, Steps]:
@@ -204,13 +187,13 @@ class UnityGame(Environment):
         if message.HasField("report") or not message.hello.protocol_version:
             return self._read(message)
         self._lose_episodes()  # an Editor that had crashed has been started again
-        return self._greet(message)
+        return self._handshake(message)
 
     def _next_message(self, seconds: float | None = None) -> Any:
-        assert self._listener
+        assert self._server
         if seconds is None:  # a person may pause the Editor, or sit at a breakpoint
             seconds = math.inf if self._build is None else self._launch.env.timeout_wait
-        event = self._listener.wait(seconds)
+        event = self._server.wait(seconds)
         self.game_seconds = (self.game_seconds or 0.0) + time.perf_counter() - self._answered_at
         if not isinstance(event, Call):
             raise _LostError(event or f"did not answer for {seconds:g} seconds")
@@ -227,21 +210,21 @@ class UnityGame(Environment):
             raise self._malformed(error) from None
         if envelope.header.status == GO_ON:
             return envelope.from_game
-        self._listener.dismiss()
+        self._server.tell_game_to_quit()
         if self._build is None:
             raise GameClosedError("The Unity Editor has left Play mode.")
         raise _LostError("quit")
 
     def _read(self, message: Any) -> dict[str, Steps]:
-        assert self._conversation
+        assert self._protocol
         try:
             if data := message.report.side_channels:
                 self._channels.deliver(data)
-            steps = self._conversation.read(message)
+            steps = self._protocol.read(message)
         except MalformedError as error:
             raise self._malformed(error) from None
         if message.HasField("hello") or steps.keys() - self._specs.keys():
-            for name, spec in self._conversation.specs.items():
+            for name, spec in self._protocol.specs.items():
                 spec.require_fit(name, self._specs.setdefault(name, spec), "The policy")
         return steps
 
@@ -260,7 +243,7 @@ class UnityGame(Environment):
             self._restarts.append(time.monotonic())
             self._start()
             try:
-                return self._greet(self._next_message())
+                return self._handshake(self._next_message())
             except _LostError as lost:
                 problem = str(lost)
 
@@ -279,8 +262,8 @@ class UnityGame(Environment):
                 )
 
     def _lose_episodes(self) -> None:
-        assert self._conversation
-        playing = self._conversation.playing
+        assert self._protocol
+        playing = self._protocol.playing
         self._lost = {name: np.array(sorted(ids), np.int64) for name, ids in playing.items()}
 
     def _see_log(self) -> str:

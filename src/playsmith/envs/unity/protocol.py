@@ -1,4 +1,4 @@
-"""What is said to one Unity process, from its greeting on. No sockets here: bytes in, bytes out."""
+"""The ML-Agents protocol with one Unity process: messages in, bytes out, and no sockets."""
 
 import re
 from collections import defaultdict
@@ -28,7 +28,7 @@ _CAPABILITIES = (
 
 
 class _Waiting(NamedTuple):
-    """Unity matches actions to agents by position, so every one that asked must get an answer."""
+    """Agents that await actions. Unity matches by position, so each that asked must get one."""
 
     key: str
     behavior: str
@@ -36,6 +36,8 @@ class _Waiting(NamedTuple):
 
 
 class UnityProtocol:
+    """Reads a game's reports as steps, and writes the replies, from its `hello` on."""
+
     def __init__(self, hello: Any, settings: EnvSettings) -> None:
         version = _numbers(hello.protocol_version)
         if version[:1] != (1,):
@@ -52,12 +54,12 @@ class UnityProtocol:
         self._package = _numbers(hello.package_version)
         self.image_order = float_order(self._package, settings.image_order)
         self._announced: dict[str, ActionSpec] = {}
-        self._known: dict[str, tuple[str, int]] = {}  # the behavior and team of each key
+        self._keys: dict[str, tuple[str, int]] = {}  # the behavior and team of each key
         self._readers: dict[str, RecordReader] = {}
-        self._nobody: dict[str, Steps] = {}
+        self._empty: dict[str, Steps] = {}
         self._waiting: list[_Waiting] = []
 
-    def greet(self, seed: int) -> bytes:
+    def handshake(self, seed: int) -> bytes:
         envelope = Envelope(header={"status": GO_ON})
         hello = envelope.to_game.hello
         hello.seed, hello.areas = seed % 2**31, self._settings.num_areas
@@ -93,18 +95,19 @@ class UnityProtocol:
         return encoded
 
     def read(self, message: Any) -> dict[str, Steps]:
+        """The steps in a report, by behavior."""
         for brain in message.hello.brains:
             self._announced[brain.key] = read_actions(brain)
         lists: dict[str, list[tuple[str, list[Any]]]] = defaultdict(list)
         for entry in message.report.behaviors:
             if records := entry.value.records[:]:
-                if entry.key not in self._known:
-                    self._meet(entry.key, records[0])
-                lists[self._known[entry.key][0]].append((entry.key, records))
+                if entry.key not in self._keys:
+                    self._add_behavior(entry.key, records[0])
+                lists[self._keys[entry.key][0]].append((entry.key, records))
         self._waiting = []
         return {behavior: self._steps(behavior, each) for behavior, each in lists.items()}
 
-    def _meet(self, key: str, first: Any) -> None:
+    def _add_behavior(self, key: str, first: Any) -> None:
         if key not in self._announced:
             raise MalformedError(f"it has agents of behavior {key!r}, which was never announced")
         behavior, team = split_key(key)
@@ -119,8 +122,8 @@ class UnityProtocol:
                 "Make them the same, or give one another Behavior Name."
             )
         self._readers.setdefault(behavior, reader)
-        self._nobody[behavior] = Steps.empty(self.specs[behavior])
-        self._known[key] = behavior, team
+        self._empty[behavior] = Steps.empty(self.specs[behavior])
+        self._keys[key] = behavior, team
 
     def _steps(self, behavior: str, lists: list[tuple[str, list[Any]]]) -> Steps:
         deciding: list[Any] = []
@@ -133,17 +136,17 @@ class UnityProtocol:
             rows: slice | Array = slice(start, start + len(asked))
             wants_answers = bool(asked)
             if len(asked) < len(records):
-                asked, ended, places = _untangle(records)
+                asked, ended, places = _split_records(records)
                 if -1 in places:
                     rows = np.array([-1 if place < 0 else start + place for place in places])
             if wants_answers:
                 self._waiting.append(_Waiting(key, behavior, rows))
             deciding += asked
             ending += ended
-            deciding_teams += [self._known[key][1]] * len(asked)
-            ending_teams += [self._known[key][1]] * len(ended)
+            deciding_teams += [self._keys[key][1]] * len(asked)
+            ending_teams += [self._keys[key][1]] * len(ended)
 
-        reader, (decisions, terminals) = self._readers[behavior], self._nobody[behavior]
+        reader, (decisions, terminals) = self._readers[behavior], self._empty[behavior]
         if ending:
             truncated = np.array([record.truncated for record in ending])
             unknown = np.zeros((len(ending), reader.spec.actions.choices), bool)  # Unity's is stale
@@ -173,7 +176,7 @@ def _columns(reader: RecordReader, records: list[Any], teams: list[int]) -> dict
     }
 
 
-def _untangle(records: list[Any]) -> tuple[list[Any], list[Any], list[int]]:
+def _split_records(records: list[Any]) -> tuple[list[Any], list[Any], list[int]]:
     """The decisions, the terminals, and for each request its place among the decisions, or -1.
 
     A game may end an episode just after its agent has asked. That request is then no decision,

@@ -1,4 +1,4 @@
-"""The gRPC server that one Unity game dials. It hands each call to the training thread."""
+"""The gRPC server that one Unity game connects to. It hands each call to the training thread."""
 
 import errno
 import os
@@ -27,13 +27,16 @@ _WAKE_SECONDS = 0.5  # Windows delivers Ctrl-C only between waits
 
 
 class Call(NamedTuple):
+    """A game's request, and the queue to put the reply in."""
+
     request: bytes
     reply: SimpleQueue[bytes]
 
 
 class GrpcServer:
+    """Listens for one game. With no `address`, only this machine can connect."""
+
     def __init__(self, address: str | None) -> None:
-        """With no `address`, only this machine can connect."""
         self._hosts = [address.strip("[]")] if address else ["127.0.0.1", "::1"]
         self._events: SimpleQueue[Call | str] = SimpleQueue()
         self._lock = threading.Lock()
@@ -51,7 +54,7 @@ class GrpcServer:
         )
 
     def bind(self, port: int) -> bool:
-        """False if another program has the port."""
+        """Listen on a port. False if another program has it."""
         hosts = list(_usable(self._hosts, port))
         if None in hosts:
             return False
@@ -85,7 +88,7 @@ class GrpcServer:
                 pass
         return None
 
-    def dismiss(self) -> None:
+    def tell_game_to_quit(self) -> None:
         """Tell the game to quit: at once if it is waiting, and otherwise when it next calls."""
         with self._lock:
             self._closed = True
@@ -93,7 +96,7 @@ class GrpcServer:
                 reply.put(_GOODBYE)
 
     def close(self) -> None:
-        self.dismiss()
+        self.tell_game_to_quit()
         self._server.stop(grace=1).wait()
         self._threads.shutdown()
 

@@ -1,4 +1,4 @@
-"""Runs a game, and kills it once standard input closes. Usage: keeper.py PROGRAM [ARGUMENT...]
+"""Runs a game, and kills it once standard input closes. Usage: watchdog.py PROGRAM [ARGUMENT...]
 
 The trainer holds the other end of that pipe, and the system closes it however the trainer dies.
 This file runs on its own, with the standard library only.

@@ -13,7 +13,7 @@ _FORCED = {0: (True, False), 1: (False, True), 2: (True, True)}
 
 
 class MaskReader:
-    """For one action space. `sizes` gives the branches of a space that has no parts."""
+    """Reads the masks of one action space. `sizes` gives the branches of a space with no parts."""
 
     def __init__(self, space: Any, sizes: Callable[[Any], Sequence[int]]) -> None:
         self._space = space
@@ -26,7 +26,7 @@ class MaskReader:
             self.branches = tuple(sizes(space))
 
     def read(self, mask: Any) -> Array | None:
-        """True where a choice is allowed. None if the mask does not fit the space."""
+        """The flags, true where a choice is allowed. None if the mask does not fit the space."""
         if mask is None or not self.branches:
             return np.ones(sum(self.branches), bool)
         if isinstance(mask, Mapping):

@@ -29,7 +29,7 @@ class Reading(NamedTuple):
 
 
 def read_bytes(name: str, space: Any, *, first_release: bool) -> Reading | None:
-    """None for a space that is neither a picture nor a board."""
+    """How to read a Box of bytes. None for a space that is neither a picture nor a board."""
     if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.size):
         return None
     shape, rank = space.shape, len(space.shape)
@@ -90,9 +90,10 @@ def _layout(sensors: Iterable[ObservationSpec]) -> list[Any]:
 
 
 def _channels_first(image: Array) -> Array:
-    """Channels come last, unless their axis is first and the shortest, as in stacked grey frames.
+    """Put the channels first. They come last, unless the first axis is the shortest.
 
-    A fourth axis, in front, holds frames. Their channels follow one another.
+    That is so in stacked grey frames. A fourth axis, in front, holds frames, whose channels follow
+    one another.
     """
     if image.ndim == 2:
         return image[None]

@@ -1,4 +1,4 @@
-"""Gymnasium games as an Environment: one behavior, with one agent in each copy."""
+"""A Gymnasium game as an Environment."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -6,42 +6,34 @@ from typing import Any
 
 import gymnasium
 
-from playsmith.envs import old_api
-from playsmith.envs.base import Environment, draw_rgb_array
-from playsmith.envs.spaces import SpaceCodec
-from playsmith.settings.parameters import Parameters, Values
-from playsmith.spec import Array, BehaviorSpec, SavedSpecs
+from playsmith.envs.gym import old_api
+from playsmith.envs.gym.base import GymEnvironment
+from playsmith.envs.gym.spaces import SpaceCodec
+from playsmith.settings.parameters import Values
+from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps, StepsBuilder
 
 Game = gymnasium.Env[Any, Any]
 
 
-class GymnasiumEnvironment(Environment):
+class GymnasiumEnvironment(GymEnvironment):
+    """Copies of a Gymnasium game, as one behavior with an agent for each."""
+
     def __init__(self, games: Sequence[Game]) -> None:
-        first = games[0]
-        self._games = games
-        self.copies = len(games)
+        first, self._games, self.copies = games[0], games, len(games)
         self._behavior = first.spec.id if first.spec else type(first.unwrapped).__name__
-        self._saved: list[SavedSpecs] = []
-        self._read_spaces()
         self._mask_methods = [_mask_method(game) for game in games]
-        self._parameters = Parameters()
-        self.frames_per_second = first.metadata.get("render_fps") or self.frames_per_second
+        super().__init__(first)
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
         return {self._behavior: self._codec.spec}
 
-    def keep_reading(self, saved: SavedSpecs) -> None:
-        if saved not in self._saved:
-            self._saved.append(saved)
-            self._read_spaces()
-
     def describe_sensors(self, behavior: str) -> list[str]:
         return [reading.about for reading in self._codec.readings]
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        self._parameters._configure(parameters, seed)
+        self._parameters.configure(parameters, seed)
         for agent in range(len(self._games)):
             self._restart(agent, seed + agent)
         return {self._behavior: self._rows.build()}
@@ -59,12 +51,6 @@ class GymnasiumEnvironment(Environment):
                 self._ask(agent, observation, reward, info)
         return {self._behavior: self._rows.build()}
 
-    def set_parameters(self, parameters: Values) -> None:
-        self._parameters._configure(parameters)
-
-    def render(self) -> Array | None:
-        return draw_rgb_array(self._games[0])
-
     def close(self) -> None:
         for game in self._games:
             game.close()
@@ -75,7 +61,7 @@ class GymnasiumEnvironment(Environment):
         self._rows = StepsBuilder(self._behavior, self._codec.spec)
 
     def _restart(self, agent: int, seed: int | None) -> None:
-        observation, info = old_api.reset(self._games[agent], seed, self._parameters)
+        observation, info = old_api.reset(self._games[agent], seed, self._options)
         self._ask(agent, observation, 0.0, info)
 
     def _ask(self, agent: int, observation: Any, reward: Any, info: Mapping[str, Any]) -> None:

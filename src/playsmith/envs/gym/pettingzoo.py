@@ -1,4 +1,4 @@
-"""PettingZoo games as an Environment."""
+"""A PettingZoo game, parallel or turn-based, as an Environment."""
 
 import re
 from abc import abstractmethod
@@ -6,17 +6,19 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from playsmith.envs import old_api
-from playsmith.envs.base import Environment, draw_rgb_array
-from playsmith.envs.spaces import SpaceCodec
+from playsmith.envs.gym import old_api
+from playsmith.envs.gym.base import GymEnvironment
+from playsmith.envs.gym.spaces import SpaceCodec
 from playsmith.errors import PlaysmithError
-from playsmith.settings.parameters import Parameters, Values
-from playsmith.spec import Array, BehaviorSpec, SavedSpecs
+from playsmith.settings.parameters import Values
+from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps, StepsBuilder
 from playsmith.steps.builder import Membership
 
 
 class _Member(NamedTuple):
+    """One agent, and where its rows go."""
+
     id: int
     codec: SpaceCodec
     rows: StepsBuilder
@@ -27,52 +29,35 @@ class _Member(NamedTuple):
         self.rows.decision(self.id, sensors, reward, mask, self.membership)
 
     def end(self, observation: Any, reward: Any, truncated: bool, info: Any) -> None:
-        sensors, mask = (
-            self.codec.encode(observation),
-            partial(self.codec.mask, observation, info or {}),
-        )
+        sensors = self.codec.encode(observation)
+        mask = partial(self.codec.mask, observation, info or {})
         self.rows.terminal(self.id, sensors, reward, truncated, self.membership, mask)
 
 
-class PettingZooGame(Environment):
-    """Agents are on one side when their spaces fit and their names differ only by a number.
+class PettingZooGame(GymEnvironment):
+    """A PettingZoo game, whose agents are sorted into sides.
 
-    Each side is a group and a team. In a game with only one, each agent is a team. A side is also
-    a behavior, unless `share_policy` puts it with an earlier side whose spaces fit.
+    Agents are on one side when their spaces fit and their names differ only by a number. Each side
+    is a group and a team. In a game with only one, each agent is a team. A side is also a
+    behavior, unless `share_policy` puts it with an earlier side whose spaces fit.
     """
 
     def __init__(self, game: Any, share_policy: bool = False) -> None:
-        self._game = game
         self._share_policy = share_policy
-        self._saved: list[SavedSpecs] = []
-        self._parameters = Parameters()
-        metadata = getattr(game, "metadata", {})
-        self.frames_per_second = metadata.get("render_fps") or self.frames_per_second
-        self._read_spaces()
+        super().__init__(game)
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
         return {rows.behavior: rows.spec for rows in self._sides.values()}
-
-    def keep_reading(self, saved: SavedSpecs) -> None:
-        if saved not in self._saved:
-            self._saved.append(saved)
-            self._read_spaces()
 
     def describe_sensors(self, behavior: str) -> list[str]:
         member = next(each for each in self._members.values() if each.rows.behavior == behavior)
         return [reading.about for reading in member.codec.readings]
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        self._parameters._configure(parameters, seed)
+        self._parameters.configure(parameters, seed)
         self._restart(seed)
         return self._build()
-
-    def set_parameters(self, parameters: Values) -> None:
-        self._parameters._configure(parameters)
-
-    def render(self) -> Array | None:
-        return draw_rgb_array(self._game)
 
     def close(self) -> None:
         self._game.close()
@@ -90,9 +75,8 @@ class PettingZooGame(Environment):
             self._member(name)
         if len(self._sides) == 1:
             for name, member in self._members.items():
-                self._members[name] = member._replace(
-                    membership=member.membership._replace(team=member.id)
-                )
+                own_team = member.membership._replace(team=member.id)
+                self._members[name] = member._replace(membership=own_team)
 
     def _member(self, name: Any) -> _Member:
         if name not in self._members:
@@ -113,6 +97,8 @@ class PettingZooGame(Environment):
 
 
 class ParallelEnvironment(PettingZooGame):
+    """A game in which all agents decide in every step."""
+
     _waiting: dict[Any, Any]  # the observation of each agent that owes an action
 
     def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
@@ -139,7 +125,7 @@ class ParallelEnvironment(PettingZooGame):
         return self._build()
 
     def _restart(self, seed: int | None) -> None:
-        observations, infos = old_api.reset(self._game, seed, self._parameters)
+        observations, infos = old_api.reset(self._game, seed, self._options)
         self._ask(self._game.agents, observations, {}, infos)
 
     def _ask(self, names: Any, observations: Any, rewards: Any, infos: Any) -> None:
@@ -152,3 +138,30 @@ class ParallelEnvironment(PettingZooGame):
                 )
             self._member(name).ask(observations[name], rewards.get(name, 0.0), infos.get(name))
             self._waiting[name] = observations[name]
+
+
+class TurnsEnvironment(PettingZooGame):
+    """A turn-based (AEC) game. An agent's reward is all that it has earned since its last turn."""
+
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
+        member = self._member(self._game.agent_selection)
+        self._game.step(member.codec.decode(actions[member.rows.behavior])[0])
+        self._next_turn()
+        return self._build()
+
+    def _restart(self, seed: int | None) -> None:
+        old_api.start(self._game, seed, self._options)
+        old_api.require_two_endings(self._game)
+        self._next_turn()
+
+    def _next_turn(self) -> None:
+        game = self._game
+        while game.agents:
+            member = self._member(game.agent_selection)
+            observation, reward, terminated, truncated, info = game.last()
+            if not (terminated or truncated):
+                member.ask(observation, reward, info)
+                return
+            member.end(observation, reward, not terminated, info)
+            game.step(None)
+        self._restart(None)

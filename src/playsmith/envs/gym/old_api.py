@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Mapping
 from typing import Any
 
-from playsmith.envs.opening_warnings import layers
+from playsmith.envs.gym.wrappers import layers
 from playsmith.errors import PlaysmithError
 
 RESET_FIX = "Write reset(self, *, seed=None, options=None), and return (observation, info) from it."
@@ -16,7 +16,7 @@ STEP_FIX = (
 
 
 def start(game: Any, seed: int | None, options: Mapping[str, Any]) -> Any:
-    """Calls `reset`, and gives whatever it returns."""
+    """Call `reset`, and return whatever it does."""
     try:
         return game.reset(seed=seed, options=dict(options) or None)
     except TypeError:
@@ -30,7 +30,7 @@ def start(game: Any, seed: int | None, options: Mapping[str, Any]) -> Any:
 
 
 def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any, Any]:
-    """The observation and the info."""
+    """Call `reset`, and return the observation and the info."""
     try:
         result = start(game, seed, options)
     except (TypeError, ValueError) as error:
@@ -43,7 +43,7 @@ def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any,
 
 
 def step(game: Any, action: Any) -> Any:
-    """The five values of a step."""
+    """Call `step`, and return its five values."""
     try:
         result = game.step(action)
     except (TypeError, ValueError) as error:
@@ -56,7 +56,7 @@ def step(game: Any, action: Any) -> Any:
 
 
 def require_two_endings(game: Any) -> None:
-    """Of a turn-based game that has been reset."""
+    """Refuse a turn-based game that, once reset, has `dones` and no `terminations`."""
     if hasattr(game, "dones") and not hasattr(game, "terminations"):
         raise _outdated(
             game.unwrapped,
@@ -66,7 +66,7 @@ def require_two_endings(game: Any) -> None:
 
 
 def _wrapper_could_not_unpack(error: Exception) -> bool:
-    """A wrapper such as TimeLimit meets the wrong result before Playsmith does."""
+    """Whether a wrapper, such as TimeLimit, met the wrong result before Playsmith did."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     return (
         "unpack" in str(error)

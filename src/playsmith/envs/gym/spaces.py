@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from playsmith.envs.byte_arrays import Reading, choose, read_bytes
-from playsmith.envs.masks import MaskReader
+from playsmith.envs.gym.byte_arrays import Reading, choose, read_bytes
+from playsmith.envs.gym.masks import MaskReader
 from playsmith.envs.opening_warnings import warn_once
 from playsmith.errors import PlaysmithError
 from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec, SavedSpecs
@@ -23,13 +23,15 @@ Decoder = Callable[[Actions], Sequence[Any]]
 
 
 class _Leaf(NamedTuple):
+    """A space that has no parts, and the keys that lead to it."""
+
     name: str
     path: tuple[Any, ...]
     space: Space
 
 
 class SpaceCodec:
-    """Each simple observation space becomes a sensor, and the action space one hybrid action.
+    """Converts a game's observations to sensors, and hybrid actions to the game's own form.
 
     Bytes are read as they were for the files that `saved` stands for.
     """
@@ -73,6 +75,7 @@ class SpaceCodec:
         )
 
     def encode(self, observation: Any) -> Sequence[Any]:
+        """The value of each sensor: there is one for each space that has no parts."""
         if self._is_plain:
             return (observation,)
         sensors = []
@@ -93,7 +96,7 @@ class SpaceCodec:
     def mask(
         self, observation: Any, info: Mapping[str, Any], method: Callable[[], Any] | None = None
     ) -> Array | None:
-        """From the observation, or else the info, or else the game's `action_masks` method."""
+        """The action mask from the observation, or else the info, or else `action_masks()`."""
         if not self._branches:
             return None
         mask = observation.get(_MASK) if self._mask_is_observed else None

@@ -9,8 +9,8 @@ from pettingzoo import ParallelEnv
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
+from playsmith.envs.gym.spaces import SpaceCodec
 from playsmith.envs.opening import open_environment
-from playsmith.envs.spaces import SpaceCodec
 from playsmith.spec import ActionSpec
 from playsmith.steps import Actions, random_actions
 

@@ -1,0 +1,1 @@
+"""Gymnasium and PettingZoo games, and the spaces that both use."""
