@@ -11,7 +11,7 @@ import pytest
 from gymnasium import spaces, wrappers
 from helpers import train
 from pettingzoo import AECEnv, ParallelEnv
-from test_adapters import FLAT, Counter
+from test_gymnasium_and_pettingzoo import FLAT, Counter
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
@@ -126,7 +126,7 @@ def test_a_game_that_cannot_draw_says_why(cli, monkeypatch):
         gymnasium.envs.registration.EnvSpec("Old-v0", lambda: Counter()),
     )
     monkeypatch.setattr(sys.modules[__name__], "env", lambda: Duel(), raising=False)
-    assert "its render_mode is None" in watch("python:test_adapters:Counter")
+    assert "its render_mode is None" in watch("python:test_gymnasium_and_pettingzoo:Counter")
     assert "its render_mode is None" in watch("python:test_opening:Duel")
     assert "refuses render_mode" in watch("gym:Old-v0")
     assert "refuses render_mode" in watch("pettingzoo:test_opening")
@@ -174,7 +174,7 @@ def test_every_setting_that_a_python_game_cannot_use_warns(caplog, setting):
 def test_a_command_warns_once_and_only_of_what_the_user_set(cli):
     config = tiny_config(4, trainer={"evaluation": {"interval": 2, "episodes": 1}})
     Path("tiny.yaml").write_text(json.dumps(config))
-    game = "--env", "python:test_adapters:Counter"
+    game = "--env", "python:test_gymnasium_and_pettingzoo:Counter"
     status, _, err = cli("train", "tiny.yaml", *game, "--env-args", "--level", 3)
     assert (status, err.count("Warning"), err.count("--env-args")) == (0, 1, 1)
     status, _, err = cli("watch", "random", "--env", "game:ball", "--gif", "a.gif", "--steps", 1)

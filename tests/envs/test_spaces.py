@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 from gymnasium import spaces
 from helpers import train
-from test_adapters import FLAT, random_space
+from test_gymnasium_and_pettingzoo import FLAT, random_space
 from tiny_games import tiny_config
 
 from playsmith import PlaysmithError

@@ -1,6 +1,6 @@
 """All the agents of an academy, seen as column batches."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,7 @@ from playsmith.steps.batches import Taught
 
 
 class AgentRegistry:
-    """Holds the agents, and takes them all through each part of a step.
-
-    The parts are `gather`, `assign`, `perform` and `count_step`. Agents may come and go in any.
-    """
+    """The agents, which may come and go in any part of a step: `gather`, `assign`, `advance`."""
 
     def __init__(self) -> None:
         self.states: dict[int, AgentState] = {}
@@ -97,11 +94,11 @@ class AgentRegistry:
             for state, *parts in zip(self._deciding.get(behavior, ()), *rows, strict=True):
                 state.action = Action(*parts)
 
-    def perform(self) -> None:
+    def advance(self, simulate: Callable[[], None]) -> None:
+        """Let every agent act, move the world on, and count the step."""
         for state in list(self.states.values()):
             state.perform()
-
-    def count_step(self) -> None:
+        simulate()
         self.clock += 1
         for state in self.states.values():
             state.count_step()

@@ -67,8 +67,6 @@ class Stepper:
     def advance(self, actions: Mapping[str, Actions], simulate: Callable[[], None]) -> None:
         """Carry out the actions, move the world on, and give the trainers their time."""
         self.registry.assign(actions)
-        self.registry.perform()
-        simulate()
-        self.registry.count_step()
+        self.registry.advance(simulate)
         for trainer in self.trainers.values():
             trainer.work()

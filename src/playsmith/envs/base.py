@@ -1,9 +1,12 @@
 """The interface that every game is adapted to."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Self, TypeAlias
+
+import numpy as np
 
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import ImageOrder
@@ -121,6 +124,7 @@ class ProcessEnvironment(Environment):
 
     def __init__(self) -> None:
         self._specs: dict[str, BehaviorSpec] = {}
+        self._playing: dict[str, set[int]] = defaultdict(set)  # the agents in open episodes
         self._lost: dict[str, Array] = {}
         self._seed, self._parameters = 0, dict[str, Any]()  # for a new process to start with
 
@@ -137,3 +141,12 @@ class ProcessEnvironment(Environment):
     def take_lost(self) -> dict[str, Array]:
         lost, self._lost = self._lost, {}
         return lost
+
+    def _track_episodes(self, steps: dict[str, Steps]) -> dict[str, Steps]:
+        for name, (decisions, terminals) in steps.items():
+            self._playing[name].difference_update(terminals.agent.tolist())
+            self._playing[name].update(decisions.agent.tolist())
+        return steps
+
+    def _lose_episodes(self) -> None:
+        self._lost |= {name: np.array(sorted(x), np.int64) for name, x in self._playing.items()}

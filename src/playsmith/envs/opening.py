@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -70,7 +70,12 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
         ) from error
     if len({id(game) for game in games}) < copies:
         raise PlaysmithError("The factory returned the same game twice. Make it build a new one.")
-    environments = _adapt_all(games, launch)
+    if _is_instance(games[0], "gymnasium", "Env"):
+        from playsmith.envs.gym.gymnasium import GymnasiumEnvironment
+
+        environments: list[Environment] = [GymnasiumEnvironment(games)]
+    else:
+        environments = [_adapt(game, launch.env.share_policy) for game in games]
     if not launch.first_copy:  # so that only one worker warns
         warn_of_running_statistics(games[0])
         if launch.env.share_policy and not _is_instance(games[0], "pettingzoo", *_PETTINGZOO):
@@ -99,14 +104,6 @@ def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Envir
         make = partial(_open_here, source, end - first, alone._replace(first_copy=first), False)
         workers.append(Worker(make, end - first, launch.env))
     return Copies(workers)
-
-
-def _adapt_all(games: Sequence[Any], launch: Launch) -> list[Environment]:
-    if _is_instance(games[0], "gymnasium", "Env"):
-        from playsmith.envs.gym.gymnasium import GymnasiumEnvironment
-
-        return [GymnasiumEnvironment(games)]
-    return [_adapt(game, launch.env.share_policy) for game in games]
 
 
 def _adapt(game: Any, share_policy: bool) -> Environment:

@@ -1,7 +1,10 @@
 """An object in another process, on this machine or on a Ray cluster.
 
 A local process answers calls from its standard input until that closes, which happens however the
-trainer dies.
+trainer dies. The pipes are our own because no library serves. A step's round trip (seven small
+arrays) takes them 0.2 ms of CPU time, execnet 2.1 0.4 ms and loky 3.7 0.9 ms, and loky's worker
+outlives a trainer that is killed. multiprocessing fails in a script with no `__main__` guard,
+unless it forks, which JAX does not survive and Windows lacks.
 """
 
 import logging
@@ -26,18 +29,20 @@ _SECONDS_TO_CLOSE = 10.0
 
 
 class LostError(Exception):
-    """The process, or its machine, has gone."""
+    """A process has gone or hangs. The message says which."""
 
 
 class Remote(Protocol):
+    """The handle of an object in another process."""
+
     def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
-        """Starts the call, and gives a function that waits for its result."""
+        """Start a call, and return a function that waits for its result."""
 
     def close(self) -> None: ...
 
 
 def start(make: Callable[[], Any], ray_address: str | None) -> Remote:
-    """The object is made there, at the first call. It must have a `close` method."""
+    """Start a process, where `make` runs at the first call. Its result must have a `close`."""
     try:
         recipe = cloudpickle.dumps(make)
     except Exception as error:  # whatever the user's objects raise
@@ -56,41 +61,41 @@ class _Host:
         self._recipe, self._path = recipe, path
         self._target: Any = None
 
-    def run(self, method: str, arguments: tuple[Any, ...]) -> tuple[Any, str | None, bool]:
-        """The result; or what went wrong, and whether that was a user's mistake."""
+    def run(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        """Call a method of the object. An error is returned, for the caller to raise."""
         try:
             if self._target is None and method != "close":
                 sys.path += [entry for entry in self._path if entry not in sys.path]
                 self._target = pickle.loads(self._recipe)()
-            return self._target and getattr(self._target, method)(*arguments), None, False
+            return self._target and getattr(self._target, method)(*arguments)
         except PlaysmithError as error:
-            return None, str(error), True
+            return PlaysmithError(str(error))
         except Exception:
-            return None, traceback.format_exc(), False
+            return RuntimeError(f"In a worker:\n{traceback.format_exc()}")
 
 
-def _unwrap(answer: tuple[Any, str | None, bool]) -> Any:
-    result, problem, is_mistake = answer
-    if problem is not None:
-        raise PlaysmithError(problem) if is_mistake else RuntimeError(f"In a worker:\n{problem}")
-    return result
+def _unwrap(answer: Any) -> Any:
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
 
 
 class _Process:
+    """A `Remote` on this machine."""
+
     def __init__(self, host: _Host) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-c", f"from {__name__} import _serve; _serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-        assert self._process.stdin
-        assert self._process.stdout
-        self._calls, self._answers = self._process.stdin, self._process.stdout
+        self._calls: Any = self._process.stdin
+        self._answers: Any = self._process.stdout
         with suppress(OSError):
             _send(self._calls, host)
 
     def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
-        with suppress(OSError):  # the wait will tell
+        with suppress(OSError):  # the wait reports it
             _send(self._calls, (method, arguments))
         return self._wait
 
@@ -146,6 +151,8 @@ class _RayHost:
 
 
 class _Actor:
+    """A `Remote` on a Ray cluster."""
+
     _joining = threading.Lock()
 
     def __init__(self, host: _Host, address: str) -> None:
@@ -154,8 +161,7 @@ class _Actor:
         # The user has chosen how many workers there are, so they never wait for a free core.
         # A record of every step, for Ray's dashboard, would slow them.
         options = {"num_cpus": 0.01, "scheduling_strategy": "SPREAD", "enable_task_events": False}
-        kind = self._ray.remote(**options)(_RayHost)
-        self._actor = kind.remote(host)
+        self._actor = self._ray.remote(**options)(_RayHost).remote(host)
 
     def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
         reference = self._actor.run.remote(pickle.dumps((method, arguments)))

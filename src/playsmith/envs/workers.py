@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from playsmith.envs import remote
 from playsmith.envs.base import Environment, Pending, ProcessEnvironment
 from playsmith.errors import PlaysmithError
@@ -49,7 +47,6 @@ class Worker(ProcessEnvironment):
         self._start = partial(remote.start, partial(_WorkerSide, make), settings.ray)
         self._remote = self._start()
         self._most_restarts, self._restarts = settings.max_lifetime_restarts, 0
-        self._playing: dict[str, set[int]] = defaultdict(set)
         self._pending: Callable[[], Any] | None = None  # outlasts a step that was interrupted
 
     def start_reset(self, seed: int, parameters: Values) -> Pending:
@@ -106,10 +103,7 @@ class Worker(ProcessEnvironment):
         self._lost |= lost
         for name, agents in lost.items():
             self._playing[name].difference_update(agents.tolist())
-        for name, (decisions, terminals) in steps.items():
-            self._playing[name].difference_update(terminals.agent.tolist())
-            self._playing[name].update(decisions.agent.tolist())
-        return dict(steps)
+        return self._track_episodes(steps)
 
     def _replace(self, error: remote.LostError) -> None:
         if 0 <= self._most_restarts <= self._restarts:
@@ -119,7 +113,7 @@ class Worker(ProcessEnvironment):
             )
         _log.warning(f"A worker {error}, and is being replaced.")
         self._restarts += 1
-        self._lost |= {name: np.array(sorted(x), np.int64) for name, x in self._playing.items()}
+        self._lose_episodes()
         self._remote.close()
         self._remote = self._start()
         self.start_reset((self._seed + 100_003) % 2**31, self._parameters)

@@ -20,14 +20,7 @@ class Membership(NamedTuple):
 
 
 ALONE = Membership()
-
-
-class _Row(NamedTuple):
-    agent: int
-    observations: list[Array]
-    reward: float
-    flags: Any  # a decision's mask, or whether a terminal is truncated
-    membership: Membership
+_LATER_DTYPES = np.float32, bool, np.int64, np.int64, np.float32, bool  # from `reward` on
 
 
 class StepsBuilder:
@@ -36,9 +29,8 @@ class StepsBuilder:
     def __init__(self, behavior: str, spec: BehaviorSpec) -> None:
         self.behavior = behavior
         self.spec = spec
-        self._decisions: list[_Row] = []
-        self._terminals: list[_Row] = []
-        self._last_masks: list[Array] = []
+        self._decisions: list[tuple[Any, ...]] = []
+        self._terminals: list[tuple[Any, ...]] = []
         self._all_allowed = np.ones(spec.actions.choices, bool)
         self._empty = Steps.empty(spec)
 
@@ -52,7 +44,7 @@ class StepsBuilder:
     ) -> None:
         """Add an agent that wants an action. A mask of None allows everything."""
         allowed = self._all_allowed if mask is None else self._read_mask(agent, mask)
-        self._decisions.append(self._row(agent, observations, reward, allowed, membership))
+        self._decisions.append((*self._row(agent, observations, reward), allowed, *membership))
 
     def terminal(
         self,
@@ -68,8 +60,7 @@ class StepsBuilder:
         if cut and ask_mask and mask.size:
             with suppress(Exception):  # a game need not have a mask once its episode is over
                 mask = self._read_mask(agent, ask_mask())
-        self._last_masks.append(mask)
-        self._terminals.append(self._row(agent, observations, reward, cut, membership))
+        self._terminals.append((*self._row(agent, observations, reward), cut, *membership, mask))
 
     def __bool__(self) -> bool:
         return bool(self._decisions or self._terminals)
@@ -80,25 +71,16 @@ class StepsBuilder:
         if self._decisions:
             decisions = Decisions(*_stack(self._decisions))
         if self._terminals:
-            terminals = Terminals._make([*_stack(self._terminals), np.array(self._last_masks)])
-        self._decisions, self._terminals, self._last_masks = [], [], []
+            terminals = Terminals(*_stack(self._terminals))
+        self._decisions, self._terminals = [], []
         return Steps(decisions, terminals)
 
-    def _row(
-        self,
-        agent: int,
-        observations: Sequence[Any],
-        reward: Any,
-        flags: Any,
-        membership: Membership,
-    ) -> _Row:
+    def _row(self, agent: int, observations: Sequence[Any], reward: Any) -> tuple[Any, ...]:
         copies = [
             read_observation(value, sensor, self.behavior, agent)
             for value, sensor in zip(observations, self.spec.observations, strict=True)
         ]
-        if type(reward) is not float:
-            reward = self._read_reward(agent, reward)
-        return _Row(agent, copies, reward, flags, membership)
+        return agent, copies, reward if type(reward) is float else self._read_reward(agent, reward)
 
     def _read_reward(self, agent: int, reward: Any) -> float:
         try:
@@ -120,18 +102,11 @@ class StepsBuilder:
         )
 
 
-def _stack(rows: list[_Row]) -> tuple[Any, ...]:
-    agents, observed, rewards, flags, membership = zip(*rows, strict=True)
-    teams, groups, group_rewards = zip(*membership, strict=True)
-    return (
-        np.array(agents, np.int64),
-        tuple(map(np.array, zip(*observed, strict=True))),
-        np.array(rewards, np.float32),
-        np.array(flags, bool),
-        np.array(teams, np.int64),
-        np.array(groups, np.int64),
-        np.array(group_rewards, np.float32),
-    )
+def _stack(rows: list[tuple[Any, ...]]) -> list[Any]:
+    """Turn rows into the columns of `Decisions`, or of `Terminals`, which have one more."""
+    agents, observed, *others = zip(*rows, strict=True)
+    sensors = tuple(map(np.array, zip(*observed, strict=True)))
+    return [np.array(agents, np.int64), sensors, *map(np.array, others, _LATER_DTYPES)]
 
 
 def read_mask(mask: Any, branches: tuple[int, ...]) -> Array | None:

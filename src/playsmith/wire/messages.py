@@ -19,18 +19,12 @@ _FILES = descriptor_pb2.FileDescriptorSet.FromString(
     Path(__file__).with_name("unity.desc").read_bytes()
 )
 _CLASSES = message_factory.GetMessages(list(_FILES.file))
-
-
-def _class(name: str) -> Any:
-    return _CLASSES[f"playsmith.wire.{name}"]
-
-
-Envelope = _class("Envelope")
-Answers = _class("Answers")
-Brain = _class("Brain")
-DemoHeader = _class("DemoHeader")
-DemoRecord = _class("DemoRecord")
-OldestDemoRecord = _class("OldestDemoRecord")
+Envelope: Any = _CLASSES["playsmith.wire.Envelope"]
+Answers: Any = _CLASSES["playsmith.wire.Answers"]
+Brain: Any = _CLASSES["playsmith.wire.Brain"]
+DemoHeader: Any = _CLASSES["playsmith.wire.DemoHeader"]
+DemoRecord: Any = _CLASSES["playsmith.wire.DemoRecord"]
+OldestDemoRecord: Any = _CLASSES["playsmith.wire.OldestDemoRecord"]
 
 
 class MalformedError(PlaysmithError):

@@ -33,9 +33,8 @@ def read_bytes(name: str, space: Any, *, first_release: bool) -> Reading | None:
     if not (isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.size):
         return None
     shape, rank = space.shape, len(space.shape)
-    if not (rank == 3 or (rank == 2 and min(shape) >= _SMALLEST_SIDE) or rank == 4):
-        return None
-    if first_release and rank == 4:
+    stacked = rank == 4 and not first_release
+    if not (rank == 3 or (rank == 2 and min(shape) >= _SMALLEST_SIDE) or stacked):
         return None
     planes = _channels_first(space.high).shape
     large = min(planes[1:]) >= _SMALLEST_SIDE
@@ -60,9 +59,7 @@ def read_bytes(name: str, space: Any, *, first_release: bool) -> Reading | None:
 
 
 def choose(
-    current: list[Reading],
-    first: list[Reading],
-    saved: Iterable[SavedSpecs],
+    current: list[Reading], first: list[Reading], saved: Iterable[SavedSpecs]
 ) -> list[Reading]:
     """The reading that the saved files were made with, or else the current one."""
     ours, theirs = (_layout(each.sensor for each in readings) for readings in (current, first))

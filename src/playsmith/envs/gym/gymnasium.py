@@ -1,6 +1,6 @@
 """A Gymnasium game as an Environment."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -70,9 +70,5 @@ class GymnasiumEnvironment(GymEnvironment):
         self._rows.decision(agent, sensors, reward, mask)
 
 
-def _mask_method(game: Game) -> Callable[[], Any] | None:
-    try:
-        method: Callable[[], Any] = game.get_wrapper_attr("action_masks")
-    except AttributeError:
-        return None
-    return method
+def _mask_method(game: Game) -> Any:
+    return game.get_wrapper_attr("action_masks") if game.has_wrapper_attr("action_masks") else None

@@ -2,12 +2,13 @@
 
 import inspect
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from playsmith.envs.gym.wrappers import layers
 from playsmith.errors import PlaysmithError
 
+_WRAPPER_MODULES = "gymnasium.core", "gymnasium.wrappers", "pettingzoo.utils"
 RESET_FIX = "Write reset(self, *, seed=None, options=None), and return (observation, info) from it."
 STEP_FIX = (
     "Make step() return (observation, reward, terminated, truncated, info), where `terminated` is "
@@ -31,12 +32,7 @@ def start(game: Any, seed: int | None, options: Mapping[str, Any]) -> Any:
 
 def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any, Any]:
     """Call `reset`, and return the observation and the info."""
-    try:
-        result = start(game, seed, options)
-    except (TypeError, ValueError) as error:
-        if not _wrapper_could_not_unpack(error):
-            raise
-        result = None
+    result = _call(start, game, seed, options)
     if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "get")):
         raise _outdated(getattr(game, "unwrapped", game), RESET_FIX)
     return result[0], result[1]
@@ -44,12 +40,7 @@ def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any,
 
 def step(game: Any, action: Any) -> Any:
     """Call `step`, and return its five values."""
-    try:
-        result = game.step(action)
-    except (TypeError, ValueError) as error:
-        if not _wrapper_could_not_unpack(error):
-            raise
-        result = None
+    result = _call(game.step, action)
     if not (isinstance(result, tuple | list) and len(result) == 5):
         raise _outdated(getattr(game, "unwrapped", game), STEP_FIX)
     return result
@@ -65,16 +56,16 @@ def require_two_endings(game: Any) -> None:
         )
 
 
-def _wrapper_could_not_unpack(error: Exception) -> bool:
-    """Whether a wrapper, such as TimeLimit, met the wrong result before Playsmith did."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    return (
-        "unpack" in str(error)
-        and frame.f_code.co_name in ("reset", "step")
-        and str(frame.f_globals.get("__name__")).startswith(
-            ("gymnasium.core", "gymnasium.wrappers", "pettingzoo.utils")
-        )
-    )
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The function's result, or None if a wrapper such as TimeLimit could not unpack it."""
+    try:
+        return function(*arguments)
+    except (TypeError, ValueError) as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        in_wrapper = str(frame.f_globals.get("__name__")).startswith(_WRAPPER_MODULES)
+        if in_wrapper and frame.f_code.co_name in ("reset", "step") and "unpack" in str(error):
+            return None
+        raise
 
 
 def _outdated(game: Any, fix: str) -> PlaysmithError:

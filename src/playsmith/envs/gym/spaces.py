@@ -17,6 +17,7 @@ from playsmith.steps import Actions
 
 _MASK = "action_mask"
 _MOST_CHOICES = 100_000
+_SIMPLE = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 
 Space = spaces.Space[Any]
 Decoder = Callable[[Actions], Sequence[Any]]
@@ -144,9 +145,7 @@ class SpaceCodec:
             return partial(_rows, parts)
         if _is_continuous(space):
             return self._continuous_decoder(space, name)
-        if isinstance(
-            space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-        ):
+        if isinstance(space, _SIMPLE):
             return self._discrete_decoder(space, name)
         raise self._unsupported(name, space)
 
@@ -235,10 +234,8 @@ def _flatten(shape: tuple[int, ...], value: Any) -> Array:
 
 def _one_hots(starts: Array, sizes: Array, value: Any) -> Array:
     index = np.ravel(value) - starts
-    if (
-        np.size(value) != len(sizes)
-        or not ((index >= 0) & (index < sizes) & (index % 1 == 0)).all()
-    ):
+    fits = (index >= 0) & (index < sizes) & (index % 1 == 0)
+    if np.size(value) != len(sizes) or not fits.all():
         raise ValueError(f"its value is {value}")
     flags = np.zeros(sizes.sum(), np.float32)
     flags[sizes.cumsum() - sizes + index.astype(np.int64)] = 1

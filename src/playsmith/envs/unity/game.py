@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from playsmith.envs.base import GameClosedError, Pending, ProcessEnvironment
 from playsmith.envs.launch import Launch
+from playsmith.envs.remote import LostError
 from playsmith.envs.unity.builds import GameProcess
 from playsmith.envs.unity.channels import Channels
 from playsmith.envs.unity.protocol import UnityProtocol
@@ -27,10 +26,6 @@ EDITOR_PORT = 5004
 MOST_MESSAGE_BYTES = 512 * 2**20
 _PORTS_TRIED = 1000
 _SECONDS_TO_QUIT = 5.0
-
-
-class _LostError(Exception):
-    """The process has gone or hangs. The message says which."""
 
 
 class UnityGame(ProcessEnvironment):
@@ -147,7 +142,7 @@ class UnityGame(ProcessEnvironment):
     def _connect(self) -> dict[str, Steps]:
         try:
             return self._handshake(self._next_message(self._launch.env.timeout_wait))
-        except _LostError as lost:
+        except LostError as lost:
             problem = f"{self._name} {lost} before its first step."
             if self._build is None:
                 raise PlaysmithError(
@@ -174,15 +169,18 @@ class UnityGame(ProcessEnvironment):
         return self._read(self._next_message())
 
     def _answer(self, actions: dict[str, Actions] | None) -> None:
+        """Reply to the game's latest report. With no `actions`, reset it."""
         assert self._protocol
         assert self._call
+        if actions is None:
+            self._playing.clear()
         self._call.reply.put(self._protocol.answer(actions, self._channels.take_outgoing()))
         self._answered_at = time.perf_counter()
 
     def _receive(self) -> dict[str, Steps]:
         try:
             message = self._next_message()
-        except _LostError as lost:
+        except LostError as lost:
             return self._restart(str(lost))
         if message.HasField("report") or not message.hello.protocol_version:
             return self._read(message)
@@ -196,7 +194,7 @@ class UnityGame(ProcessEnvironment):
         event = self._server.wait(seconds)
         self.game_seconds = (self.game_seconds or 0.0) + time.perf_counter() - self._answered_at
         if not isinstance(event, Call):
-            raise _LostError(event or f"did not answer for {seconds:g} seconds")
+            raise LostError(event or f"did not answer for {seconds:g} seconds")
         self._call = event
         if len(event.request) > MOST_MESSAGE_BYTES:
             raise PlaysmithError(
@@ -213,7 +211,7 @@ class UnityGame(ProcessEnvironment):
         self._server.tell_game_to_quit()
         if self._build is None:
             raise GameClosedError("The Unity Editor has left Play mode.")
-        raise _LostError("quit")
+        raise LostError("quit")
 
     def _read(self, message: Any) -> dict[str, Steps]:
         assert self._protocol
@@ -226,7 +224,7 @@ class UnityGame(ProcessEnvironment):
         if message.HasField("hello") or steps.keys() - self._specs.keys():
             for name, spec in self._protocol.specs.items():
                 spec.require_fit(name, self._specs.setdefault(name, spec), "The policy")
-        return steps
+        return self._track_episodes(steps)
 
     def _malformed(self, error: MalformedError) -> PlaysmithError:
         return PlaysmithError(
@@ -244,7 +242,7 @@ class UnityGame(ProcessEnvironment):
             self._start()
             try:
                 return self._handshake(self._next_message())
-            except _LostError as lost:
+            except LostError as lost:
                 problem = str(lost)
 
     def _require_restart_allowed(self, problem: str) -> None:
@@ -260,11 +258,6 @@ class UnityGame(ProcessEnvironment):
                     f"{self._name} {problem}, and --{flag} ({most}) allows no more restarts. "
                     f"Mend the game, or raise that limit.{self._see_log()}"
                 )
-
-    def _lose_episodes(self) -> None:
-        assert self._protocol
-        playing = self._protocol.playing
-        self._lost = {name: np.array(sorted(ids), np.int64) for name, ids in playing.items()}
 
     def _see_log(self) -> str:
         log = self._log_file()

@@ -47,8 +47,6 @@ class UnityProtocol:
                 "to 4.x."
             )
         self.specs: dict[str, BehaviorSpec] = {}
-        self.playing: dict[str, set[int]] = defaultdict(set)
-        """The agents whose episodes are open."""
         self._settings = settings
         self._old_form = version < (1, 3)
         self._package = _numbers(hello.package_version)
@@ -78,7 +76,6 @@ class UnityProtocol:
         orders.side_channels = side_channels
         if actions is None:
             orders.command = RESET
-            self.playing.clear()
         else:
             for key, behavior, rows in self._waiting:
                 batch = actions[behavior]
@@ -152,11 +149,9 @@ class UnityProtocol:
             unknown = np.zeros((len(ending), reader.spec.actions.choices), bool)  # Unity's is stale
             columns = _columns(reader, ending, ending_teams)
             terminals = Terminals(truncated=truncated, mask=unknown, **columns)
-            self.playing[behavior].difference_update(terminals.agent.tolist())
         if deciding:
             columns = _columns(reader, deciding, deciding_teams)
             decisions = Decisions(mask=reader.masks(deciding), **columns)
-            self.playing[behavior].update(decisions.agent.tolist())
         return Steps(decisions, terminals)
 
 

@@ -6,7 +6,6 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
@@ -55,18 +54,24 @@ class GrpcServer:
 
     def bind(self, port: int) -> bool:
         """Listen on a port. False if another program has it."""
-        hosts = list(_usable(self._hosts, port))
-        if None in hosts:
-            return False
+        hosts = []
+        for host in self._hosts:
+            try:
+                with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+                    if os.name != "nt":  # where this option would let it take a port that is in use
+                        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                    probe.bind((host, port))
+                hosts.append(f"[{host}]" if ":" in host else host)
+            except OSError as error:  # any other means that this machine lacks the address
+                if error.errno in (errno.EADDRINUSE, errno.EACCES):
+                    return False
         if not hosts:
             raise PlaysmithError(
                 f"This machine has no address {self._hosts[0]}. Correct --listen-address."
             )
         try:
-            for host in filter(None, hosts):
-                self._server.add_insecure_port(
-                    f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-                )
+            for host in hosts:
+                self._server.add_insecure_port(f"{host}:{port}")
         except RuntimeError:
             return False
         return True
@@ -117,18 +122,3 @@ class GrpcServer:
                 self._waiting.remove(reply)
             return answer
         return _GOODBYE
-
-
-def _usable(hosts: list[str], port: int) -> Iterable[str | None]:
-    """Each host that this machine has, or None in its place if the port is taken there."""
-    for host in hosts:
-        try:
-            with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-                if os.name != "nt":  # where this option would let it take a port that is in use
-                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                probe.bind((host, port))
-        except OSError as error:
-            if error.errno in (errno.EADDRINUSE, errno.EACCES):
-                yield None
-        else:
-            yield host
