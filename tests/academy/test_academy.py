@@ -1,5 +1,6 @@
 """The Academy as a game's own loop and as a trainer see it."""
 
+import copy
 import math
 
 import numpy as np
@@ -214,6 +215,13 @@ def test_a_trainer_leaves_alone_what_the_game_plays_itself():
     game.play("Markers")
     assert {row[2] for row in drive(game, 6)} == {0}
     assert len(rival.finished) == 1
+
+
+def test_copies_of_one_agent_join_on_their_own():
+    template = Scripted()
+    first, second = Game(copy.copy(template), copy.copy(template)).agents
+    first.add_reward(1)
+    assert (first.episode_reward, second.episode_reward) == (1, 0)
 
 
 class Mistaken(Scripted):

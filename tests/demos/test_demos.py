@@ -157,7 +157,8 @@ def test_the_keyboard_plays_one_agent(cli, monkeypatch):
 
 
 def test_a_crash_keeps_the_episodes_that_had_ended(caplog):
-    game = "from test_demos import *; g = counters(); g.record('Scripted', 'a.demo')"
+    game = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); from test_demos import *"
+    game += "; g = counters(); g.record('Scripted', 'a.demo')"
     with python("-c", f"{game}; [g.step() for _ in range(9)]; import os; os._exit(1)"):
         pass
     Path("a.demo").write_bytes(Path("a.demo").read_bytes()[:-3])

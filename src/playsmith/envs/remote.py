@@ -89,8 +89,9 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-        self._calls: Any = self._process.stdin
-        self._answers: Any = self._process.stdout
+        assert self._process.stdin
+        assert self._process.stdout
+        self._calls, self._answers = self._process.stdin, self._process.stdout
         with suppress(OSError):
             _send(self._calls, host)
 

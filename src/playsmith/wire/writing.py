@@ -40,11 +40,8 @@ def packed_field(field: int, numbers: Iterable[int]) -> bytes:
 
 def encode_brain(key: str, actions: ActionSpec) -> bytes:
     shape = int_field(1, actions.continuous) + int_field(2, len(actions.branches))
-    return (
-        bytes_field(7, key.encode())
-        + int_field(8, 1)
-        + bytes_field(9, shape + packed_field(3, actions.branches))
-    )
+    shape += packed_field(3, actions.branches)
+    return bytes_field(7, key.encode()) + int_field(8, 1) + bytes_field(9, shape)
 
 
 def answer_table(actions: Actions, old_form: bool = False, *, listed: bool = False) -> Array:
@@ -87,15 +84,8 @@ class RecordWriter:
         ]
         columns = batch.reward, batch.agent, batch.group, batch.group_reward
         return [
-            b"".join(
-                (
-                    float_field(7, reward),
-                    int_field(10, agent),
-                    *rest,
-                    int_field(14, group),
-                    float_field(15, shared),
-                )
-            )
+            b"".join((float_field(7, reward), int_field(10, agent), *rest))
+            + (int_field(14, group) + float_field(15, shared))
             for reward, agent, group, shared, *rest in zip(
                 *(column.tolist() for column in columns), flags, *seen, strict=True
             )
@@ -108,11 +98,8 @@ def ending(truncated: bool) -> bytes:
 
 
 def _describe(sensor: ObservationSpec) -> bytes:
-    about = (
-        packed_field(1, sensor.shape)
-        + int_field(2, sensor.pixels)
-        + packed_field(6, _AXES[sensor.rank])
-    )
+    about = packed_field(1, sensor.shape) + int_field(2, sensor.pixels)
+    about += packed_field(6, _AXES[sensor.rank])
     mapping = packed_field(5, _channel_mapping(sensor.shape[0])) if sensor.pixels else b""
     return about + mapping + int_field(7, sensor.goal) + bytes_field(8, sensor.name.encode())
 

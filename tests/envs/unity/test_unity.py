@@ -31,7 +31,7 @@ GRID = "python:tiny_games:grid"
 
 @pytest.fixture(autouse=True)
 def games_on_the_path(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(TESTS))
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(TESTS), str(Path(__file__).parent)]))
     monkeypatch.setattr(unity, "EDITOR_PORT", free_port())
 
 
