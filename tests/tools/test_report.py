@@ -1,4 +1,4 @@
-"""The report command and its page, on real runs. test_verdict.py has the rules."""
+"""The report command and its page, on real runs. test_diagnosis.py has the rules."""
 
 import json
 import re
