@@ -1,1 +1,1 @@
-"""One training run: its start, its loop, and all that decides its course."""
+"""One training run. A game step goes from `loop` through `dispatcher` to each `behavior`."""

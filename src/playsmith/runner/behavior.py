@@ -62,31 +62,28 @@ class Behavior:
         has_images = any(sensor.rank == 3 for sensor in spec.observations)
         self.device = choose_device(device, work * (_IMAGE_REUSE if has_images else 1))
 
-        def recordings(user: GAILSignal | CloningSettings | None) -> Rollout | None:
-            if user is None:
+        def recordings(block: GAILSignal | CloningSettings | None) -> Rollout | None:
+            if block is None:
                 return None
-            return demonstrations(read_recordings(user.demo_path, image_order), name, spec)
+            return demonstrations(read_recordings(block.demo_path, image_order), name, spec)
 
         def learner(functions: Functions) -> CompiledLearner:
+            """Add the functions' first weights to `state`, and compile them."""
             state.update(functions.init(weights) | state)
             return CompiledLearner(functions, self.device)
 
-        auxiliary = Auxiliary(gail_recordings=recordings(settings.reward_signals.gail))
+        gail = recordings(settings.reward_signals.gail)
         network, signals = settings.network_settings, self.algorithm.signals
+        critic = rewards = cloning = None
         if settings.algorithm.experience == "group_rollout":
-            members = group_critic_layouts(
-                spec, network.memory_size, len(signals), hyper.batch_size
-            )
-            critic = GroupCritic(spec, members, network, hyper, signals)
-            auxiliary = auxiliary._replace(group_critic=learner(critic))
+            group = group_critic_layouts(spec, network.memory_size, len(signals), hyper.batch_size)
+            critic = learner(GroupCritic(spec, group, network, hyper, signals))
         if settings.reward_signals.learned:
             columns = reward_layouts(spec, settings.reward_signals, hyper.batch_size)
-            models = RewardModels(spec, columns, settings.reward_signals.learned)
-            auxiliary = auxiliary._replace(rewards=learner(models))
+            rewards = learner(RewardModels(spec, columns, settings.reward_signals.learned))
         if recorded := recordings(settings.behavioral_cloning):
             columns = recording_layouts(spec, network, settings.cloning_batch_size, recorded)
-            cloning = Cloning.beside(self.algorithm, columns)
-            auxiliary = auxiliary._replace(cloning=learner(cloning), cloning_recordings=recorded)
+            cloning = learner(Cloning.beside(self.algorithm, columns))
         normalizer = normalizer_inputs(blank_normalizer(spec, settings.normalizes))
         self.trainer = Trainer(
             name,
@@ -97,12 +94,12 @@ class Behavior:
             learner=CompiledLearner(self.algorithm, self.device),
             state=state,
             rng=playing,
-            auxiliary=auxiliary,
+            auxiliary=Auxiliary(critic, rewards, gail, cloning, recorded),
         )
         self.background = BackgroundUpdates(self.trainer) if settings.threaded else None
         self._guard = BadValueGuard() if settings.drop_bad_episodes else None
         self._stopped = False
-        self._may_warn_of_groups = not auxiliary.group_critic
+        self._may_warn_of_groups = critic is None
 
     def check(self, steps: Steps) -> None:
         """Refuse steps with bad values, unless `drop_bad_episodes` has them dropped later."""

@@ -9,7 +9,7 @@ from playsmith.steps import Actions, Steps
 
 
 class GameDriver:
-    """In each step, call `change_lessons_and_team` once it is answered, and then `step`."""
+    """A run's game. Once a step is answered, call `change_lessons_and_team` and then `step`."""
 
     def __init__(self, environment: Environment, dispatcher: Dispatcher, seed: int) -> None:
         self.environment = environment

@@ -85,7 +85,7 @@ class Run:
         )
 
     def _loop(self, steps: dict[str, Steps]) -> tuple[RunState, dict[str, Actions]]:
-        """Gives why it ended, and the actions that the game is then waiting for."""
+        """Play and learn. Gives why that ended, and the actions that the game then waits for."""
         dispatcher, checkpoints, reporter = self._dispatcher, self._checkpoints, self._reporter
         behaviors, silent = dispatcher.behaviors.values(), 0
         minutes = self._settings.checkpoint_settings.max_minutes or math.inf
@@ -143,6 +143,7 @@ class Run:
         self.interrupts.may_break = True
 
     def _finish(self, actions: dict[str, Actions] | None) -> None:
+        """Write the last checkpoint and the last summaries."""
         self.interrupts.may_break = False
         due = self._reporter.collect()
         try:
