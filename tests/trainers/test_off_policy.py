@@ -165,6 +165,15 @@ def test_a_window_holds_its_burn_in_its_sequence_and_what_follows(kind, options,
     assert valid.sum(axis=1).max() == 8
 
 
+def test_a_buffer_shorter_than_a_sequence_starts_its_sequences_anywhere():
+    rig = Rig("dqn", sequence_length=8, batch_size=8, buffer_size=4, steps_per_update=0.25)
+    rig.play(range(22))
+    rig.trainer.learn()
+    assert {row["seen"] for row in rig.learner.valid_rows()} == {18, 19, 20}
+    seen, valid = rig.learner.column("obs_0")[..., 0], rig.learner.column("valid")
+    assert set(seen[np.arange(len(seen)), valid.argmax(axis=1)]) == {18, 19, 20}
+
+
 def test_only_a_player_s_decisions_are_copied():
     rig = Rig("cloning", steps_per_update=0.25)
     lesson = Taught(np.array([False, True]), Actions(np.float32([[-0.5]]), np.int32([[2]])))

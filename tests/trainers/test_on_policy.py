@@ -277,12 +277,36 @@ def test_poca_judges_each_action_by_its_group_s_return_against_its_own_baseline(
     assert max(call.rows["present"].size for call in critic.evaluations) == 4
 
 
+@pytest.mark.parametrize(("abandoned", "sizes"), [(False, [2, 2, 2, 2]), (True, [1, 1, 1, 2])])
+def test_a_member_that_has_not_decided_again_counts_while_its_episode_is_open(abandoned, sizes):
+    rig = Rig("poca", buffer_size=4, num_epoch=1)
+    rig.step([(0, 10, 0.0, None, 7, 0.0), (1, 20, 0.0, None, 7, 0.0)])
+    if abandoned:
+        rig.trainer.abandon_episodes(np.array([1]))
+    for seen in range(11, 15):
+        rig.step([(0, seen, 0.0, None, 7, 0.0)])
+    rig.trainer.learn()
+    assert sorted(rig.group_critic.column("present").sum(axis=2).ravel()) == sizes
+
+
 def test_the_group_critic_keeps_the_width_of_the_largest_group_so_far():
     rig = Rig("poca", buffer_size=10, num_epoch=1)
     play_as_a_group(rig)
     rig.play(range(11), learn=True)
     assert rig.group_critic.updates[-1].rows["present"].sum(axis=2).max() == 1
     assert rig.group_critic.column("present").shape[2] == 2
+
+
+@pytest.mark.parametrize("kind", ["ppo", "poca"])
+@pytest.mark.parametrize(("own", "shared"), [(1e9, 0.0), (0.0, -1e9)])
+def test_a_glitch_in_either_reward_barely_reaches_a_target(kind, own, shared, caplog):
+    rig = Rig(kind, trainer={"clip_outliers": True}, buffer_size=1, batch_size=1, num_epoch=1)
+    rig.step([(0, 1, 0.0, None, 7, 0.0)])
+    rig.step(terminals=[(0, 1, own, False, 7, shared)])
+    rig.trainer.learn()
+    critic = rig.group_critic if kind == "poca" else rig.learner
+    assert 1 < critic.column("return").item() * np.sign(own + shared) < 100
+    assert "'Test' got a reward far larger" in caplog.text
 
 
 def test_ppo_adds_a_group_s_reward_to_the_agent_s_own():

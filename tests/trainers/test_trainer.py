@@ -205,12 +205,13 @@ def test_an_action_that_overflowed_is_zero_and_costs_its_episode(other, caplog):
     assert ("'Test' overflowed" in caplog.text) == (other == 2)
 
 
-def test_the_guard_passes_on_greed_and_lessons():
+def test_the_guard_explores_unless_it_is_asked_not_to_and_passes_on_lessons():
     rig = Rig("ppo")
     rig.guard.observe(rig.trainer, steps([(0, 1, 0.0)]))
     lesson = Taught(np.array([True]), Actions(np.float32([[0.75]]), np.int32([[2]])))
     assert rig.guard.act(rig.trainer, True, lesson).continuous == 0.75
-    assert rig.actor.feeds[0]["exploration"] == 0
+    guarded_step(rig, [(0, 2, 0.0)])
+    assert [feed["exploration"] for feed in rig.actor.feeds] == [0, 1]
 
 
 AIDED = {
