@@ -39,7 +39,7 @@ class FakeActor:
 
 
 def action_for(seen):
-    return {"continuous": seen / 2048, "discrete": np.nan_to_num(seen).astype(np.int32) % 3}
+    return {"continuous": seen / 2048, "discrete": (np.nan_to_num(seen) % 3).astype(np.int32)}
 
 
 class FakeLearner:

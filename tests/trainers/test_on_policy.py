@@ -210,6 +210,7 @@ def test_reward_models_learn_from_the_policy_s_minibatches_and_from_recordings(v
     for name in "obs_0", "valid":
         np.testing.assert_array_equal(rig.rewards.column(name), rig.learner.column(name))
     rows = rig.rewards.valid_rows()
+    assert "expert_next_obs_0" not in rows[0]  # a second image for each row, which nothing reads
     for row in rows:
         assert (row["next_obs_0"], row["done"]) == (row["seen"] + 1, row["seen"] == 5)
         assert row["expert_done"] == (row["expert_obs_0"] - RECORDED in (4, 9))
@@ -289,6 +290,16 @@ def test_a_member_that_has_not_decided_again_counts_while_its_episode_is_open(ab
     assert sorted(rig.group_critic.column("present").sum(axis=2).ravel()) == sizes
 
 
+def test_a_member_that_ends_is_gone_when_the_others_decide_in_that_step():
+    rig = Rig("poca", buffer_size=3, num_epoch=1)
+    rig.step([(0, 10, 0.0, None, 7, 0.0), (1, 20, 0.0, None, 7, 0.0)])
+    rig.step([(0, 11, 0.0, None, 7, 0.0)], [(1, 21, 0.0, False, 7, 0.0)])
+    rig.step([(0, 12, 0.0, None, 7, 0.0)])
+    rig.trainer.learn()
+    seen = rig.group_critic.column("obs_0")[..., 0] * rig.group_critic.column("present")
+    assert sorted(seen.reshape(-1, 2).tolist()) == [[10, 20], [11, 0]]
+
+
 def test_the_group_critic_keeps_the_width_of_the_largest_group_so_far():
     rig = Rig("poca", buffer_size=10, num_epoch=1)
     play_as_a_group(rig)
@@ -334,6 +345,7 @@ def test_cloning_passes_over_the_recorded_actions(cloning, minibatches, size, ro
     seen = rig.cloning.column("obs_0")[..., 0] - RECORDED
     assert seen.shape == (minibatches, size)
     assert rig.cloning.column("valid").all()
+    assert rig.cloning.column("valid").dtype == np.float32
     for each in seen.reshape(-1, rows_in_a_pass):
         assert len(set(each) & set(range(13)) - {7}) == rows_in_a_pass
     assert (rig.cloning.column("discrete") == rig.cloning.column("obs_0") % 3).all()

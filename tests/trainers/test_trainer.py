@@ -141,6 +141,17 @@ def test_an_update_that_is_not_finite_changes_nothing(weight, loss):
     assert not rig.trainer.stats.take()
 
 
+@pytest.mark.parametrize(
+    ("normalize", "first", "clipped"),
+    [(False, 50, False), (False, 1e5, True), (True, 1e5, False), (True, 1e30, True)],
+)
+def test_a_large_first_observation_is_trusted_only_so_far(normalize, first, clipped):
+    rig = Rig("ppo", network={"normalize": normalize}, trainer={"clip_outliers": True})
+    rig.step([(0, first, 0.0)])
+    assert rig.trainer.outliers == clipped
+    assert (rig.actor.feeds[0]["obs_0"] < first / 100) == clipped
+
+
 def guarded_step(rig, decisions=(), terminals=()):
     rig.guard.observe(rig.trainer, steps(decisions, terminals))
     rig.trainer.learn()
@@ -290,6 +301,13 @@ def test_a_save_without_experience_keeps_what_was_learned_and_no_rows(kind):
         second.step([(0, seen, 0.0), (1, seen, 0.0)], taught=lesson)
         second.trainer.learn()
     assert min(row["seen"] for row in second.learner.valid_rows()) >= 20
+
+
+def test_weights_that_were_added_since_a_save_stay_as_they_are_and_spare_ones_are_dropped():
+    rig = Rig("ppo")
+    saved = rig.trainer.save_learned() | {"state": {"weight": np.float32(5), "spare": np.ones(1)}}
+    rig.trainer.load_learned(saved)
+    assert rig.trainer.save_learned()["state"] == {"weight": 5, "critic_weight": 0}
 
 
 @pytest.mark.parametrize("kind", ["ppo", "sac"])
