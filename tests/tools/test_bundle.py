@@ -126,7 +126,7 @@ def test_sentis_has_every_operator(pair, shared):
     (sentis,) = (
         runtime for name, runtime in runtimes.items() if "2.1.0" in name and "entis" in name
     )
-    for name in "act", "evaluate", "learn":
+    for name in "act", "learn", *["evaluate"] * bool(pair[1].evaluate):
         model = onnx.load(pair[1].path / f"{name}.onnx")
         assert max(opset.version for opset in model.opset_import) <= 15
         assert {node.op_type for node in model.graph.node} <= set(sentis["supported"])
@@ -174,7 +174,7 @@ def test_a_manifest_saved_on_windows_reads_the_same(copy):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 99', "Upgrade Playsmith"),
+        ('"version": 2', '"version": 99', "Upgrade Playsmith"),
         ('"batch_size": 64', '"batch_size": 32', "do not fit its graphs"),
     ],
 )
@@ -221,12 +221,12 @@ def test_live_learns_and_saves_without_jax(cli):
     game = ("--env", "python:tiny_games:grid")
     assert cli("bundle", "dqn.yaml", *game, "--out", "out")[0] == 0
     fresh = Bundle(Path("out")).freeze()
-    arguments = ("live", "out", *game, "--steps", 8000, "--eval-every", 4000, "--json")
+    arguments = ("live", "out", *game, "--steps", 12_000, "--eval-every", 6000, "--json")
     out, imports = python("-X", "importtime", "-m", "playsmith", *arguments).communicate()
     assert " onnxruntime" in imports
     assert not [name for name in ("jax", "pydantic", "rich") if f" {name}\n" in imports]
     first, last = json.loads(out)["Grid"]["evaluations"]
-    assert (first["steps"] // 100, last["steps"] // 100) == (40, 80)
+    assert (first["steps"] // 100, last["steps"] // 100) == (60, 120)
     assert last["mean_reward"] > 0.9
     assert json.loads(cli("eval", "out", *game, "--json")[1])["Grid"]["mean_reward"] > 0.9
     Path("out/state.safetensors").write_bytes(b"torn")
