@@ -140,7 +140,7 @@ FAULTS = [
     Fault(
         "an opponent's memory not reset",
         "runner/self_play.py",
-        "self._double.episodes.end(terminals)",
+        "self.runner.episodes.end(terminals)",
         "pass",
         "runner/test_probes.py::test_an_opponent_begins_each_episode_with_a_blank_memory",
     ),

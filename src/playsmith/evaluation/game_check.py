@@ -9,7 +9,6 @@ import numpy as np
 from playsmith.config.run_settings import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
-from playsmith.evaluation.game_sample import GameSample as GameSample
 from playsmith.evaluation.model_source import RANDOM, ModelSource
 from playsmith.evaluation.players import play
 from playsmith.results.sensor_ranges import LARGE_OBSERVATION, BehaviorRanges

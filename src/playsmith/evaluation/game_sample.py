@@ -1,15 +1,14 @@
 """Samples a training run's steps, for the observed.json that its diagnosis reads."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from playsmith.results.sensor_ranges import BehaviorRanges
-from playsmith.spec import Array
+from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Steps
-from playsmith.trainers.trainer import Trainer
 
 _FIRST_STEPS = 100  # which are all sampled
 _PERIOD = 37  # steps between later samples; a prime keeps out of step with the game
@@ -40,16 +39,15 @@ class GameSample:
                 before = self._at_limits.get(name, share)
                 self._at_limits[name] = before + 0.02 * (share - before)
 
-    def report(self, trainers: Iterable[Trainer]) -> dict[str, Any]:
+    def report(self, behaviors: Mapping[str, tuple[BehaviorSpec, bool]]) -> dict[str, Any]:
+        """The content of observed.json, given each behavior's spec and `normalize` setting."""
         return {
-            each.behavior: {
-                "actions": each.spec.to_json()["actions"],
-                "reward": self._ranges[each.behavior].reward.to_json(),
-                "at_limits": self._at_limits[each.behavior].tolist(),
-                "sensor_warnings": self._ranges[each.behavior].vector_warnings(
-                    each.spec, each.settings.network_settings.normalize
-                ),
+            name: {
+                "actions": spec.to_json()["actions"],
+                "reward": self._ranges[name].reward.to_json(),
+                "at_limits": self._at_limits[name].tolist(),
+                "sensor_warnings": self._ranges[name].vector_warnings(spec, normalize),
             }
-            for each in trainers
-            if each.behavior in self._at_limits and self._count >= _FIRST_STEPS
+            for name, (spec, normalize) in behaviors.items()
+            if name in self._at_limits and self._count >= _FIRST_STEPS
         }

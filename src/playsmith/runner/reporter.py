@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from playsmith.config.document import dump_yaml
 from playsmith.envs.base import Environment
-from playsmith.evaluation.game_check import GameSample
+from playsmith.evaluation.game_sample import GameSample
 from playsmith.results import run_logs
 from playsmith.results.diagnosis.facts import read_facts
 from playsmith.results.diagnosis.verdict import diagnose
 from playsmith.results.folder import RunFolder
 from playsmith.results.progress import Pace, ProgressDisplay
 from playsmith.results.run_logs import RunState
-from playsmith.results.tensorboard import CurveWriter
+from playsmith.results.tensorboard import LESSON_TAG, CurveWriter
 from playsmith.runner.dispatcher import Dispatcher
 from playsmith.stats import Stats, Summary
 from playsmith.steps import Actions, Steps
@@ -173,7 +173,7 @@ class RunReporter:
                     for each in self._reporters.values():
                         each.game_stats.merge(name, summary)
             for name, lesson in self._dispatcher.curriculum.lessons.items():
-                reporter.game_stats.add(f"Environment/Lesson Number/{name}", lesson, "last")
+                reporter.game_stats.add(LESSON_TAG + name, lesson, "last")
             reporter.collect()
         return due
 
@@ -197,7 +197,11 @@ class RunReporter:
         with self._logging:
             run_logs.write_state(self._folder, state, counts, error)
             run_logs.write_timers(self._folder, self._dispatcher.seconds)
-            run_logs.write_observed(self._folder, self._sample.report(trainers))
+            inputs = {
+                name: (each.trainer.spec, each.settings.network_settings.normalize)
+                for name, each in self._dispatcher.behaviors.items()
+            }
+            run_logs.write_observed(self._folder, self._sample.report(inputs))
         self._logs_at = time.perf_counter() + _LOG_SECONDS
 
     def write_status(self, bests: Mapping[str, Any]) -> None:
