@@ -13,7 +13,7 @@ from helpers import read_events
 from unity_trainers import MLAGENTS, OURS, train
 
 from playsmith.config import PRESETS
-from playsmith.config.document import read_document
+from playsmith.config.yaml_file import read_document
 
 STEPS = {"ball": 60_000, "hallway": 80_000, "food": 120_000}
 SEEDS, POINTS = range(3), 10

@@ -22,10 +22,10 @@ from playsmith.games.food import FoodGame
 from playsmith.tools.clone import (
     compare,
     default_config,
-    fit_student,
+    fit_behavior,
     hold_out,
-    make_student,
-    only,
+    make_behavior,
+    select_rows,
 )
 
 FOLDS = 4
@@ -41,9 +41,9 @@ def cross_validate(name):
     shown, reports = demonstrations(recordings, name, spec), []
     for fold in range(FOLDS):
         tested = shown.columns["episode"] % FOLDS == fold
-        rest = only(shown, ~tested)
-        judge = fit_student(
-            make_student(settings, recordings[0], fold), rest, hold_out(rest, rng), rng
+        rest = select_rows(shown, ~tested)
+        judge = fit_behavior(
+            make_behavior(settings, recordings[0], fold), rest, hold_out(rest, rng), rng
         )
         reports.append(compare(spec.actions, shown, judge(shown), tested))
 

@@ -15,7 +15,7 @@ from stand_in import free_port, make_build
 
 import playsmith as library
 from playsmith.config import load_config
-from playsmith.config.document import read_document
+from playsmith.config.yaml_file import read_document
 from playsmith.results.folder import RunFolder
 from playsmith.runner.behavior import Behavior
 from playsmith.runtime.graph import OnnxGraph

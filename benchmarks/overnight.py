@@ -11,7 +11,7 @@ from ray_cluster import two_nodes
 from scenes import Balls
 from tiny_games import Game, Scripted, tiny_config
 
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 
 POOR = {
     "default_settings": {

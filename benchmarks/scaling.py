@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from helpers import make_settings
 from scenes import BEHAVIORS, Scene, camera
 from tiny_games import sac_config
 
-from playsmith.demos.writing import Recorder
+from playsmith.demos.writing import DemoWriter
 from playsmith.runner.behavior import Behavior
 from playsmith.steps import random_actions
 
@@ -38,9 +39,9 @@ def reading():
         scene = Scene({"Hallway": BEHAVIORS["Hallway"]}, 50)
         spec, steps = scene.specs["Hallway"], scene.reset(0, {})["Hallway"]
         with tempfile.TemporaryDirectory() as folder:
-            with Recorder(Path(folder, "a.demo"), "Hallway", spec) as recorder:
+            with closing(DemoWriter(Path(folder, "a.demo"), "Hallway", spec)) as recorder:
                 while recorder.path.stat().st_size < megabytes * 1e6:
-                    recorder._write(steps, random_actions(spec.actions, steps.decisions.mask, rng))
+                    recorder.write(steps, random_actions(spec.actions, steps.decisions.mask, rng))
                     steps = scene.step({})["Hallway"]
             seconds, peak = json.loads(output_of(sys.executable, "-c", READ, recorder.path))
             rows.append(

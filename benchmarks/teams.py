@@ -8,7 +8,7 @@ from helpers import train
 from trainers.test_groups import share_of_wins
 
 from playsmith.config import PRESETS
-from playsmith.config.document import read_document
+from playsmith.config.yaml_file import read_document
 
 
 def trained(preset, trainer_type, seed, judge):

@@ -12,7 +12,7 @@ import numpy as np
 from harness import CORPUS, megabytes, mlagents, own_folder, score
 from stand_in import free_port, make_build
 
-from playsmith.config.document import dump_yaml, read_document
+from playsmith.config.yaml_file import dump_yaml, read_document
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import open_environment
 from playsmith.settings.game import EnvSettings
@@ -109,8 +109,8 @@ def ceiling(row, *options):
             ((name, steps),) = game.reset(0, {}).items()
             count = len(steps.decisions.agent)  # which stays the same in all these games
             zeros = {name: Actions.of(None, None, count, game.specs[name].actions)}
-            reply = game._conversation.answer(zeros, b"")
+            reply = game._protocol.answer(zeros, b"")
             for _ in range((row.warm_up + row.timed) // count + 2):
                 game._call.reply.put(reply)
-                game._call = game._listener.wait(60)
+                game._call = game._server.wait(60)
         return timed_part(row)

@@ -16,7 +16,7 @@ import conftest  # noqa: F401  It sets XLA up to compile quickly.
 
 from playsmith.cli import COMMANDS, main
 from playsmith.config import load_config
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.games import GAMES
 
 STEPS = 256  # enough for an update

@@ -8,7 +8,7 @@ from pathlib import Path
 from helpers import python, saved_trainer
 from tiny_games import sac_config, tiny_config
 
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 
 INTERVAL = 400
 _OFTEN = {"checkpoint_interval": INTERVAL, "summary_freq": 80, "keep_checkpoints": 2}

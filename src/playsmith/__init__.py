@@ -6,9 +6,8 @@ The names in ``__all__`` are the public API. Every submodule is internal.
 import importlib
 from typing import TYPE_CHECKING
 
-from playsmith.academy.academy import Academy
-from playsmith.academy.agent import Action, Agent
-from playsmith.academy.group import Group
+from playsmith.academy.action import Action
+from playsmith.academy.api import Academy, Agent, Group
 from playsmith.academy.learning import Learning
 from playsmith.academy.rays import RaySensor
 from playsmith.academy.sensors import Sensor
@@ -16,7 +15,7 @@ from playsmith.errors import PlaysmithError
 
 if TYPE_CHECKING:
     from playsmith.envs.side_channel import SideChannel
-    from playsmith.envs.unity.adapters import unity_gymnasium, unity_pettingzoo
+    from playsmith.envs.unity_adapters import unity_gymnasium, unity_pettingzoo
     from playsmith.runner.start import train
 
 __version__ = "0.1.0"
@@ -39,8 +38,8 @@ __all__ = [
 _LATER = {
     "SideChannel": "envs.side_channel",
     "train": "runner.start",
-    "unity_gymnasium": "envs.unity.adapters",
-    "unity_pettingzoo": "envs.unity.adapters",
+    "unity_gymnasium": "envs.unity_adapters",
+    "unity_pettingzoo": "envs.unity_adapters",
 }
 
 

@@ -11,7 +11,7 @@ from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
 from playsmith.config import load_config
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 
 
 def test_train_then_eval_then_watch(cli):

@@ -8,7 +8,7 @@ from helpers import RUN, files_in, train
 from tiny_games import tiny_config
 
 from playsmith.config import load_config
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.tools import sweep as sweeping
 
 

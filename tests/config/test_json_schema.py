@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 
 from playsmith import PlaysmithError
 from playsmith.config import PRESETS, load_config
-from playsmith.config.document import read_document
 from playsmith.config.json_schema import schema_text
+from playsmith.config.yaml_file import read_document
 from playsmith.settings.algorithm_table import ALGORITHMS
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"

@@ -6,7 +6,7 @@ import pytest
 
 from playsmith import PlaysmithError
 from playsmith.config import PRESETS, load_config
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 
 CLEAN = """\
 # Réglages

@@ -12,8 +12,8 @@ from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
 from playsmith.config import load_config
-from playsmith.config.document import dump_yaml, read_document
 from playsmith.config.run_settings import CheckpointSettings
+from playsmith.config.yaml_file import dump_yaml, read_document
 from playsmith.export.policy_weights import without_noise
 from playsmith.runner.behavior import Behavior
 from playsmith.runner.warm_start import initialize

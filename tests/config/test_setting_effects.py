@@ -36,7 +36,7 @@ from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.settings.parameters import SAMPLERS, Lesson
 from playsmith.steps import Actions
-from playsmith.steps.batches import Taught
+from playsmith.steps.batches import HeuristicActions
 from playsmith.wire.messages import CLOSE
 
 SAMPLER_NAMES = {cls: name for name, cls in SAMPLERS.items()}
@@ -168,7 +168,9 @@ def taught_minibatches(settings):
     for _ in range(48):
         trainer.observe(make_steps(spec, [(0, [rng.random(3, "f4")], 0.0, None)]))
         trainer.learn()
-        trainer.act(taught=Taught(np.ones(1, bool), Actions.of(None, None, 1, spec.actions)))
+        trainer.act(
+            taught=HeuristicActions(np.ones(1, bool), Actions.of(None, None, 1, spec.actions))
+        )
     return dict(updates)
 
 

@@ -16,7 +16,7 @@ from tiny_games import Game, Grid, Scripted, dqn_config, tiny_config
 
 from playsmith import PlaysmithError
 from playsmith.config import load_config
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.runner.dispatcher import Dispatcher
 
 

@@ -12,7 +12,7 @@ from helpers import RUN, files_in, python, read_curves, saved_trainer, score, tr
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.games.ball import BallGame
 from playsmith.results.folder import CHECKPOINT_FORMAT, RunFolder
 from playsmith.runner.behavior import Behavior

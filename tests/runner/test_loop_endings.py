@@ -14,7 +14,7 @@ import pytest
 from helpers import RUN, python, read_curves, saved_trainer, score, train
 from tiny_games import Game, Scripted, tiny_config
 
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.envs.base import GameClosedError
 from playsmith.errors import NonFiniteUpdateError
 from playsmith.results.folder import RunFolder

@@ -15,7 +15,7 @@ from tiny_games import Game, Grid, Scripted, dqn_config, grid, sac_config, tiny_
 
 from playsmith import PlaysmithError
 from playsmith.config import load_config
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.results.folder import RunFolder
 
 FIXTURES = TESTS / "fixtures"

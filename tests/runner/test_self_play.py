@@ -15,7 +15,7 @@ from playsmith.config import load_config
 from playsmith.envs.opening import open_environment
 from playsmith.evaluation.matches import wilson_interval
 from playsmith.results.folder import RunFolder
-from playsmith.settings.parameters import Gaussian, MultiRange, Parameters, Uniform
+from playsmith.settings.parameters import Gaussian, MultiRange, ParameterStore, Uniform
 from playsmith.steps import Actions
 
 PLAY = {"self_play": {"save_steps": 200, "team_change": 400, "swap_steps": 50, "window": 3}}
@@ -77,8 +77,8 @@ def test_elo_moves_by_the_result_less_what_was_expected(grouped):
                 self.group(*self.agents[team::2])
 
         def simulate(self):
-            for agent in self.agents:
-                agent.add_reward(-1 if agent._team else 1)
+            for index, agent in enumerate(self.agents):  # whose teams alternate
+                agent.add_reward(-1 if index % 2 else 1)
                 agent.end_episode()
 
     play = {"self_play": {"play_against_latest_model_ratio": 0}}
@@ -167,14 +167,14 @@ def test_turns_bring_masks_teams_and_both_endings(name):
 
 
 def test_samplers_follow_their_distributions():
-    parameters = Parameters()
+    parameters = ParameterStore()
     samplers = {
         "u": Uniform(-1, 1, 3),
         "g": Gaussian(-1, 5, 2),
         "m": MultiRange(-1, ((0, 1), (7, 10))),
     }
-    parameters._configure(samplers, seed=0)
-    u, g, m = (np.array([parameters[name] for _ in range(4000)]) for name in samplers)
+    parameters.configure(samplers, seed=0)
+    u, g, m = (np.array([parameters.draw(name) for _ in range(4000)]) for name in samplers)
     figures = [u.min(), u.max(), g.mean(), g.std(), (m > 1).mean(), ((m > 1) & (m < 7)).sum()]
     np.testing.assert_allclose(figures, [1, 3, 5, 2, 0.75, 0], atol=0.08)
 

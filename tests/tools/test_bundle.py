@@ -24,7 +24,7 @@ from tiny_games import dqn_config, grid, sac_config, tiny_config
 
 from playsmith import PlaysmithError
 from playsmith.algorithms.compiled import CompiledLearner
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.experience.columns import draw_noise, policy_noise
 from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.export.bundle import bundle_files

@@ -9,7 +9,7 @@ import pytest
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import Action
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.demos.reading import read_recording
 from playsmith.demos.splitting import first_copies, held_out_copies, hold_out
 from playsmith.experience.rollout import Rollout

@@ -5,12 +5,14 @@ import pytest
 from fakes import Rig, payment, reward_for
 
 from playsmith.steps import Actions
-from playsmith.steps.batches import Taught
+from playsmith.steps.batches import HeuristicActions
 
 
 def teach(rig, observations, learn=True):
     for seen in observations:
-        lesson = Taught(np.array([True]), Actions(np.float32([[-seen / 64]]), np.int32([[2]])))
+        lesson = HeuristicActions(
+            np.array([True]), Actions(np.float32([[-seen / 64]]), np.int32([[2]]))
+        )
         rig.step([(0, seen, 0.0)], taught=lesson)
         if learn:
             rig.trainer.learn()
@@ -176,7 +178,9 @@ def test_a_buffer_shorter_than_a_sequence_starts_its_sequences_anywhere():
 
 def test_only_a_player_s_decisions_are_copied():
     rig = Rig("cloning", steps_per_update=0.25)
-    lesson = Taught(np.array([False, True]), Actions(np.float32([[-0.5]]), np.int32([[2]])))
+    lesson = HeuristicActions(
+        np.array([False, True]), Actions(np.float32([[-0.5]]), np.int32([[2]]))
+    )
     for step in range(12):
         decisions = [(0, 50 + step, 0.0), (1, step, 0.0, [step % 4 == 0, False, True])]
         rig.step(decisions, taught=lesson if step % 2 == 0 else None)

@@ -8,7 +8,7 @@ import pytest
 from fakes import RECORDED, Rig, action_for, payment, reward_for, steps, value_of
 
 from playsmith.steps import Actions
-from playsmith.steps.batches import Taught
+from playsmith.steps.batches import HeuristicActions
 
 SIGNALS = {
     "extrinsic": {"gamma": 0.5, "strength": 2.0},
@@ -173,7 +173,7 @@ def test_the_unit_of_scaled_rewards_is_that_of_all_returns_so_far():
 
 def test_a_taught_decision_carries_its_reward_back_but_is_not_learned_from():
     rig = Rig("ppo", buffer_size=3, num_epoch=1, lambd=1)
-    lesson = Taught(np.array([True]), Actions(np.float32([[0.5]]), np.int32([[2]])))
+    lesson = HeuristicActions(np.array([True]), Actions(np.float32([[0.5]]), np.int32([[2]])))
     for seen in 1, 2, 3:
         rig.step([(0, seen, 0.0)], taught=lesson if seen == 2 else None)
     rig.step(terminals=[(0, 4, 8.0, False)])

@@ -8,7 +8,7 @@ from fakes import Rig, steps
 
 from playsmith.errors import PlaysmithError
 from playsmith.steps import Actions
-from playsmith.steps.batches import Taught
+from playsmith.steps.batches import HeuristicActions
 
 NAN = float("nan")
 
@@ -77,7 +77,7 @@ def test_blunders_are_allowed_choices_and_are_stored_as_the_game_got_them():
 def test_ppo_learns_from_neither_blunders_nor_taught_decisions():
     rig = Rig("ppo", buffer_size=40, num_epoch=1)
     rig.trainer.random_share = 0.5
-    lesson = Taught(np.arange(40) == 0, Actions(np.float32([[0.75]]), np.int32([[1]])))
+    lesson = HeuristicActions(np.arange(40) == 0, Actions(np.float32([[0.75]]), np.int32([[1]])))
     actions = rig.step([(agent, agent, 0.0) for agent in range(40)], taught=lesson)
     assert (actions.continuous[0], actions.discrete[0]) == (0.75, 1)
     rig.step([(agent, 0, 0.0) for agent in range(40)])
@@ -219,7 +219,7 @@ def test_an_action_that_overflowed_is_zero_and_costs_its_episode(other, caplog):
 def test_the_guard_explores_unless_it_is_asked_not_to_and_passes_on_lessons():
     rig = Rig("ppo")
     rig.guard.observe(rig.trainer, steps([(0, 1, 0.0)]))
-    lesson = Taught(np.array([True]), Actions(np.float32([[0.75]]), np.int32([[2]])))
+    lesson = HeuristicActions(np.array([True]), Actions(np.float32([[0.75]]), np.int32([[2]])))
     assert rig.guard.act(rig.trainer, True, lesson).continuous == 0.75
     guarded_step(rig, [(0, 2, 0.0)])
     assert [feed["exploration"] for feed in rig.actor.feeds] == [0, 1]
@@ -254,7 +254,9 @@ def play_at_random(rig, ticks):
         decisions = [(i, seen[i], reward[i], None, 7, shared[0]) for i in agents]
         ending = [i for i in range(5) if rng.random() < 0.1 or (tick == 8 and i >= 3)]
         terminals = [(i, seen[-i], reward[-i], tick % 2, 7, shared[0]) for i in ending]
-        lesson = Taught(np.equal(agents, 0), Actions(np.float32([[0.5]]), np.int32([[1]])))
+        lesson = HeuristicActions(
+            np.equal(agents, 0), Actions(np.float32([[0.5]]), np.int32([[1]]))
+        )
         rig.step(decisions, terminals, taught=lesson)
         rig.trainer.learn()
 
@@ -296,7 +298,9 @@ def test_a_save_without_experience_keeps_what_was_learned_and_no_rows(kind):
     second.trainer.load(deepcopy(first.trainer.save(experience=False)))
     assert second.trainer.weights == first.trainer.weights
     assert second.trainer.gradient_steps == first.trainer.gradient_steps > 0
-    lesson = Taught(np.array([True, False]), Actions(np.float32([[0.5]]), np.int32([[1]])))
+    lesson = HeuristicActions(
+        np.array([True, False]), Actions(np.float32([[0.5]]), np.int32([[1]]))
+    )
     for seen in range(20, 40):
         second.step([(0, seen, 0.0), (1, seen, 0.0)], taught=lesson)
         second.trainer.learn()

@@ -11,7 +11,7 @@ from playsmith.demos.writing import DemoWriter
 from playsmith.errors import PlaysmithError
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps, StepsBuilder
-from playsmith.steps.batches import Taught
+from playsmith.steps.batches import HeuristicActions
 
 
 class AgentRegistry:
@@ -106,12 +106,12 @@ class AgentRegistry:
     def ask_heuristics(self, behavior: str) -> Actions:
         return self._ask(behavior, self._deciding.get(behavior, []))
 
-    def ask_teachers(self, behavior: str) -> Taught | None:
+    def ask_teachers(self, behavior: str) -> HeuristicActions | None:
         """The heuristic's actions for the deciding agents whose `teaching` is on, if any."""
         states = self._deciding.get(behavior, [])
         if not (teachers := [state for state in states if state.agent.teaching]):
             return None
-        return Taught(
+        return HeuristicActions(
             np.array([state in teachers for state in states]), self._ask(behavior, teachers)
         )
 

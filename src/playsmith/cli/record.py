@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         players = model.players(game, seed, arguments.deterministic)
         steps = session.steps(players, seed, model.parameters, keyboard(game) if by_hand else None)
         with closing(steps), suppress(KeyboardInterrupt, GameClosedError):
-            if shown and (by_hand or not game.shows_itself):
+            if shown and (by_hand or not game.has_window):
                 show_window(pictures(game, steps), "Recording", game.frames_per_second)
             else:
                 for _ in steps:

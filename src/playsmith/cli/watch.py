@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
             gif = encode_gif(pictures(game, steps), game.frames_per_second)
             write_atomically(arguments.gif, gif)
             print(f"Wrote {arguments.gif}")
-        elif game.shows_itself:
+        elif game.has_window:
             for _ in steps:
                 pass
         else:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from playsmith.config.document import Document, read_document
 from playsmith.config.legacy import convert_legacy
 from playsmith.config.resolve import resolve
 from playsmith.config.run_settings import RunSettings
+from playsmith.config.yaml_file import Document, read_document
 from playsmith.errors import PlaysmithError, nearest
 from playsmith.storage import user_path
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any, Literal
 
-from playsmith.config.document import KeyPath
 from playsmith.config.validator import Validator
+from playsmith.config.yaml_file import KeyPath
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import (
     NetworkSettings,

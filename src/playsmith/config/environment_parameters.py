@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
-from playsmith.config.document import KeyPath
 from playsmith.config.validator import Validator
+from playsmith.config.yaml_file import KeyPath
 from playsmith.errors import suggest
 from playsmith.settings.parameters import (
     SAMPLERS,

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from playsmith.config.document import Document, KeyPath
 from playsmith.config.run_settings import RunSettings
+from playsmith.config.yaml_file import Document, KeyPath
 from playsmith.errors import PlaysmithError
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import MemorySettings, NetworkSettings

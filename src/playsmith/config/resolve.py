@@ -6,12 +6,12 @@ from dataclasses import fields
 from typing import Any
 
 from playsmith.config.behaviors import inherit, read_behavior
-from playsmith.config.document import Document, KeyPath
 from playsmith.config.environment_parameters import read_parameters
 from playsmith.config.flag_conflicts import resolve_resume, warn_of_overruled
 from playsmith.config.run_settings import CheckpointSettings, DeviceSettings, RunSettings
 from playsmith.config.sweep_ranges import read_ranges
 from playsmith.config.validator import Validator, key_locations
+from playsmith.config.yaml_file import Document, KeyPath
 from playsmith.settings import behavior
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.game import EngineSettings, EnvSettings

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from playsmith.config.document import KeyPath
+from playsmith.config.yaml_file import KeyPath
 from playsmith.errors import PlaysmithError, nearest, suggest
 
 Settings = TypeVar("Settings")

@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 HELD_OUT = 0.2
 
 
-def only(demos: Rollout, rows: Array) -> Rollout:
+def select_rows(demos: Rollout, rows: Array) -> Rollout:
     """Some rows of a rollout."""
     return Rollout({name: column[rows] for name, column in demos.columns.items()})
 
@@ -51,7 +51,7 @@ def without_repeated_files(demos: Rollout, recordings: Sequence[Recording]) -> R
         f"Identical episodes in several recordings count once, which leaves out {repeated.sum():,} "
         f"of {len(file):,}: {later} repeats {earlier}. Give each recording another --seed, or none."
     )
-    return only(demos, ~repeated[demos.columns["episode"]])
+    return select_rows(demos, ~repeated[demos.columns["episode"]])
 
 
 def hold_out(demos: Rollout, rng: np.random.Generator) -> Array:

@@ -46,7 +46,7 @@ class Environment(ABC):
     frames_per_second = 30.0
     copies = 1  # a reset uses this many seeds in a row
     game_seconds: float | None = None  # spent in a game that is in another process
-    shows_itself = False  # in a window of its own
+    has_window = False  # in a window of its own
     has_heuristics = False
     image_order: ImageOrder = "auto"  # of its floats, and so of those in its recordings
 
@@ -73,7 +73,7 @@ class Environment(ABC):
     def start_step(self, actions: Mapping[str, Actions]) -> Pending:
         return partial(self.step, actions)
 
-    def keep_reading(self, saved: SavedSpecs) -> None:  # noqa: B027
+    def match_saved_specs(self, saved: SavedSpecs) -> None:  # noqa: B027
         """Before a `reset`: read observations as they were read for these saved files."""
 
     def describe_sensors(self, behavior: str) -> list[str]:

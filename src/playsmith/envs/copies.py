@@ -26,7 +26,7 @@ class Copies(Environment):
         self._asked: list[dict[str, int]] = []  # each copy's number of decisions, by behavior
         self.frames_per_second = copies[0].frames_per_second
         self.copies = sum(copy.copies for copy in copies)
-        self.shows_itself = copies[0].shows_itself
+        self.has_window = copies[0].has_window
         self.has_heuristics = copies[0].has_heuristics
 
     @property

@@ -83,7 +83,7 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
                 "share_policy is for PettingZoo, and has no effect on this game. Leave it out."
             )
     for environment in environments:
-        environment.keep_reading(launch.saved)
+        environment.match_saved_specs(launch.saved)
     return environments[0] if len(environments) == 1 else Copies(environments)
 
 

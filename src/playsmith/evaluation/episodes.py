@@ -11,7 +11,7 @@ from playsmith.spec import Array
 from playsmith.steps import Steps
 
 EVALUATION_SEEDS = 1_000_000  # apart from those that a user would train on
-PATIENCE = 200_000  # steps of the game in which some episode that counts must end
+STEP_LIMIT = 200_000  # steps of the game in which some episode that counts must end
 
 
 def episode_rewards(game: Iterable[dict[str, Steps]], count: int) -> dict[str, Array]:
@@ -36,10 +36,10 @@ def episode_rewards(game: Iterable[dict[str, Steps]], count: int) -> dict[str, A
             episodes[behavior].advance(decisions)
         if missing and not any(missing.values()):
             break
-        if waited > PATIENCE:
+        if waited > STEP_LIMIT:
             stuck = ", ".join(repr(name) for name, left in missing.items() if left)
             raise PlaysmithError(
-                f"No episode of {stuck or 'any behavior'} ended in {PATIENCE:,} steps, so there is "
+                f"No episode of {stuck or 'any behavior'} ended in {STEP_LIMIT:,} steps, so there is "
                 "no score. End the episodes, or give them a step limit."
             )
     return {behavior: rewards[behavior] for behavior in missing}

@@ -9,7 +9,7 @@ import numpy as np
 
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
-from playsmith.evaluation.episodes import PATIENCE
+from playsmith.evaluation.episodes import STEP_LIMIT
 from playsmith.evaluation.players import Decide, PlayerFor, play
 from playsmith.experience.episodes import Endings, Episodes
 from playsmith.settings.parameters import Values
@@ -173,13 +173,13 @@ def _play_side(
         ours, theirs = ({n: rows_of(x, own) for n, x in steps.items()} for own in (True, False))
         board.include(ours, theirs)
         waited = waited + 1 if len(board.scores) == before else 0
-        if len(teams) < 2 and (len(board.scores) >= _GAMES_TO_APPEAR or waited > PATIENCE):
+        if len(teams) < 2 and (len(board.scores) >= _GAMES_TO_APPEAR or waited > STEP_LIMIT):
             raise PlaysmithError(
                 "--against needs a game with two teams, and this has one. Give the rivals another "
                 "team (Team Id in Unity, team= for an Agent)."
             )
         if len(board.scores) >= games and len(teams) > 1:
             break
-        if waited > PATIENCE:
-            raise PlaysmithError(f"No game ended in {PATIENCE:,} steps. Give them a step limit.")
+        if waited > STEP_LIMIT:
+            raise PlaysmithError(f"No game ended in {STEP_LIMIT:,} steps. Give them a step limit.")
     return board.scores[:games]

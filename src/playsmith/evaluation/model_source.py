@@ -71,7 +71,7 @@ class ModelSource:
             frozen = OnnxPolicy(bundle.path, bundle.freeze(), deterministic=deterministic, rng=rng)
             return one_player(environment, bundle.behavior, frozen)
         if self.name not in (HEURISTIC, RANDOM):
-            environment.keep_reading(lambda: specs_in(Path(self.name)))
+            environment.match_saved_specs(lambda: specs_in(Path(self.name)))
 
         def find_player(behavior: str) -> Decide:
             spec = environment.specs[behavior]

@@ -20,7 +20,7 @@ def one_player(environment: Environment, name: str, player: OnnxPolicy | LiveTra
     In a game without heuristics it takes all that are like `name`, as under `share_policy`.
     """
     source = player.bundle if isinstance(player, LiveTrainer) else player
-    environment.keep_reading(lambda: {str(source.path): source.spec})
+    environment.match_saved_specs(lambda: {str(source.path): source.spec})
     taken: list[str] = []
 
     def find_player(behavior: str) -> Decide:

@@ -213,7 +213,7 @@ class RunFolder:
         move_aside(self.path)
 
     def write_configuration(self, settings: "RunSettings") -> None:
-        from playsmith.config.document import dump_yaml  # which a shipped game's install lacks
+        from playsmith.config.yaml_file import dump_yaml  # which a shipped game's install lacks
 
         # Without these two, the saved file is safe to use as a config.
         flags = replace(settings.checkpoint_settings, resume=False, force=False)

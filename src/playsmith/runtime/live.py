@@ -18,7 +18,7 @@ from playsmith.runtime.learner import GraphLearner
 from playsmith.runtime.saves import Saves
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
-from playsmith.steps.batches import Taught
+from playsmith.steps.batches import HeuristicActions
 from playsmith.trainers.bad_values import BadValueGuard
 from playsmith.trainers.trainer import Trainer
 
@@ -57,7 +57,7 @@ class LiveTrainer:
     def require_fit(self, behavior: str, spec: BehaviorSpec) -> None:
         spec.require_fit(behavior, self.bundle.spec, f"The bundle {self.bundle.path}")
 
-    def decide(self, steps: Steps, taught: Taught | None = None) -> Actions:
+    def decide(self, steps: Steps, taught: HeuristicActions | None = None) -> Actions:
         started = time.perf_counter()
         with self._lock:
             self.guard.observe(self.trainer, steps)

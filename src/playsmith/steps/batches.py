@@ -64,7 +64,7 @@ class Actions(NamedTuple):
         )
 
 
-class Taught(NamedTuple):
+class HeuristicActions(NamedTuple):
     """The decisions that a player or a script makes in a policy's place."""
 
     rows: Array  # bool, for each decision

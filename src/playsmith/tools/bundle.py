@@ -39,7 +39,7 @@ def make_bundle(
     specs = {name: BehaviorSpec.from_json(saved["spec"]) for name, saved in trained.items()}
     if ask_game:
         with open_game(settings) as environment:
-            environment.keep_reading(lambda: specs_in(run.path) if run else {})
+            environment.match_saved_specs(lambda: specs_in(run.path) if run else {})
             environment.reset(seed, settings.lesson_values(0))
             specs = dict(environment.specs)
     name = _choose_behavior(behavior, specs)

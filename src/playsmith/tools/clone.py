@@ -12,7 +12,7 @@ from playsmith.algorithms.cloning import Cloning
 from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.config.run_settings import RunSettings
 from playsmith.demos.reading import Recording
-from playsmith.demos.splitting import held_out_copies, hold_out, only, without_repeated_files
+from playsmith.demos.splitting import held_out_copies, hold_out, select_rows, without_repeated_files
 from playsmith.demos.transitions import demonstrations
 from playsmith.errors import PlaysmithError
 from playsmith.experience.normalizer import normalizer_inputs, update_normalizer
@@ -48,7 +48,7 @@ def default_config(recordings: list[Recording]) -> dict[str, Any]:
     return {"default_settings": {"hyperparameters": hyper, "network_settings": network}}
 
 
-def make_student(settings: RunSettings, recording: Recording, seed: int) -> Behavior:
+def make_behavior(settings: RunSettings, recording: Recording, seed: int) -> Behavior:
     """The behavior to train. It has the recording's name, unless the config has only another."""
     names = [*settings.behaviors]
     name = names[0] if len(names) == 1 else recording.behavior
@@ -64,11 +64,11 @@ def make_student(settings: RunSettings, recording: Recording, seed: int) -> Beha
     return Behavior(name, recording.spec, own, seed, settings.torch_settings.device)
 
 
-def fit_student(
+def fit_behavior(
     behavior: Behavior, demos: Rollout, held: Array, rng: np.random.Generator
 ) -> Callable[[Rollout], Arrays]:
     """Train until the `held` rows stop improving. Returns the policy's prediction function."""
-    trainer, training = behavior.trainer, only(demos, ~held)
+    trainer, training = behavior.trainer, select_rows(demos, ~held)
     if not training.has_next.any():
         raise PlaysmithError(
             "The recordings have too few steps to hold any out. Record for longer."
@@ -89,7 +89,7 @@ def fit_student(
 
     # The held-out tail of an episode needs the memory of its beginning.
     context = np.isin(demos.columns["episode"], demos.columns["episode"][held])
-    test, scored = only(demos, context), (held & demos.has_next)[context]
+    test, scored = select_rows(demos, context), (held & demos.has_next)[context]
     cloner, least, stale = Cloner(learner, layouts, training, rng), math.inf, 0
     passes = min(math.ceil(_CHECK_BATCHES * layouts.minibatch_rows / len(training)), _CHECK_BATCHES)
     rate = settings.hyperparameters.learning_rate
@@ -137,12 +137,12 @@ def clone(
     settings: RunSettings, recordings: list[Recording], folder: RunFolder, seed: int
 ) -> tuple[str, dict[str, Any]]:
     """Train and write a run. Returns the behavior's name, and its scores on held-out steps."""
-    behavior, rng = make_student(settings, recordings[0], seed), np.random.default_rng(seed)
+    behavior, rng = make_behavior(settings, recordings[0], seed), np.random.default_rng(seed)
     name, spec = behavior.name, behavior.trainer.spec
     behavior.export()
     demos = without_repeated_files(demonstrations(recordings, name, spec), recordings)
     held = hold_out(demos, rng)
-    report = compare(spec.actions, demos, fit_student(behavior, demos, held, rng)(demos), held)
+    report = compare(spec.actions, demos, fit_behavior(behavior, demos, held, rng)(demos), held)
     report["held_out_copies"] = copies = held_out_copies(demos, held)
     if copies:
         _log.warning(

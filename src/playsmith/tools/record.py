@@ -6,7 +6,7 @@ from pathlib import Path
 from playsmith.demos.writing import DemoWriter
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError, suggest
-from playsmith.evaluation.episodes import PATIENCE
+from playsmith.evaluation.episodes import STEP_LIMIT
 from playsmith.evaluation.players import Decide, PlayerFor, play
 from playsmith.settings.parameters import Values
 from playsmith.steps import Actions, Steps
@@ -37,9 +37,9 @@ class RecordingSession:
                 waited, done = waited + 1 if now == done else 0, now
                 if done >= self._episodes:
                     return
-                if waited > PATIENCE:
+                if waited > STEP_LIMIT:
                     raise PlaysmithError(
-                        f"No episode ended in {PATIENCE:,} steps. Give the episodes a step limit."
+                        f"No episode ended in {STEP_LIMIT:,} steps. Give the episodes a step limit."
                     )
         finally:
             if self.recorder:
@@ -53,7 +53,7 @@ class RecordingSession:
                 f"A recording is of one behavior. Add --behavior: {', '.join(specs)}."
             )
         self._behavior = self._behavior or behavior
-        if self._behavior not in specs and not self._game.shows_itself:
+        if self._behavior not in specs and not self._game.has_window:
             raise PlaysmithError(
                 f"There is no behavior {self._behavior!r}. {suggest(self._behavior, specs)}"
             )

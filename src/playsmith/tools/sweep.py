@@ -12,9 +12,9 @@ from queue import SimpleQueue
 from typing import Any
 
 from playsmith.config import load_config
-from playsmith.config.document import dump_yaml
 from playsmith.config.run_settings import RunSettings
 from playsmith.config.sweep_ranges import behavior_blocks, with_values
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.envs import remote
 from playsmith.errors import PlaysmithError
 from playsmith.results.folder import RunFolder

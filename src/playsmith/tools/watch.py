@@ -17,7 +17,7 @@ from playsmith.steps.batches import best_allowed
 
 def pictures(game: Environment, steps: Iterable[object]) -> Iterator[Array]:
     """The game's picture after each of its steps."""
-    if game.shows_itself:
+    if game.has_window:
         raise PlaysmithError(
             "A Unity game draws in its own window, and Playsmith gets no pictures from it. Use "
             "Unity's Recorder for a clip, or its Demonstration Recorder for your own play."

@@ -6,7 +6,7 @@ import numpy as np
 
 from playsmith.spec import Array
 from playsmith.steps import Actions, Decisions, Steps, Terminals
-from playsmith.steps.batches import Taught
+from playsmith.steps.batches import HeuristicActions
 from playsmith.steps.checks import find_faults
 from playsmith.trainers.trainer import Trainer
 
@@ -36,7 +36,9 @@ class BadValueGuard:
             decisions = repair(trainer, decisions)
         trainer.observe(Steps(decisions, terminals))
 
-    def act(self, trainer: Trainer, greedy: bool = False, taught: Taught | None = None) -> Actions:
+    def act(
+        self, trainer: Trainer, greedy: bool = False, taught: HeuristicActions | None = None
+    ) -> Actions:
         actions, bad = trainer.act(greedy, taught), self._bad_rows
         if actions.continuous.size and np.isnan(actions.continuous.sum()):
             lost = np.isnan(actions.continuous.sum(axis=1))

@@ -16,7 +16,7 @@ from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.stats import Stats
 from playsmith.steps import Actions, Decisions, Steps, Terminals, random_actions
-from playsmith.steps.batches import Taught, take
+from playsmith.steps.batches import HeuristicActions, take
 from playsmith.trainers.group_critic import GroupSchedule
 from playsmith.trainers.learner import (
     Graph,
@@ -61,7 +61,6 @@ class Trainer:
     ) -> None:
         self.behavior = behavior
         self.spec = spec
-        self.settings = settings
         self.learning = True
         self.random_share = 0.0
         """The chance that a decision is replaced by a random one."""
@@ -118,7 +117,7 @@ class Trainer:
         if len(decisions.agent):
             self._observe_decisions(decisions)
 
-    def act(self, greedy: bool = False, taught: Taught | None = None) -> Actions:
+    def act(self, greedy: bool = False, taught: HeuristicActions | None = None) -> Actions:
         """Answer the decisions that were observed last, but for those that a teacher has."""
         actions, outputs, count = self.spec.actions, {}, 0
         if self._waiting:

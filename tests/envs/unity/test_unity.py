@@ -17,7 +17,7 @@ from tiny_games import Game, Markers, Scripted, dqn_config, grid, tiny_config
 
 import playsmith
 from playsmith import PlaysmithError, Sensor
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import open_environment
 from playsmith.envs.unity import game as unity

@@ -21,7 +21,7 @@ class GymEnvironment(Environment):
         self.frames_per_second = metadata.get("render_fps") or self.frames_per_second
         self._read_spaces()
 
-    def keep_reading(self, saved: SavedSpecs) -> None:
+    def match_saved_specs(self, saved: SavedSpecs) -> None:
         if saved not in self._saved:
             self._saved.append(saved)
             self._read_spaces()

@@ -31,7 +31,7 @@ _SECONDS_TO_QUIT = 5.0
 class UnityGame(ProcessEnvironment):
     """Starts a `build` and talks to it, or with none waits for the Editor."""
 
-    shows_itself = True
+    has_window = True
 
     def __init__(self, build: Path | None, worker: int, launch: Launch) -> None:
         super().__init__()

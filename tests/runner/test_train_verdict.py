@@ -42,6 +42,6 @@ def test_a_run_that_diverges_gets_one_too(capsys):
 
 
 def test_a_fault_in_it_does_not_fail_the_run(monkeypatch, caplog):
-    monkeypatch.setattr("playsmith.results.diagnosis.verdict.find_progress", lambda *_: 1 / 0)
+    monkeypatch.setattr("playsmith.results.diagnosis.verdict.summarize_score", lambda *_: 1 / 0)
     assert train(idle(), game, progress=True).steps == {"Scripted": 40}
     assert "Could not give a verdict" in caplog.text

@@ -34,7 +34,7 @@ from tiny_games import (
 
 from playsmith import Action
 from playsmith.algorithms.cloning import Cloning
-from playsmith.config.document import dump_yaml
+from playsmith.config.yaml_file import dump_yaml
 from playsmith.experience.layouts import cloning_layouts
 from playsmith.experience.rollout import Rollout
 from playsmith.tools.clone import hold_out

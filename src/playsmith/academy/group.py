@@ -1,1 +1,0 @@
-from playsmith.academy.api import Group as Group
