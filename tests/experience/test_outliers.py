@@ -1,5 +1,7 @@
 """One huge but finite value must not ruin a normaliser, a target or a character."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from helpers import bundle, make_settings, make_spec, make_steps, read_curves, saved_trainer, train
@@ -8,6 +10,8 @@ from tiny_games import Game, Scripted, dqn_config, sac_config, tiny_config
 from playsmith.experience.episodes import Positions
 from playsmith.experience.normalizer import Moments, update_normalizer
 from playsmith.experience.outliers import OutlierClip
+from playsmith.steps.builder import Membership
+from playsmith.trainers.schedule import Auxiliary
 from playsmith.trainers.trainer import Trainer
 
 
@@ -45,15 +49,55 @@ def test_a_jackpot_that_keeps_coming_is_soon_paid_in_full():
     assert [feed(endless, [1000], step=1000 * n)[0] for n in range(8)] == paid
 
 
-def test_a_jackpot_for_many_agents_at_once_is_no_outlier():
-    agents = np.arange(12)
-    assert (settled()(np.full(12, 1e3, "f4"), Positions(agents, agents, agents, None)) == 1e3).all()
+def feed_all(clip, count, value, episode=0):
+    """One step at which `count` agents have the same value. Gives what is left of it."""
+    agents = np.arange(count)
+    where = Positions(agents, agents + count * episode, np.ones(count, int), None)
+    (left,) = set(clip(np.full(count, value, "f4"), where).tolist())
+    return left
+
+
+def settled_for(count):
+    clip = OutlierClip((), 10)
+    for _ in range(64):
+        feed_all(clip, count, 0)
+    return clip
+
+
+def test_a_jackpot_for_many_agents_at_once_is_accepted_sooner():
+    clip = settled_for(12)
+    assert [feed_all(clip, 12, 1e3, episode) for episode in range(2)] == [130, 1e3]
+
+
+@pytest.mark.parametrize("count", [4, 22, 100])
+def test_a_glitch_that_many_agents_see_is_still_a_glitch(count):
+    clip = settled_for(count)
+    assert {feed_all(clip, count, 1e30) for _ in range(5)} == {10 * (count + 1)}
+
+
+@pytest.mark.parametrize("first_at_most", [10, 1e6])
+def test_a_glitch_that_lasts_from_the_first_step_is_not_trusted(first_at_most):
+    assert feed(OutlierClip((), first_at_most), [1e30] * 100) == [20] * 100
+
+
+def test_a_clipped_group_reward_stays_the_group_s():
+    spec, rng = make_spec((1,), 0, (2,)), np.random.default_rng(0)
+    settings = make_settings(tiny_config(1, trainer={"trainer_type": "poca"}))
+    parts = {"actor": SimpleNamespace(inputs=()), "auxiliary": Auxiliary(group_critic=object())}
+    trainer = Trainer("Test", spec, settings, learner=None, state={}, rng=rng, **parts)
+    for own, shared in (0.0, 0.0), (0.5, 1e30), (-1e30, 0.0):
+        trainer.observe(make_steps(spec, [(0, [[0]], own, None, Membership(0, 1, shared))]))
+    columns = trainer.schedule.store.save()["columns"]
+    assert columns["reward"].tolist() == [0, 20, -20]
+    assert columns["own_reward"].tolist() == [0, 0.5, -20]
 
 
 def test_a_game_of_large_values_starts_well():
     assert feed(OutlierClip((), 10), [0] + [1e4] * 12)[10:] == [1e4] * 3
     assert feed(OutlierClip((), 1e6), [5e5, -5e5]) == [5e5, -5e5]
-    assert feed(OutlierClip((), 10), [1e30]) == [200]
+    assert feed(OutlierClip((), 10), [1e9]) == [200]
+    crowd = OutlierClip((), 10)
+    assert [feed_all(crowd, 100, 1e6) for _ in range(3)][1:] == [1e6, 1e6]
 
 
 def test_rare_glitches_do_not_add_up_and_a_save_keeps_the_limits():

@@ -10,7 +10,8 @@ from playsmith.spec import Array
 LIMIT = 10.0
 """A value is an outlier if it is more than this many times its usual size."""
 _HALF_LIFE = 50_000  # rows after which a usual size that is not seen again has halved
-_FIRST_ROWS = 64  # in which every outlier doubles it, so that a game of large values starts well
+_FIRST_STEPS = 64  # in which every outlier counts, so that a game of large values starts well
+_PLAUSIBLE = 1e10  # a larger value gets no such trust, since agents often spawn into a glitch
 _LONG_EPISODE = 1000  # steps; each such stretch of an episode counts as an episode of its own
 
 
@@ -19,7 +20,8 @@ class OutlierClip:
 
     The usual size of each element is the largest magnitude that it has had, and at least 1. Each
     episode with an outlier doubles that size, once. So a large value that belongs to the game is
-    accepted after a few episodes, and a glitch is not, however long it lasts.
+    accepted after a few episodes, and a glitch is not. Agents that have one at the same step may
+    all be seeing one glitch, so n of them multiply the size by only n + 1.
     """
 
     def __init__(self, shape: tuple[int, ...], first_at_most: float) -> None:
@@ -35,21 +37,23 @@ class OutlierClip:
 
     def __call__(self, values: Array, positions: Positions) -> Array:
         before, self._rows = self._rows, self._rows + len(values)
+        size = np.abs(values)
         if not before and len(values):
-            self._usual = np.abs(values).max(axis=0).clip(1, self._first_at_most)
+            self._usual = (size * (size < _PLAUSIBLE)).max(axis=0).clip(1, self._first_at_most)
         if self._rows // _HALF_LIFE > before // _HALF_LIFE:
             self._usual = np.maximum(1, self._usual / 2)
-        size = np.abs(values)
         if not np.count_nonzero(size > self._usual):
             return values
         outlying = size / self._usual > LIMIT
         usual = np.maximum(self._usual, np.where(outlying, 0, size).max(axis=0))
+        counts = outlying & (size < _PLAUSIBLE) & (before < _FIRST_STEPS * len(values))
         for row in np.flatnonzero(outlying.reshape(len(values), -1).any(axis=1)):
             episode = [int(positions.episode[row]), int(positions.step[row]) // _LONG_EPISODE]
             slot = int(positions.slot[row])
-            if self._counted.get(slot) != episode or before < _FIRST_ROWS:
-                self._counted[slot] = episode
-                usual = usual + outlying[row] * np.clip(size[row] - usual, 0, usual)
+            if self._counted.get(slot) != episode:
+                self._counted[slot], counts[row] = episode, outlying[row]
+        raised = usual.astype(np.float64) * (1 + counts.sum(axis=0))
+        usual = np.minimum(raised, np.maximum(usual, size.max(axis=0))).astype(np.float32)
         self._usual, limit = usual, LIMIT * usual.astype(np.float64)
         excess = (size / limit).reshape(len(values), -1).max(axis=1)
         self.clipped += int(np.count_nonzero(excess > 1))

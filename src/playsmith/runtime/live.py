@@ -116,11 +116,10 @@ class LiveTrainer:
             state=bundle.learned["state"],
             rng=self._rng,
         )
+        trainer.load_learned(bundle.learned)  # a save of version 1 leaves its outlier limits be
         if saved:
             trainer.load(saved)
             trainer.abandon_episodes()
-        else:
-            trainer.load_learned(bundle.learned)
         return trainer
 
     def _replace_trainer(self, trainer: Trainer) -> None:

@@ -1,6 +1,7 @@
 """One behavior's saves in players' folders, which other copies of the game may share."""
 
 import logging
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -19,8 +20,8 @@ class Saves:
     """Writes and reads saves. It deletes one only if that is whole, and so are three newer."""
 
     def __init__(self, behavior: str, bundle: Bundle) -> None:
-        self._name = f"{file_name(behavior)}-"
-        self._prefix = f"{self._name}{bundle.fingerprint}-"
+        self._prefix = f"{file_name(behavior)}-{bundle.fingerprint}-"
+        self._of_any_network = re.compile(rf"{re.escape(file_name(behavior))}-[0-9a-f]{{8}}-\d+\.")
         self._shapes = {name: array.shape for name, array in bundle.learned["state"].items()}
         self._passed_over: set[Path] = set()  # by `read`; they may only have been locked
         self._whole: dict[Path, tuple[int, int]] = {}  # each one's size and time when it was
@@ -57,7 +58,7 @@ class Saves:
         if problems:
             self._passed_over.update(paths)
             raise PlaysmithError(problems[0])
-        if folder.exists() and any(x.name.startswith(self._name) for x in folder.iterdir()):
+        if folder.exists() and any(self._of_any_network.match(x.name) for x in folder.iterdir()):
             raise PlaysmithError(
                 f"Its saves in {folder} were made with another network, and are left as they are."
             )

@@ -121,7 +121,8 @@ class Series(NamedTuple):
                         write_atomically(path, data)
                         return path
                 finally:
-                    claim.unlink(missing_ok=True)
+                    with suppress(OSError):  # on Windows, a virus scanner may have it open
+                        claim.unlink()
         except OSError as error:
             raise write_error(self.folder, error) from error
 

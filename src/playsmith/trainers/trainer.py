@@ -276,9 +276,10 @@ class Trainer:
             rows = inputs | positions._asdict()
             rows["terminated"] = ended
             if "group" in self.schedule.layouts.stored:
-                kept = rows["reward"] == reward
+                # What a group's members earn is summed, so a group reward must not become theirs.
+                most = np.where(rows["reward"] == reward, np.inf, np.abs(rows["reward"]))
                 rows["group"] = batch.group
-                rows["own_reward"] = np.where(kept, batch.reward, rows["reward"])
+                rows["own_reward"] = np.clip(batch.reward, -most, most)
                 rows["tick"] = np.full(len(ended), tick)
             self.schedule.store.append(rows)
             self.step += int(np.count_nonzero(positions.step))
