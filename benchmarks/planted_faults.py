@@ -77,8 +77,8 @@ FAULTS = [
     Fault(
         "the off-policy normaliser never updated",
         "trainers/off_policy.py",
-        "self._counter.normalize(learned.normalizer)",
-        "learned.normalizer",
+        "if learned.normalizer:",
+        "if False:",
         "runner/test_probes.py::test_a_replay_learner_s_normaliser_keeps_up_with_the_game[sac]",
     ),
     Fault(

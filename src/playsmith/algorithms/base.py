@@ -127,7 +127,8 @@ class Algorithm(Trainable[Model, Hyper]):
     ) -> tuple[GameAction, GameAction, Array]:
         """For an exported policy: its usual action, its greedy action and its next memory."""
         policy, memory = self.policy(state, inputs)
-        return *policy.usual_and_greedy(normal(policy.mean), uniform(policy.logits)), memory
+        usual = policy.in_game_scale(policy.sample(normal(policy.mean), uniform(policy.logits)))
+        return usual, policy.in_game_scale(policy.greedy()), memory
 
     def policy(self, state: Named, inputs: Named) -> tuple[ActionDistribution, Array]:
         """The distribution of each row's action, and the actor's next memory."""

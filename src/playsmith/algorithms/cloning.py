@@ -8,13 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import (
-    Algorithm,
-    Loss,
-    Named,
-    NoiseSource,
-    valid_mean,
-)
+from playsmith.algorithms.base import Algorithm, Loss, Named, NoiseSource, valid_mean
 from playsmith.experience.layouts import Layouts
 from playsmith.networks.actions import (
     ActionDistribution,

@@ -10,11 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from playsmith.algorithms.base import (
-    Functions,
-    Named,
-    name_leaves,
-)
+from playsmith.algorithms.base import Functions, Named, name_leaves
 from playsmith.experience.columns import row_bytes
 from playsmith.spec import Arrays
 

@@ -13,12 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import (
-    Loss,
-    Named,
-    Trainable,
-    valid_mean,
-)
+from playsmith.algorithms.base import Loss, Named, Trainable, valid_mean
 from playsmith.algorithms.ppo import VALUE_WEIGHT
 from playsmith.networks.actions import flatten
 from playsmith.networks.attention import attend, layer_norm, masked_mean

@@ -14,12 +14,7 @@ import numpy as np
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import (
-    Algorithm,
-    Loss,
-    Named,
-    valid_mean,
-)
+from playsmith.algorithms.base import Algorithm, Loss, Named, valid_mean
 from playsmith.algorithms.transitions import Transitions
 from playsmith.networks.actions import ActionDistribution, branch_sums, one_hots
 from playsmith.networks.actor import Actor

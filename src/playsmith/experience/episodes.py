@@ -129,12 +129,12 @@ class Episodes:
         if self._recent is None or self._recent[0] != key:
             at = self._agents.searchsorted(agents)
             if (self._agents[at] != agents).any():
-                self._admit(agents)
+                self._assign_slots(agents)
                 at = self._agents.searchsorted(agents)
             self._recent = key, self._slots[at]
         return self._recent[1]
 
-    def _admit(self, agents: Array) -> None:
+    def _assign_slots(self, agents: Array) -> None:
         """Give slots to newcomers, taking back those of agents that are between episodes."""
         playing = self._episode[self._slots[:-1]] >= 0
         kept_agents, kept_slots = self._agents[:-1][playing], self._slots[:-1][playing]

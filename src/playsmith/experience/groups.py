@@ -30,10 +30,8 @@ class Groups:
         lasts = self._keys.searchsorted(self._base + until) - self.moment
         rows = np.repeat(np.arange(len(rollout)), lasts)
         moments = self.moment[rows] + _count_within(lasts)
-        sizes, order = (
-            np.bincount(moments, minlength=len(self._keys)),
-            moments.argsort(kind="stable"),
-        )
+        sizes = np.bincount(moments, minlength=len(self._keys))
+        order = moments.argsort(kind="stable")
         self.members = np.full((len(sizes), max(1, sizes.max())), -1)
         """The rows that stand for each moment's living members; -1 is padding."""
         self.members[moments[order], _count_within(sizes)] = rows[order]

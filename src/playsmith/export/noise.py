@@ -3,18 +3,12 @@
 Two calls on the same array give the same noise: ONNX Runtime merges such nodes.
 """
 
+from functools import partial
+
 from jax.extend.core import Primitive
-from jaxtyping import Array
 
 _noise_like = Primitive("noise_like")
 _noise_like.def_abstract_eval(lambda x, operator: x)
 
-
-def normal_like(x: Array) -> Array:
-    noise: Array = _noise_like.bind(x, operator="RandomNormalLike")
-    return noise
-
-
-def uniform_like(x: Array) -> Array:
-    noise: Array = _noise_like.bind(x, operator="RandomUniformLike")
-    return noise
+normal_like = partial(_noise_like.bind, operator="RandomNormalLike")
+uniform_like = partial(_noise_like.bind, operator="RandomUniformLike")

@@ -90,9 +90,6 @@ class ActionDistribution(eqx.Module):
         """The mean in the game's scale, unclipped so that it keeps its gradient."""
         return jnp.tanh(self.mean) if self.squashed else self.mean / _RAW_LIMIT
 
-    def usual_and_greedy(self, normal: Array, uniform: Array) -> tuple[GameAction, GameAction]:
-        return self.in_game_scale(self.sample(normal, uniform)), self.in_game_scale(self.greedy())
-
     def sample(
         self,
         normal: Float[Array, "row continuous"],

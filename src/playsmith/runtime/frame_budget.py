@@ -7,7 +7,7 @@ from collections import deque
 from concurrent.futures import Future
 from time import perf_counter
 
-from playsmith.trainers.learner import Update, UpdateResult, run_to_end
+from playsmith.trainers.learner import Update, UpdateResult
 from playsmith.trainers.trainer import Trainer
 
 _log = logging.getLogger(__name__)
@@ -85,18 +85,13 @@ class FrameBudget:
             threading.Thread(target=self._run, args=(update, self._running)).start()
 
     def _run(self, update: Update, result: Future[UpdateResult]) -> None:
-        def while_wanted() -> Update:
+        try:
             # Python waits for this thread at exit, so it must not outlast the game by much.
             while self._running is result and threading.main_thread().is_alive():
-                try:
-                    yield next(update)
-                except StopIteration as finished:
-                    outcome: UpdateResult = finished.value
-                    return outcome
+                next(update)
             raise InterruptedError
-
-        try:
-            result.set_result(run_to_end(while_wanted()))
+        except StopIteration as finished:
+            result.set_result(finished.value)
         except Exception as error:
             result.set_exception(error)
 

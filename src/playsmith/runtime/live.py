@@ -124,10 +124,8 @@ class LiveTrainer:
 
     def _replace_trainer(self, trainer: Trainer) -> None:
         with self._lock:
-            trainer.learning, trainer.random_share = (
-                self.trainer.learning,
-                self.trainer.random_share,
-            )
+            trainer.learning = self.trainer.learning
+            trainer.random_share = self.trainer.random_share
             self.trainer = trainer
             self.frames.abandon()
 

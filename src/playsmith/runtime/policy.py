@@ -69,9 +69,7 @@ class OnnxPolicy:
             if "recurrent_out" in outputs:
                 self._episodes.remember(positions, outputs["recurrent_out"].reshape(count, -1))
             continuous, discrete = (outputs.get(name) for name in self._outputs)
-            if (
-                discrete is not None and self.signature.version == 2
-            ):  # which gives log-probabilities
+            if discrete is not None and self.signature.version == 2:  # it gives log-probabilities
                 scores = discrete + (self._rng.gumbel(size=discrete.shape) if self._rng else 0)
                 discrete = best_allowed(self._game.actions, scores, decisions.mask)
         return Actions.of(continuous, discrete, count, self._game.actions)

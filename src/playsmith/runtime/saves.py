@@ -1,6 +1,5 @@
 """One behavior's saves in players' folders, which other copies of the game may share."""
 
-import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,8 +9,8 @@ from typing import Any, TypeVar
 from playsmith.errors import PlaysmithError
 from playsmith.runtime.bundle import STATE_FORMAT, Bundle
 from playsmith.storage import DamagedFileError, Series, encode_tree, file_name, read_tree
+from playsmith.storage.trees import first_whole
 
-_log = logging.getLogger(__name__)
 _KEPT = 3
 Loaded = TypeVar("Loaded")
 
@@ -39,25 +38,20 @@ class Saves:
 
     def read(self, folder: Path, use: Callable[[dict[str, Any]], Loaded]) -> Loaded | None:
         """What `use` makes of the newest save that works. None if the folder has no saves."""
-        paths, problems = Series(folder.resolve(), self._prefix).newest_first(), list[str]()
-        for path in paths:
+        paths = Series(folder.resolve(), self._prefix).newest_first()
+        earlier, self._passed_over = self._passed_over, {*self._passed_over, *paths}
+
+        def load(path: Path) -> Loaded:
             try:
                 loaded = use(self._read(path))
-            except DamagedFileError as error:
-                problems.append(str(error))
-            except PlaysmithError as error:  # a newer release wrote it, so the older ones are stale
-                problems.insert(0, str(error))
-                break
             except (LookupError, TypeError, ValueError) as error:
-                problems.append(f"{path} is damaged ({type(error).__name__}: {error}).")
-            else:
-                self._passed_over.update(paths[: len(problems)])
-                for problem in problems:
-                    _log.warning(f"{problem} Using {path.name} instead.")
-                return loaded
-        if problems:
-            self._passed_over.update(paths)
-            raise PlaysmithError(problems[0])
+                problem = f"{type(error).__name__}: {error}"
+                raise DamagedFileError(f"{path} is damaged ({problem}).") from error
+            self._passed_over = {*earlier, *paths[: paths.index(path)]}
+            return loaded
+
+        if paths:  # one that a newer release wrote ends the search, since the older ones are stale
+            return first_whole(paths, load)
         if folder.exists() and any(self._of_any_network.match(x.name) for x in folder.iterdir()):
             raise PlaysmithError(
                 f"Its saves in {folder} were made with another network, and are left as they are."

@@ -4,9 +4,9 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -18,6 +18,7 @@ from playsmith.storage.files import write_atomically
 
 _log = logging.getLogger(__name__)
 _ARRAY = "$array"
+Content = TypeVar("Content")
 
 
 class DamagedFileError(PlaysmithError):
@@ -95,17 +96,21 @@ def read_tree(path: Path, file_format: Format) -> dict[str, Any]:
 
 
 def newest_tree(paths: Iterable[Path], file_format: Format) -> dict[str, Any] | None:
-    """The first of `paths` that is whole, with a warning for each before it. None if no paths."""
+    return first_whole(paths, lambda path: read_tree(path, file_format))
+
+
+def first_whole(paths: Iterable[Path], read: Callable[[Path], Content]) -> Content | None:
+    """Read the first undamaged file, with a warning for each before it. None if no paths."""
     damage: list[DamagedFileError] = []
     for path in paths:
         try:
-            tree = read_tree(path, file_format)
+            content = read(path)
         except DamagedFileError as error:
             damage.append(error)
             continue
         for problem in damage:
             _log.warning(f"{problem} Using {path.name} instead.")
-        return tree
+        return content
     if damage:
         raise damage[0]
     return None

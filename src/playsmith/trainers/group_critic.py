@@ -25,10 +25,8 @@ class GroupSchedule(OnPolicySchedule):
         super()._set_up(spec, settings, auxiliary)
         assert auxiliary.group_critic
         sizes = self.layouts.memory_size, len(self._signals), self._hyper.batch_size
-        self._critic, self._critic_layouts = (
-            auxiliary.group_critic,
-            group_critic_layouts(spec, *sizes),
-        )
+        self._critic = auxiliary.group_critic
+        self._critic_layouts = group_critic_layouts(spec, *sizes)
         self._critic_state = 1  # the largest group so far: a width that only grows seldom compiles
 
     def _estimate(

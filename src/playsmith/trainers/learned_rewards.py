@@ -1,6 +1,7 @@
 """The trainer's side of curiosity, RND and GAIL. Their maths is in `algorithms.rewards`."""
 
 from collections.abc import Generator
+from functools import partial
 
 import numpy as np
 
@@ -68,8 +69,6 @@ class LearnedRewards:
         return fit(self.learner, self.layouts, state, shared, plan, build)
 
     def fit_drawn(self, state: State, shared: Arrays, minibatches: Arrays) -> Fitting:
-        def build(lines: Array) -> Arrays:
-            return {name: values[lines] for name, values in minibatches.items()}
-
+        build = partial(gather, minibatches, minibatches.keys())
         lines = np.arange(len(minibatches["valid"]))
         return fit(self.learner, self.layouts, state, shared, lines, build)

@@ -1,20 +1,19 @@
 """Off-policy updates, as in DQN and SAC: minibatches drawn at random from a replay buffer."""
 
-from collections.abc import Generator
 from typing import Any
 
 import numpy as np
 
 from playsmith.experience.columns import draw_noise
 from playsmith.experience.layouts import NON_EPISODIC, burn_in
+from playsmith.experience.normalizer import update_normalizer
 from playsmith.experience.replay import ReplayBuffer
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.settings.hyperparameters import ReplaySettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
-from playsmith.trainers.learner import Learned, State, Update, UpdateResult
+from playsmith.trainers.learner import Learned, Update, UpdateResult
 from playsmith.trainers.minibatches import gather
 from playsmith.trainers.schedule import Auxiliary, UpdateSchedule
-from playsmith.trainers.update_counter import UpdateCounter
 
 
 class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
@@ -25,17 +24,23 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
     ) -> None:
         network, hyper = settings.network_settings, self._hyper
         self.store = self.buffer = ReplayBuffer(self.layouts.stored, hyper.buffer_size)
-        self.lag, self._counter = hyper.update_interval, UpdateCounter(self.buffer, hyper)
+        self.lag = hyper.update_interval
         self._length, self._burn_in = network.sequence_length, burn_in(network, hyper.burn_in)
         self._noise = {n: c for n, c in self.layouts.learned_from.items() if n.endswith("_noise")}
-        self._rewards_owed = 0.0  # updates of the reward models
+        self._owed = self._rewards_owed = 0.0  # updates of the algorithm, and of the reward models
+        self._counted = 0  # steps, when `_owed` was last raised
+        self._normalized = 0  # the buffer's `written` when the normaliser last took in rows
 
     def due(self) -> bool:
-        return self._counter.due(self.buffer.completed) and self.buffer.transitions > 0
+        return self._owes_updates(self.buffer.completed) and self.buffer.transitions > 0
 
     def begin(self, learned: Learned, step: int, open_episodes: Array) -> Update:
-        count = self._counter.take(self.layouts.minibatches_in(self._learner.rows_per_call))
-        learned = learned._replace(normalizer=self._counter.normalize(learned.normalizer))
+        count = min(int(self._owed), self.layouts.minibatches_in(self._learner.rows_per_call))
+        self._owed -= count
+        if learned.normalizer:
+            fresh, self._normalized = self.buffer.rows_since(self._normalized), self.buffer.written
+            normalizer = update_normalizer(learned.normalizer, self.buffer.columns, fresh)
+            learned = learned._replace(normalizer=normalizer)
         rows, valid = self._draw(count)
         minibatches, to_reward, to_fit = self._minibatches(rows, valid), {}, {}
         if self._rewards:
@@ -56,7 +61,8 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
     def save(self, experience: bool) -> dict[str, Any]:
         saved = super().save(experience) | {"rewards_owed": self._rewards_owed}
         if experience:
-            saved["replay"] = {"store": self.buffer.save(), "ledger": self._counter.save()}
+            counts = [self._owed, self._counted, self.buffer.written - self._normalized]
+            saved["replay"] = {"store": self.buffer.save(), "ledger": counts}
         return saved
 
     def load(self, saved: dict[str, Any]) -> None:
@@ -64,7 +70,19 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
         self._rewards_owed = saved.get("rewards_owed", 0.0)  # which a version 1 teaching save lacks
         if "replay" in saved:
             self.buffer.load(saved["replay"]["store"])
-            self._counter.load(saved["replay"]["ledger"])
+            self._owed, self._counted, unnormalized = saved["replay"]["ledger"]
+            self._normalized = max(0, self.buffer.written - unnormalized)
+
+    def _owes_updates(self, steps: int) -> bool:
+        """Count the updates that new steps have earned, and say whether a whole one is due."""
+        hyper = self._hyper
+        fresh = steps - max(self._counted, hyper.warm_up)
+        if fresh >= hyper.update_interval:
+            self._counted = steps
+            # A host that falls behind is let off the updates for steps that have left the buffer.
+            most = max(1.0, max(fresh, hyper.buffer_size) / hyper.steps_per_update)
+            self._owed = min(self._owed + fresh / hyper.steps_per_update, most + 1)
+        return self._owed >= 1
 
     def _draw(self, count: int) -> tuple[Array, Array]:
         """Rows `[minibatch, row]`, and which of them are learned from."""
@@ -100,8 +118,11 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
     ) -> Update:
         state, count = learned.state, len(minibatches["valid"])
         shared, metrics = self._shared(learned.normalizer, step)
-        if to_reward:
-            metrics |= yield from self._add_learned_rewards(state, shared, minibatches, to_reward)
+        if self._rewards:
+            # They are worked out afresh for each draw, since their models keep changing.
+            rewards = self._rewards.learner.evaluate(state, to_reward, shared)
+            metrics |= self._add_learned_rewards(minibatches, rewards)
+            yield
         state, sums = self._learner.update(state, minibatches, shared)
         metrics |= {name: total / count for name, total in sums.items()}
         if self._rewards and to_fit:
@@ -110,17 +131,12 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
         state, means = yield from self._clone(state, shared, step, count)
         return UpdateResult(learned._replace(state=state), metrics | means, count)
 
-    def _add_learned_rewards(
-        self, state: State, shared: Arrays, minibatches: Arrays, transitions: Arrays
-    ) -> Generator[None, None, dict[str, float]]:
-        """Work out the learned rewards afresh for each draw, since their models keep changing."""
-        assert self._rewards
-        rewards = self._rewards.learner.evaluate(state, transitions, shared)
+    def _add_learned_rewards(self, minibatches: Arrays, rewards: Arrays) -> dict[str, float]:
+        """Put these into the column `reward` at their strength, and give their means."""
         valid, metrics = minibatches["valid"], {}
         for index, (name, signal) in enumerate(self._signals.items()):
             if name in rewards:
                 reward = signal.strength * rewards[name].reshape(valid.shape) * valid
                 minibatches["reward"][..., index] = reward
                 metrics[f"{name}_step_reward"] = float(reward.sum() / valid.sum())
-        yield
         return metrics

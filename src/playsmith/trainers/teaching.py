@@ -39,7 +39,7 @@ class TeachingSchedule(OffPolicySchedule):
         self.store = TaughtStore(self.buffer)
 
     def due(self) -> bool:
-        return self._counter.due(self.buffer.written)
+        return self._owes_updates(self.buffer.written)
 
     def _draw(self, count: int) -> tuple[Array, Array]:
         buffer, layouts = self.buffer, self.layouts

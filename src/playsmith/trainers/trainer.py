@@ -124,7 +124,7 @@ class Trainer:
             positions, inputs = self._waiting
             count, rng = len(positions.slot), self._runner.rng
             outputs = self._runner.decide(
-                self._weights, inputs, positions, 0 if greedy else self.exploration
+                self.weights, inputs, positions, 0 if greedy else self.exploration
             )
             outputs["overruled"] = np.zeros(count, bool)
             if self.random_share:
@@ -164,7 +164,7 @@ class Trainer:
         self.adopt(outcome.learned)
         # The metrics include the gradient's norm, so they speak for the optimiser's state too.
         finite = all(map(math.isfinite, outcome.metrics.values()))
-        if not (finite and all(np.isfinite(array).all() for array in self._weights.values())):
+        if not (finite and all(np.isfinite(array).all() for array in self.weights.values())):
             self.adopt(before)
             return False
         for name, value in outcome.metrics.items():
@@ -176,13 +176,9 @@ class Trainer:
     def adopt(self, learned: Learned) -> None:
         self.learned = learned
         names = (name for name in self._runner.graph.inputs if name in learned.state)
-        self._weights = {name: np.asarray(learned.state[name]) for name in names}
-        self._weights |= normalizer_inputs(learned.normalizer)
-
-    @property
-    def weights(self) -> Arrays:
+        self.weights = {name: np.asarray(learned.state[name]) for name in names}
         """All that the policy is made of: the actor's weights and the normaliser."""
-        return self._weights
+        self.weights |= normalizer_inputs(learned.normalizer)
 
     def make_opponent(self, rng: np.random.Generator) -> PolicyRunner:
         """A runner of the same acting graph, for agents that play with other weights."""

@@ -8,11 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import (
-    Loss,
-    Named,
-    valid_mean,
-)
+from playsmith.algorithms.base import Loss, Named, valid_mean
 from playsmith.algorithms.cloning import imitation_errors
 from playsmith.algorithms.rewards.observations import encoder, with_prefix
 from playsmith.networks.actions import ActionHead, GameAction, flatten

@@ -12,11 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import (
-    Loss,
-    Named,
-    valid_mean,
-)
+from playsmith.algorithms.base import Loss, Named, valid_mean
 from playsmith.algorithms.rewards.observations import encoder, with_prefix
 from playsmith.experience.layouts import VAIL_LATENTS
 from playsmith.networks.actions import flatten
