@@ -1,5 +1,6 @@
 """What a resumed run takes from its folder, and the names of the files there."""
 
+import json
 import shutil
 import unicodedata
 from pathlib import Path
@@ -35,6 +36,22 @@ def test_resuming_with_no_config_uses_the_runs_own_wherever_it_is_and_flags_win(
     assert settings.default_settings.hyperparameters.learning_rate == 0.00123
     assert (settings.env_settings.env_path, settings.env_settings.num_envs) == (GAME, 2)
     assert files_in(RUN) == before
+
+
+def test_a_folder_that_a_killed_bundle_command_left_does_not_stop_a_resume():
+    train(tiny_config(10), GAME)
+    (RUN / ".bundle.partial").mkdir()
+    assert train(None, GAME, resume=True, max_steps=20).steps == {"Scripted": 20}
+
+
+def test_a_short_resume_keeps_what_the_run_had_observed():
+    def observed():
+        return json.loads((RUN / "run_logs/observed.json").read_text())
+
+    train(tiny_config(120), GAME)
+    before = observed()
+    train(None, GAME, resume=True)
+    assert (observed(), list(before)) == (before, ["Scripted"])
 
 
 def test_resuming_with_no_config_at_all_is_refused():

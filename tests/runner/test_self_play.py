@@ -271,6 +271,17 @@ def test_episodes_begun_in_one_lesson_do_not_pass_the_next(game):
     assert lesson_reached() == 1
 
 
+@pytest.mark.parametrize("named", ["Scripted", "Other"])
+def test_episodes_begun_in_one_lesson_are_not_scored_in_the_next(named):
+    def game():
+        agents = (Levelled(max_steps=n) for n in (2, 3, 9))
+        return Game(*agents, Scripted(behavior="Other", max_steps=2))
+
+    config = tiny_config(150, trainer={"summary_freq": 90})
+    train(config | lessons(0, 1, behavior=named, threshold=-1), game)
+    assert json.loads(RunFolder(RUN).status.read_text())["Scripted"]["best"]["score"] == 0
+
+
 def test_a_resumed_run_knows_which_episodes_began_in_an_earlier_lesson():
     class Saving(Levels):
         def save_state(self):

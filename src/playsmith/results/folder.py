@@ -144,7 +144,8 @@ class RunFolder:
     def remove_leftovers(self) -> None:
         """Delete the files of writes that a crash cut short. Only the lock's holder may."""
         for path in (*self.path.rglob(".*.partial"), *self._checkpoints.folder.glob(".tmp*")):
-            path.unlink()
+            with suppress(OSError):  # it may be another command's, or a bundle's folder
+                path.unlink()
 
     def name_files(self, behaviors: Iterable[str]) -> None:
         """Choose the file names of behaviors that are about to be written, in their order.

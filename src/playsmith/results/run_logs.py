@@ -88,7 +88,9 @@ def write_status(
 
 
 def write_observed(folder: RunFolder, observed: Mapping[str, Any]) -> None:
-    _write_json(folder.logs / "observed.json", observed)
+    """Write observed.json. A resumed run keeps a behavior's block until it has a new sample."""
+    path = folder.logs / "observed.json"
+    _write_json(path, _read_json(path) | dict(observed))
 
 
 def write_timers(folder: RunFolder, seconds: Mapping[str, float]) -> None:
@@ -99,6 +101,12 @@ def write_timers(folder: RunFolder, seconds: Mapping[str, float]) -> None:
     children = {name: {"total": total, "self": total, "count": 1} for name, total in parts.items()}
     root = {"name": "root", "total": sum(parts.values()), "self": 0, "count": 1}
     _write_json(folder.logs / "timers.json", root | {"children": children})
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.read_bytes()))
+    return {}
 
 
 def _write_json(path: Path, content: Mapping[str, Any]) -> None:

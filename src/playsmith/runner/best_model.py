@@ -33,7 +33,7 @@ class _BestScore:
         self.scored_at = 0  # the step
         self._trainer = trainer
         self._stale = 0  # scores since the best
-        self._episodes = 0  # that had ended by the latest training reward
+        self._episodes = 0  # that had ended before those of the next training reward
 
     @property
     def reason_to_stop(self) -> str | None:
@@ -49,8 +49,11 @@ class _BestScore:
         fresh = self._trainer.episodes_ended - self._episodes
         if fresh < self.settings.episodes:
             return None
-        self._episodes = self._trainer.episodes_ended
+        self.skip_ended_episodes()
         return statistics.fmean(list(self._trainer.recent_rewards)[-fresh:])
+
+    def skip_ended_episodes(self) -> None:
+        self._episodes = self._trainer.episodes_ended
 
     def record(self, score: float) -> None:
         self._stale = 0 if not self.best or score > self.best["score"] else self._stale + 1
@@ -98,6 +101,8 @@ class BestModels:
                 own.clear()  # scores from different lessons cannot be compared
         for name, behavior in dispatcher.behaviors.items():
             own, step = self._bests.get(name) or self._add(name), behavior.trainer.step
+            if dispatcher.curriculum.ended_old_episode(name):
+                own.skip_ended_episodes()  # a lesson's scores begin once the last of those is over
             every = own.settings.interval or behavior.settings.summary_freq
             ended = step >= behavior.settings.max_steps > own.scored_at  # final weights compete too
             if ended or step // every > own.scored_at // every:

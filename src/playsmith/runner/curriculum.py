@@ -1,7 +1,7 @@
 """Moves each environment parameter on to its next lesson when the criteria are met."""
 
 import logging
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -23,20 +23,18 @@ class _LessonEpisodes:
 
     def __init__(self, length: int) -> None:
         self.rewards: deque[float] = deque(maxlen=length)
-        self.grew = False  # whether the latest steps added a reward
+        self.counted: list[bool] = []  # for each episode that the latest steps ended
         self._playing: set[int] = set()
         # A game begins an agent's next episode at once, maybe some steps before its first decision.
         self._ended: deque[int] = deque(maxlen=_REMEMBERED_AGENTS)
         self._earlier: set[int] = set()  # agents whose episode began in an earlier lesson
 
     def include(self, trainer: Trainer, deciding: Array) -> None:
-        self.grew = False
+        self.counted = []
         if trainer.ended:
             agents = trainer.ended[0].agent.tolist()
-            for agent, reward in zip(agents, trainer.ended[1].total_reward.tolist(), strict=True):
-                if agent not in self._earlier:
-                    self.rewards.append(reward)
-                    self.grew = True
+            self.counted = [agent not in self._earlier for agent in agents]
+            self.rewards.extend(trainer.ended[1].total_reward[self.counted].tolist())
             self._earlier.difference_update(agents)
             self._playing.difference_update(agents)
             self._ended.extend(agents)
@@ -67,11 +65,12 @@ class Curriculum:
         self.lessons = dict.fromkeys(parameters, 0)
         self._parameters = parameters
         self._smoothed: dict[str, float] = {}
-        self._episodes: dict[str, _LessonEpisodes] = {}  # by behavior
+        self._episodes = defaultdict[str, _LessonEpisodes](lambda: _LessonEpisodes(1))
         self._progress: dict[str, float] = {}  # towards max_steps, of the behaviors in this step
         every = (lesson.completion_criteria for each in parameters.values() for lesson in each[:-1])
         for criteria in sorted(filter(None, every), key=lambda each: each.min_lesson_length):
             self._episodes[criteria.behavior] = _LessonEpisodes(max(1, criteria.min_lesson_length))
+        self._named = set(self._episodes)  # the behaviors that some criteria name
 
     @property
     def values(self) -> Values:
@@ -83,9 +82,13 @@ class Curriculum:
 
     def observe(self, trainer: Trainer, steps: Steps, max_steps: int) -> None:
         """Take in the episodes that a behavior has just ended, and its agents that decide."""
-        if episodes := self._episodes.get(trainer.behavior):
-            episodes.include(trainer, steps.decisions.agent)
+        if self._named:
+            self._episodes[trainer.behavior].include(trainer, steps.decisions.agent)
             self._progress[trainer.behavior] = trainer.step / max_steps
+
+    def ended_old_episode(self, behavior: str) -> bool:
+        """Whether a behavior's latest steps ended an episode that began in an earlier lesson."""
+        return behavior in self._episodes and not all(self._episodes[behavior].counted)
 
     def advance(self) -> Criteria | None:
         """End the lessons whose criteria are met, and give the strictest of those criteria."""
@@ -112,14 +115,14 @@ class Curriculum:
             episodes.abandon()
 
     def warn_of_absent(self, behaviors: Collection[str]) -> None:
-        for name in sorted(self._episodes.keys() - set(behaviors)):
+        for name in sorted(self._named - set(behaviors)):
             _log.warning(
                 f"A lesson's completion_criteria names the behavior {name!r}, which has not "
                 f"appeared so far. The lesson cannot end until it does. {suggest(name, behaviors)}"
             )
 
     def require_known(self, behaviors: Collection[str]) -> None:
-        for name in self._episodes.keys() - set(behaviors):
+        for name in self._named - set(behaviors):
             raise PlaysmithError(
                 f"A lesson's completion_criteria names the behavior {name!r}, which is not being "
                 f"trained. {suggest(name, behaviors)}"
@@ -136,10 +139,10 @@ class Curriculum:
     def load(self, saved: dict[str, Any]) -> None:
         for name, lessons in self._parameters.items():
             self.lessons[name] = min(saved["lessons"].get(name, 0), len(lessons) - 1)
-        for name, episodes in self._episodes.items():
-            episodes.rewards.extend(saved["rewards"].get(name, ()))
-            if agents := saved.get("agents", {}).get(name):  # version 1 has none
-                episodes.load_agents(agents)
+        for name, rewards in saved["rewards"].items():
+            self._episodes[name].rewards.extend(rewards)
+        for name, agents in saved.get("agents", {}).items():  # version 1 has none
+            self._episodes[name].load_agents(agents)
         self._smoothed = saved["smoothed"]
 
     def _is_met(self, name: str, criteria: Criteria) -> bool:
@@ -149,7 +152,7 @@ class Curriculum:
             return False
         if criteria.measure == "progress":
             return self._progress[criteria.behavior] > criteria.threshold
-        if not episodes.grew:
+        if not any(episodes.counted):
             return False
         measure = sum(rewards) / len(rewards)
         if criteria.signal_smoothing:

@@ -1,6 +1,7 @@
 """Lets a bundle learn in a game, exactly as it would once shipped, and scores it along the way."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,21 +32,23 @@ def learn_live(
     episodes: int,
     seed: int,
 ) -> Iterator[Evaluation]:
-    """Learn, and yield a score `every` so many steps. It saves before each, and after Ctrl-C."""
+    """Learn, and yield a score `every` so many steps. It saves before each, and after a signal."""
     live = LiveTrainer(bundle.behavior, bundle, np.random.default_rng([seed, 2]))
     start, scored = live.trainer.step, 0
-    with Interrupts() as interrupts:
-        for _ in play(game, one_player(game, bundle.behavior, live), seed, checked=False):
+    playing = play(game, one_player(game, bundle.behavior, live), seed, checked=False)
+    with Interrupts() as interrupts, suppress(KeyboardInterrupt):
+        while scored < steps and not interrupts.requested:
+            interrupts.wait_for_game(next, playing)
             live.work()
             done = live.trainer.step - start
-            if done >= steps or done // every > scored // every or interrupts.requested:
+            if done >= steps or done // every > scored // every:
                 bundle.replace_learned(live.trainer.save_learned(), keep_previous=not scored)
-                if interrupts.requested:
-                    return
                 scored = done
-                yield Evaluation(done, _score(live, test_game, episodes, seed))
-                if done >= steps:
-                    return
+                yield Evaluation(
+                    done, interrupts.wait_for_game(_score, live, test_game, episodes, seed)
+                )
+    if scored < steps:
+        bundle.replace_learned(live.trainer.save_learned(), keep_previous=not scored)
 
 
 def _score(live: LiveTrainer, game: Environment, episodes: int, seed: int) -> float:

@@ -113,7 +113,7 @@ def sweep(settings: RunSettings, trials: int) -> dict[str, Any]:
 
 def _base_config(settings: RunSettings) -> dict[str, Any]:
     """The config that every trial starts from."""
-    env = settings.env_settings
+    flags, env = settings.checkpoint_settings, settings.env_settings
     if not settings.sweep:
         raise PlaysmithError(
             "The config has no `sweep` block. Add one, with lines such as "
@@ -126,6 +126,12 @@ def _base_config(settings: RunSettings) -> dict[str, Any]:
     alone = replace(env, workers=0, ray=None, seed=max(0, env.seed))
     base = replace(settings, env_settings=alone).to_json()
     base["checkpoint_settings"] |= {"resume": False}
+    # A trial has a results_dir of its own, in which a run's id would find nothing.
+    if (
+        flags.initialize_from
+        and (run := user_path(flags.results_dir) / flags.initialize_from).exists()
+    ):
+        base["checkpoint_settings"]["initialize_from"] = str(run.resolve())
     for block in behavior_blocks(base):
         interval = max(1, block["max_steps"] // _EVALUATIONS)
         block["evaluation"] = block["evaluation"] or {"interval": interval}
