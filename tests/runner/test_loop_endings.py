@@ -18,7 +18,7 @@ from playsmith.config.yaml_file import dump_yaml
 from playsmith.envs.base import GameClosedError
 from playsmith.errors import NonFiniteUpdateError
 from playsmith.results.folder import RunFolder
-from playsmith.results.run_logs import read_state
+from playsmith.results.run_logs import read_json
 from playsmith.results.tensorboard import CurveWriter
 from playsmith.runner import checkpoints, interrupts, reporter
 from playsmith.stats import Stats
@@ -50,11 +50,11 @@ def throw(error):
 def test_a_run_says_that_it_is_running_and_then_that_it_has_finished(monkeypatch):
     def look():
         logs = [json.loads((FOLDER.logs / f"{n}.json").read_text()) for n in ("timers", "observed")]
-        seen.extend([read_state(FOLDER), FOLDER.is_locked, *logs])
+        seen.extend([read_json(FOLDER.state), FOLDER.is_locked, *logs])
 
     seen = []
     monkeypatch.setattr(reporter, "_LOG_SECONDS", 0)
-    assert (read_state(FOLDER), FOLDER.is_locked) == ({}, False)
+    assert (read_json(FOLDER.state), FOLDER.is_locked) == ({}, False)
     train(tiny_config(300, trainer={"summary_freq": 20}), game_that(look, at=210))
     state, locked, timers, observed = seen
     assert (state["state"], state["behaviors"]["Scripted"]["steps"]) == ("running", 200)
@@ -62,7 +62,7 @@ def test_a_run_says_that_it_is_running_and_then_that_it_has_finished(monkeypatch
     assert observed["Scripted"]["reward"]["max"] == 1
     counts = {"steps": 300, "gradient_steps": saved_trainer(RUN)["gradient_steps"]}
     ended = {"state": "finished", "error": None, "non_finite": False}
-    assert read_state(FOLDER) == ended | {"behaviors": {"Scripted": counts}}
+    assert read_json(FOLDER.state) == ended | {"behaviors": {"Scripted": counts}}
     assert not FOLDER.is_locked
 
 
@@ -79,20 +79,20 @@ def test_a_run_says_what_ended_it(error, state, message):
         train(tiny_config(100), game_that(throw(error)))
     except KeyError:
         assert state == "failed"
-    found = read_state(FOLDER)
+    found = read_json(FOLDER.state)
     assert (found["state"], found["error"], found["non_finite"]) == (state, message, False)
 
 
 def test_a_run_says_that_it_ran_out_of_time():
     train(tiny_config(10**6) | {"checkpoint_settings": {"max_minutes": 1e-4}}, game_that())
-    assert read_state(FOLDER)["state"] == "time_limit"
+    assert read_json(FOLDER.state)["state"] == "time_limit"
 
 
 def test_a_run_says_that_an_update_was_not_finite(monkeypatch):
     monkeypatch.setattr(Trainer, "finish_update", lambda *_: False)
     with pytest.raises(NonFiniteUpdateError) as failure:
         train(tiny_config(300), game_that())
-    found = read_state(FOLDER)
+    found = read_json(FOLDER.state)
     assert (found["state"], found["non_finite"]) == ("failed", True)
     assert found["error"] == str(failure.value)
 
@@ -118,7 +118,7 @@ def test_any_finite_sample_has_a_histogram_and_any_metric_a_curve(sample):
         "results.progress.ProgressDisplay.progress",
         "results.progress.ProgressDisplay.summary",
         "results.progress.ProgressDisplay.stop",
-        "runner.reporter.BehaviorReporter._add_episode_rewards",
+        "runner.reporter._add_episode_rewards",
         "evaluation.game_sample.GameSample.include",
         "evaluation.game_sample.GameSample.report",
         "results.run_logs.write_state",
@@ -191,7 +191,7 @@ def test_a_signal_lets_the_step_end_and_saves(names, hang_up):
     game = game_that(lambda: [signal.raise_signal(getattr(signal, name)) for name in names])
     with pytest.raises(KeyboardInterrupt):
         train(tiny_config(100), game)
-    assert (saved_trainer(RUN)["step"], read_state(FOLDER)["state"]) == (31, "interrupted")
+    assert (saved_trainer(RUN)["step"], read_json(FOLDER.state)["state"]) == (31, "interrupted")
 
 
 @posix_only

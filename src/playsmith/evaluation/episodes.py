@@ -20,26 +20,25 @@ def episode_rewards(game: Iterable[dict[str, Steps]], count: int) -> dict[str, A
     Taking the first to end would favour short episodes whenever several agents play at once.
     """
     episodes: dict[str, Episodes] = defaultdict(Episodes)
-    rewards: dict[str, Array] = defaultdict(lambda: np.full(count, np.nan))
-    missing: dict[str, int] = {}
+    rewards: dict[str, Array] = {}  # NaN until the episode ends
     waited = 0
     for steps in game:
         waited += 1
         for behavior, (decisions, terminals) in steps.items():
-            missing.setdefault(behavior, count)
+            if behavior not in rewards:
+                rewards[behavior] = np.full(count, np.nan)
             if len(terminals.agent):
                 _, positions, own, shared, *_ = episodes[behavior].end(terminals)
                 if (counted := positions.episode < count).any():
                     rewards[behavior][positions.episode[counted]] = (own + shared)[counted]
-                    missing[behavior] -= int(counted.sum())
                     waited = 0
             episodes[behavior].advance(decisions)
-        if missing and not any(missing.values()):
+        if not waited and not any(np.isnan(each).any() for each in rewards.values()):
             break
         if waited > STEP_LIMIT:
-            stuck = ", ".join(repr(name) for name, left in missing.items() if left)
+            stuck = ", ".join(repr(name) for name, each in rewards.items() if np.isnan(each).any())
             raise PlaysmithError(
-                f"No episode of {stuck or 'any behavior'} ended in {STEP_LIMIT:,} steps, so there is "
-                "no score. End the episodes, or give them a step limit."
+                f"No episode of {stuck or 'any behavior'} ended in {STEP_LIMIT:,} steps, so there "
+                "is no score. End the episodes, or give them a step limit."
             )
-    return {behavior: rewards[behavior] for behavior in missing}
+    return rewards

@@ -4,13 +4,12 @@ from collections import defaultdict
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from playsmith.config.run_settings import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
 from playsmith.evaluation.model_source import RANDOM, ModelSource
 from playsmith.evaluation.players import play
+from playsmith.experience.episodes import Episodes
 from playsmith.results.sensor_ranges import LARGE_OBSERVATION, BehaviorRanges
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Steps
@@ -24,19 +23,18 @@ class _BehaviorCheck(BehaviorRanges):
     def __init__(self) -> None:
         super().__init__()
         self.agents: set[int] = set()
-        self.playing = np.zeros(0, np.int64)
+        self.playing = Episodes()
         self.decisions = self.episodes = 0
 
     def include(self, steps: Steps) -> None:
         decisions, terminals = steps
         for index, values in enumerate(decisions.observations):
             self.sensors[index].include(values)
-        self.playing = np.setdiff1d(self.playing, terminals.agent)
+        self.playing.end(terminals)
         # An episode's first decision comes with no reward of its own.
         earned = decisions.reward + decisions.group_reward
-        self.reward.include(earned[np.isin(decisions.agent, self.playing)])
+        self.reward.include(earned[self.playing.advance(decisions).step > 0])
         self.reward.include(terminals.reward + terminals.group_reward)
-        self.playing = np.union1d(self.playing, decisions.agent)
         self.agents.update(decisions.agent.tolist())
         self.decisions += len(decisions.agent)
         self.episodes += len(terminals.agent)

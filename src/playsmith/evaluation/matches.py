@@ -17,7 +17,7 @@ from playsmith.spec import Array
 from playsmith.steps import Actions, Decisions, Steps, Terminals
 from playsmith.steps.batches import overwrite, take
 
-_EpisodeKey: TypeAlias = tuple[str, str, int]
+_EpisodeKey: TypeAlias = tuple[object, str, int]  # the team, the behavior and the episode's number
 _GAMES_TO_APPEAR = 50  # a team that has not appeared in so many games is taken not to exist
 
 
@@ -62,10 +62,9 @@ def _summarize(scores: list[float]) -> dict[str, Any]:
 
 
 class _TeamEpisodes:
-    """One team's open episodes. Each is known by its team's label, behavior and number."""
+    """One team's open episodes, over all its behaviors."""
 
-    def __init__(self, label: str) -> None:
-        self._label = label
+    def __init__(self) -> None:
         self._episodes: dict[str, Episodes] = defaultdict(Episodes)
 
     @property
@@ -75,8 +74,7 @@ class _TeamEpisodes:
     def begin(self, behavior: str, decisions: Decisions) -> list[_EpisodeKey]:
         """The episodes that these decisions begin."""
         positions = self._episodes[behavior].advance(decisions)
-        begun = positions.episode[positions.step == 0]
-        return [(self._label, behavior, episode) for episode in begun]
+        return [(self, behavior, episode) for episode in positions.episode[positions.step == 0]]
 
     def end(self, behavior: str, terminals: Terminals) -> dict[_EpisodeKey, float]:
         """The score of each episode that ends, or NaN for one that does not count."""
@@ -90,7 +88,7 @@ class _TeamEpisodes:
         first = np.zeros(len(scores), bool)
         first[np.unique(ended.group, return_index=True)[1]] = True
         scores[(ended.group != 0) & ~first] = np.nan  # a group's game counts once
-        keys = [(self._label, behavior, episode) for episode in ended.positions.episode]
+        keys: list[_EpisodeKey] = [(self, behavior, episode) for episode in ended.positions.episode]
         return dict(zip(keys, scores.tolist(), strict=True))
 
 
@@ -103,7 +101,7 @@ class _Scoreboard:
 
     def __init__(self) -> None:
         self.scores: list[float] = []
-        self._ours, self._opponent = _TeamEpisodes("ours"), _TeamEpisodes("opponent")
+        self._ours, self._opponent = _TeamEpisodes(), _TeamEpisodes()
         self._open: dict[_EpisodeKey, float | None] = {}
         self._unanswered: list[_EpisodeKey] = []  # the opponent's, since our side last appeared
 
@@ -141,7 +139,7 @@ def _play_side(
     seed: int,
     parameters: Values,
 ) -> list[float]:
-    """The results of the first model as team number `side`, with the second as all other teams."""
+    """The first model's results: as the first team on side 0, and as its rivals on side 1."""
 
     def is_ours(team: Array) -> Array:
         return (team == teams[0]) != bool(side) if teams else np.zeros(len(team), bool)

@@ -1,7 +1,6 @@
 """The specs in the files that a command builds on, so that its game is read as theirs was."""
 
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from playsmith.config.run_settings import CheckpointSettings, RunSettings
 from playsmith.errors import PlaysmithError
 from playsmith.results.folder import RunFolder, find_run
 from playsmith.runtime.policy import OnnxPolicy
-from playsmith.spec import BehaviorSpec, SavedSpecs
+from playsmith.spec import BehaviorSpec
 from playsmith.storage import user_path
 
 
@@ -37,32 +36,29 @@ def specs_in(path: Path) -> dict[str, BehaviorSpec]:
     return specs
 
 
-def specs_for_run(settings: RunSettings, checkpoint: dict[str, Any] | None) -> SavedSpecs:
+def specs_for_run(
+    settings: RunSettings, checkpoint: dict[str, Any] | None
+) -> dict[str, BehaviorSpec]:
     """The specs of what a run resumes or plays, or else of its first weights and recordings."""
+    from playsmith.demos.transitions import read_recordings
 
-    @cache
-    def read() -> dict[str, BehaviorSpec]:
-        from playsmith.demos.transitions import read_recordings
-
-        if checkpoint:
-            return _specs_of(checkpoint, "the checkpoint")
-        flags = settings.checkpoint_settings
-        if flags.inference:
-            return specs_in(find_run(flags) or user_path(flags.results_dir) / flags.run_id)
-        specs: dict[str, BehaviorSpec] = {}
-        for name, own in {"": settings.default_settings, **settings.behaviors}.items():
-            if own is None:
-                continue
-            if start := find_start(name, own.init_path, flags):
-                specs |= specs_in(start)
-            users = own.reward_signals.gail, own.behavioral_cloning
-            for place in [each.demo_path for each in users if each]:
-                with suppress(PlaysmithError):  # the behavior may never appear
-                    recordings = read_recordings(place, settings.env_settings.image_order)
-                    specs |= {str(each.path): each.spec for each in recordings}
-        return specs
-
-    return read
+    if checkpoint:
+        return _specs_of(checkpoint, "the checkpoint")
+    flags = settings.checkpoint_settings
+    if flags.inference:
+        return specs_in(find_run(flags) or user_path(flags.results_dir) / flags.run_id)
+    specs: dict[str, BehaviorSpec] = {}
+    for name, own in {"": settings.default_settings, **settings.behaviors}.items():
+        if own is None:
+            continue
+        if start := find_start(name, own.init_path, flags):
+            specs |= specs_in(start)
+        users = own.reward_signals.gail, own.behavioral_cloning
+        for place in [each.demo_path for each in users if each]:
+            with suppress(PlaysmithError):  # the behavior may never appear
+                recordings = read_recordings(place, settings.env_settings.image_order)
+                specs |= {str(each.path): each.spec for each in recordings}
+    return specs
 
 
 def _specs_of(checkpoint: dict[str, Any], source: str) -> dict[str, BehaviorSpec]:

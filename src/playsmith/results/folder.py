@@ -3,8 +3,8 @@
 import logging
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,14 +25,12 @@ from playsmith.storage import (
 )
 
 if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
     from playsmith.config.run_settings import CheckpointSettings, RunSettings
 
 _log = logging.getLogger(__name__)
 CHECKPOINT_FORMAT = Format("playsmith-checkpoint", 2)
 REPLAY_FORMAT = Format("playsmith-replay", 2)
-_RESERVED = "", "checkpoints", "configuration.yaml", "run_logs"
+_RESERVED = {"", "checkpoints", "configuration.yaml", "run_logs"}
 _LONGEST_STEM = 200  # bytes, which leaves room for a step and a suffix in the usual 255
 
 
@@ -45,11 +43,12 @@ class RunFolder:
         self.logs = path / "run_logs"
         self.status = self.logs / "training_status.json"
         self.state = self.logs / "state.json"
+        self.timers = self.logs / "timers.json"
+        self.observed = self.logs / "observed.json"
         self._checkpoints = Series(path / "checkpoints")
         self._replays = Series(path / "checkpoints", "replay-")
         self._stems: dict[str, str] = {}  # by behavior
-        self._taken = set(_RESERVED)
-        self._lock: BaseFileLock | None = None
+        self._lock = ExitStack()  # which holds the lock while this process has it
 
     @staticmethod
     def find(path: Path, alternatives: str = "") -> "RunFolder":
@@ -104,34 +103,29 @@ class RunFolder:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other trainers out. The system releases the lock however this process ends."""
-        from filelock import FileLock  # which a shipped game's install lacks
-
         place = self.path.resolve()
         made = [folder for folder in place.parents if not folder.exists()]
-        self._lock = lock = FileLock(self._lock_file, timeout=0.2)  # `is_locked` holds it briefly
         self.renew_lock()
         try:
             yield
         finally:
-            lock.release()
-            self._lock = None
+            self._lock.close()
             if not place.exists():  # a command that was refused leaves nothing behind
                 with suppress(OSError):
-                    Path(lock.lock_file).unlink(missing_ok=True)
+                    self._lock_file.unlink(missing_ok=True)
                     for folder in made:
                         folder.rmdir()
 
     def renew_lock(self) -> None:
         """Take the lock afresh, since one whose file has been removed keeps nobody out."""
-        from filelock import Timeout
+        from filelock import FileLock, Timeout  # which a shipped game's install lacks
 
-        if not self._lock:
-            return
         parent = self._lock_file.parent
         try:
-            self._lock.release()
+            self._lock.close()
             parent.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
+            # It waits a little, since `is_locked` holds the lock for a moment.
+            self._lock.enter_context(FileLock(self._lock_file, timeout=0.2))
         except Timeout:
             raise PlaysmithError(
                 f"Another trainer is using {self.path}. Stop it, or choose another --run-id."
@@ -147,19 +141,16 @@ class RunFolder:
             with suppress(OSError):  # it may be another command's, or a bundle's folder
                 path.unlink()
 
-    def name_files(self, behaviors: Iterable[str]) -> None:
-        """Choose the file names of behaviors that are about to be written, in their order.
+    def name_files(self, behavior: str) -> None:
+        """Choose the file names of a behavior that is about to be written.
 
-        One whose files would clash with others, on any system, gets a tag after its name.
+        One whose files would clash with earlier ones, on any system, gets a tag after its name.
         """
-        for behavior in behaviors:
-            if behavior not in self._stems:
-                stem = file_name(behavior)
-                if _entries(stem) & self._taken or len(stem.encode()) > _LONGEST_STEM:
-                    stem = _tagged(behavior)
-                    _log.info(f"The files of behavior {behavior!r} are named {stem}.")
-                self._stems[behavior] = stem
-                self._taken |= _entries(stem)
+        stem, taken = file_name(behavior), _RESERVED.union(*map(_entries, self._stems.values()))
+        if _entries(stem) & taken or len(stem.encode()) > _LONGEST_STEM:
+            stem = _tagged(behavior)
+            _log.info(f"The files of behavior {behavior!r} are named {stem}.")
+        self._stems[behavior] = stem
 
     def _stem(self, behavior: str) -> str:
         if behavior in self._stems:
@@ -196,13 +187,6 @@ class RunFolder:
         guess = nearest(self.path.name, set(others) - {self.path.name})
         return f"Did you mean the run {guess!r}?" if guess else "Check the run's id and folder."
 
-    def require_unused(self) -> None:
-        if self.is_used:
-            raise PlaysmithError(
-                f"{self.path} already holds a run. Add --resume to go on with it, --force to start "
-                "again (the old run is moved aside, not deleted), or choose another --run-id."
-            )
-
     def move_aside(self) -> None:
         if not self.is_used:
             return
@@ -223,7 +207,6 @@ class RunFolder:
 
     def write_model(self, behavior: str, model: bytes, step: int, keep: int) -> None:
         """Write the latest model, and a copy that is named after its step."""
-        self.name_files([behavior])
         copies = self.model_copies(behavior)
         write_atomically(copies.folder / f"{copies.prefix}{step}.onnx", model)
         write_atomically(self.model(behavior), model)

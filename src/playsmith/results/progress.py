@@ -2,26 +2,15 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache, partial
 from typing import TextIO
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 from playsmith.results.console import tolerant
 from playsmith.stats import Summary
-
-
-@dataclass
-class Pace:
-    """The time and step of a behavior's previous summary, from which its speed is measured."""
-
-    since: float
-    from_step: int
-
-    def rate(self, step: int) -> float:
-        return (step - self.from_step) / max(time.monotonic() - self.since, 1e-9)
 
 
 class ProgressDisplay:
@@ -31,7 +20,6 @@ class ProgressDisplay:
         self.quiet = quiet = stream is None
         self._console = Console(file=tolerant(stream), quiet=quiet, highlight=False, soft_wrap=True)
         self._started = time.monotonic()
-        self._tasks: dict[str, TaskID] = {}
         self._bars = Progress(
             TextColumn("{task.description}", markup=False, style="bold"),
             BarColumn(),
@@ -42,6 +30,7 @@ class ProgressDisplay:
             auto_refresh=False,
             disable=not self._console.is_terminal,
         )
+        self._bar_of = cache(partial(self._bars.add_task, total=0, pace="", reward=""))
 
     def start(self) -> None:
         self._bars.start()
@@ -52,17 +41,10 @@ class ProgressDisplay:
 
     def progress(self, behavior: str, step: int, max_steps: int, rate: float) -> None:
         pace = _speed_text(step, max_steps, rate)
-        self._bars.update(self._task(behavior), completed=step, total=max_steps, pace=pace)
+        self._bars.update(self._bar_of(behavior), completed=step, total=max_steps, pace=pace)
         self._bars.refresh()
 
-    def summary(
-        self,
-        behavior: str,
-        step: int,
-        max_steps: int,
-        rate: float,
-        stats: Mapping[str, Summary],
-    ) -> None:
+    def summary(self, name: str, step: int, max_steps: int, stats: Mapping[str, Summary]) -> None:
         """Print a summary's line in ML-Agents' form, and put its reward beside the bar."""
         scores = "No episode was completed since last summary."
         if reward := stats.get("reward"):
@@ -70,22 +52,17 @@ class ProgressDisplay:
             more = f"Mean Group Reward: {shared.value:.3f}. " if shared and shared.squares else ""
             scores = f"Mean Reward: {reward.value:.3f}. {more}Std of Reward: {reward.std:.3f}."
             shown = f"reward {reward.value + (shared.value if shared else 0):.3f}"
-            self._bars.update(self._task(behavior), total=max_steps, reward=shown)
+            self._bars.update(self._bar_of(name), total=max_steps, reward=shown)
         elapsed = time.monotonic() - self._started
-        line = f"{behavior}. Step: {step}. Time Elapsed: {elapsed:.3f} s. {scores} Training."
+        line = f"{name}. Step: {step}. Time Elapsed: {elapsed:.3f} s. {scores} Training."
         if elo := stats.get("elo"):
             line += f" ELO: {elo.value:.3f}."
         if self._bars.disable:
-            line += f" {_speed_text(step, max_steps, rate)}."
+            line += f" {_speed_text(step, max_steps, stats['steps_per_second'].value)}."
         self.say(line)
 
     def say(self, line: str) -> None:
         self._console.print(line, markup=False, emoji=False)
-
-    def _task(self, behavior: str) -> TaskID:
-        if behavior not in self._tasks:
-            self._tasks[behavior] = self._bars.add_task(behavior, total=0, pace="", reward="")
-        return self._tasks[behavior]
 
 
 def _speed_text(step: int, max_steps: int, rate: float) -> str:

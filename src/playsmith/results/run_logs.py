@@ -2,42 +2,32 @@
 
 import json
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from playsmith import __version__
 from playsmith.errors import NonFiniteUpdateError, PlaysmithError
 from playsmith.results.folder import RunFolder
 from playsmith.storage import write_atomically
+from playsmith.trainers.trainer import Trainer
 
 RunState = Literal["running", "finished", "interrupted", "time_limit", "game_closed", "failed"]
-
-
-class Status(NamedTuple):
-    """How one behavior stands at a checkpoint."""
-
-    step: int
-    rewards: Sequence[float]  # of its recent episodes
-    best: Mapping[str, Any] | None  # the `step` and `score` of its best model
-    elo: float | None
-
-
-def read_state(folder: RunFolder) -> dict[str, Any]:
-    """The content of state.json, which is empty if the file is missing or damaged.
-
-    A run that was killed still says "running", and its folder is not locked.
-    """
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(folder.state.read_bytes()))
-    return {}
+TIME_PARTS = "game", "transport", "acting", "learning", "evaluating", "saving"
 
 
 def write_state(
-    folder: RunFolder, state: RunState, counts: Mapping[str, Any], error: Exception | None
+    folder: RunFolder, state: RunState, trainers: Iterable[Trainer], error: Exception | None
 ) -> None:
-    """Write how the run stands, with each behavior's `counts` of steps and gradient steps."""
+    """Write how the run stands, with each behavior's counts of steps and gradient steps.
+
+    A run that is killed goes on saying "running", but its folder is not locked.
+    """
+    counts = {
+        each.behavior: {"steps": int(each.step), "gradient_steps": int(each.gradient_steps)}
+        for each in trainers
+    }
     kind = "" if isinstance(error, PlaysmithError) else f"{type(error).__name__}: "
     content = {
         "state": state,
@@ -50,21 +40,23 @@ def write_state(
 
 def read_status(folder: RunFolder) -> dict[str, Any]:
     """The blocks of training_status.json, or none if it is missing or damaged."""
-    with suppress(OSError, ValueError, AttributeError):
-        status = json.loads(folder.status.read_bytes())
-        return {name: block for name, block in status.items() if isinstance(block, dict)}
-    return {}
+    return {name: each for name, each in read_json(folder.status).items() if isinstance(each, dict)}
 
 
 def write_status(
-    folder: RunFolder, behaviors: Mapping[str, Status], lessons: Mapping[str, int]
+    folder: RunFolder,
+    trainers: Iterable[Trainer],
+    bests: Mapping[str, Any],
+    elos: Mapping[str, float],
+    lessons: Mapping[str, int],
 ) -> None:
     """Write training_status.json, which lists the saved models and each parameter's lesson."""
     before, status = read_status(folder), dict[str, Any]()
-    for name, own in behaviors.items():
+    for trainer in trainers:
+        name, rewards = trainer.behavior, trainer.recent_rewards
         listed = before.get(name, {}).get("checkpoints", ())
         known = {each["steps"]: each["reward"] for each in listed}
-        known[own.step] = statistics.fmean(own.rewards) if own.rewards else None
+        known[trainer.step] = statistics.fmean(rewards) if rewards else None
         entries: dict[int, dict[str, Any]] = {
             step: {
                 "steps": step,
@@ -75,12 +67,12 @@ def write_status(
             }
             for step, path in sorted(folder.model_copies(name).numbered().items())
         }
-        final = entries.get(own.step, {}) | {"file_path": str(folder.model(name))}
+        final = entries.get(trainer.step, {}) | {"file_path": str(folder.model(name))}
         status[name] = {"checkpoints": list(entries.values()), "final_checkpoint": final}
-        if best := own.best:
+        if best := bests.get(name):
             status[name]["best"] = {"steps": best["step"], "score": best["score"]}
-        if own.elo is not None:
-            status[name]["elo"] = own.elo
+        if name in elos:
+            status[name]["elo"] = elos[name]
     for name, lesson in lessons.items():
         status.setdefault(name, {})["lesson_num"] = lesson
     status["metadata"] = {"stats_format_version": "0.3.0", "playsmith_version": __version__}
@@ -89,21 +81,20 @@ def write_status(
 
 def write_observed(folder: RunFolder, observed: Mapping[str, Any]) -> None:
     """Write observed.json. A resumed run keeps a behavior's block until it has a new sample."""
-    path = folder.logs / "observed.json"
-    _write_json(path, _read_json(path) | dict(observed))
+    _write_json(folder.observed, read_json(folder.observed) | dict(observed))
 
 
 def write_timers(folder: RunFolder, seconds: Mapping[str, float]) -> None:
     """Write timers.json, which says where the run's time has gone."""
-    kinds = "game", "transport", "learning", "evaluating", "saving"
-    parts = {name: seconds[name] for name in kinds}
+    parts = {name: seconds.get(name, 0.0) for name in TIME_PARTS}
     parts["acting"] = seconds["answering"] - seconds["learning"]
     children = {name: {"total": total, "self": total, "count": 1} for name, total in parts.items()}
     root = {"name": "root", "total": sum(parts.values()), "self": 0, "count": 1}
-    _write_json(folder.logs / "timers.json", root | {"children": children})
+    _write_json(folder.timers, root | {"children": children})
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
+    """The content of a log, which is empty if the file is missing or damaged."""
     with suppress(OSError, ValueError, TypeError):
         return dict(json.loads(path.read_bytes()))
     return {}

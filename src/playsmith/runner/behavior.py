@@ -28,7 +28,7 @@ from playsmith.runtime.graph import OnnxGraph
 from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSettings
 from playsmith.settings.game import ImageOrder
 from playsmith.spec import Arrays, BehaviorSpec
-from playsmith.steps import Actions, Steps, check_steps
+from playsmith.steps import Actions, Steps
 from playsmith.trainers.bad_values import BadValueGuard
 from playsmith.trainers.cloning import recording_layouts
 from playsmith.trainers.schedule import Auxiliary
@@ -98,13 +98,7 @@ class Behavior:
         )
         self.background = BackgroundUpdates(self.trainer) if settings.threaded else None
         self._guard = BadValueGuard() if settings.drop_bad_episodes else None
-        self._stopped = False
         self._may_warn_of_groups = critic is None
-
-    def check(self, steps: Steps) -> None:
-        """Refuse steps with bad values, unless `drop_bad_episodes` has them dropped later."""
-        if not self._guard:
-            check_steps(self.name, self.trainer.spec, steps)
 
     def answer(self, steps: Steps, seconds: dict[str, float]) -> Actions:
         """Observe, learn if an update is due, and act. The learning time is added to `seconds`."""
@@ -116,7 +110,7 @@ class Behavior:
         actions = guard.act(trainer) if guard else trainer.act()
         if guard:
             trainer.stats.add("dropped", guard.dropped, "last")
-        trainer.learning = trainer.step < self.settings.max_steps and not self._stopped
+        trainer.learning &= trainer.step < self.settings.max_steps
         if trainer.ended and self._may_warn_of_groups and trainer.ended[1].group_reward.any():
             self._may_warn_of_groups = False
             _log.warning(
@@ -125,10 +119,6 @@ class Behavior:
                 "Set trainer_type to poca, which credits members for what their group achieves."
             )
         return actions
-
-    def stop_learning(self) -> None:
-        """Stop before max_steps. Its agents play on, for the sake of the other behaviors."""
-        self._stopped, self.trainer.learning = True, False
 
     def export(self, weights: Arrays | None = None) -> bytes:
         """The policy file for the current weights, or for an earlier value of `Trainer.weights`."""

@@ -4,6 +4,7 @@ import logging
 import statistics
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,50 +25,37 @@ _log = logging.getLogger(__name__)
 OnScores: TypeAlias = Callable[[dict[str, float]], None]
 
 
-class _BestScore:
-    """One behavior's best score so far, with the weights that reached it."""
+@dataclass
+class _Scores:
+    """How one behavior's scores have gone, with the weights that reached the best."""
 
-    def __init__(self, trainer: Trainer, settings: EvaluationSettings) -> None:
-        self.best: dict[str, Any] | None = None  # its score, step and weights
-        self.settings = settings
-        self.scored_at = 0  # the step
-        self._trainer = trainer
-        self._stale = 0  # scores since the best
-        self._episodes = 0  # that had ended before those of the next training reward
+    settings: EvaluationSettings
+    best: dict[str, Any] | None = None  # its score, step and weights
+    stale: int = 0  # scores since the best
+    scored_at: int = 0  # the step
+    episodes: int = 0  # that had ended before those of the next training reward
 
     @property
     def reason_to_stop(self) -> str | None:
         target, patience = self.settings.target_reward, self.settings.patience
         if self.best and target is not None and self.best["score"] >= target:
             return f"has reached its target_reward of {target:g}"
-        if patience and self._stale >= patience:
+        if patience and self.stale >= patience:
             return f"has not improved in {patience} evaluations"
         return None
 
-    def training_reward(self) -> float | None:
+    def training_reward(self, trainer: Trainer) -> float | None:
         """The mean reward of the episodes since the last score, if there are enough of them."""
-        fresh = self._trainer.episodes_ended - self._episodes
+        fresh = trainer.episodes_ended - self.episodes
         if fresh < self.settings.episodes:
             return None
-        self.skip_ended_episodes()
-        return statistics.fmean(list(self._trainer.recent_rewards)[-fresh:])
+        self.episodes = trainer.episodes_ended
+        return statistics.fmean(list(trainer.recent_rewards)[-fresh:])
 
-    def skip_ended_episodes(self) -> None:
-        self._episodes = self._trainer.episodes_ended
-
-    def record(self, score: float) -> None:
-        self._stale = 0 if not self.best or score > self.best["score"] else self._stale + 1
+    def record(self, score: float, trainer: Trainer) -> None:
+        self.stale = 0 if not self.best or score > self.best["score"] else self.stale + 1
         if not self.best or score >= self.best["score"]:  # of equals, the longer trained
-            self.best = {"score": score, "step": self.scored_at, "weights": self._trainer.weights}
-
-    def clear(self) -> None:
-        self.best, self._stale, self._episodes = None, 0, self._trainer.episodes_ended
-
-    def save(self) -> dict[str, Any]:
-        return {"best": self.best, "counts": [self._stale, self.scored_at, self._episodes]}
-
-    def load(self, saved: dict[str, Any]) -> None:
-        self.best, (self._stale, self.scored_at, self._episodes) = saved["best"], saved["counts"]
+            self.best = {"score": score, "step": trainer.step, "weights": trainer.weights}
 
 
 class BestModels:
@@ -82,27 +70,28 @@ class BestModels:
     ) -> None:
         self._dispatcher, self._second_game, self._on_scores = dispatcher, second_game, on_scores
         self._seed = (EVALUATION_SEEDS + seed) % 2**31
-        self._bests: dict[str, _BestScore] = {}
+        self._scores: dict[str, _Scores] = {}
         self._latest: dict[str, float] = {}
-        self._lessons: dict[str, int] = {}
+        self._lessons = dict(dispatcher.curriculum.lessons)
         self._written: dict[str, int] = {}  # the step of each model file
 
     @property
     def found(self) -> dict[str, dict[str, Any]]:
         """The best score, with its step and weights, of each behavior that has one."""
-        return {name: each.best for name, each in self._bests.items() if each.best}
+        return {name: each.best for name, each in self._scores.items() if each.best}
 
     def evaluate(self) -> None:
         """Score the behaviors that are due, and stop those that have gone far enough."""
-        dispatcher = self._dispatcher
-        if dispatcher.curriculum.lessons != self._lessons:
-            self._lessons = dict(dispatcher.curriculum.lessons)
-            for own in self._bests.values():
-                own.clear()  # scores from different lessons cannot be compared
+        dispatcher, curriculum = self._dispatcher, self._dispatcher.curriculum
+        new_lesson, self._lessons = curriculum.lessons != self._lessons, dict(curriculum.lessons)
         for name, behavior in dispatcher.behaviors.items():
-            own, step = self._bests.get(name) or self._add(name), behavior.trainer.step
-            if dispatcher.curriculum.ended_old_episode(name):
-                own.skip_ended_episodes()  # a lesson's scores begin once the last of those is over
+            if name not in self._scores:
+                self._scores[name] = _Scores(behavior.settings.evaluation or EvaluationSettings())
+            own, step = self._scores[name], behavior.trainer.step
+            if new_lesson:  # scores from different lessons cannot be compared
+                own.best, own.stale = None, 0
+            if new_lesson or curriculum.ended_old_episode(name):
+                own.episodes = behavior.trainer.episodes_ended
             every = own.settings.interval or behavior.settings.summary_freq
             ended = step >= behavior.settings.max_steps > own.scored_at  # final weights compete too
             if ended or step // every > own.scored_at // every:
@@ -110,7 +99,7 @@ class BestModels:
                 dispatcher.seconds["evaluating"] += time.perf_counter() - started
                 own.scored_at = step
                 if score is not None:
-                    own.record(score)
+                    own.record(score, behavior.trainer)
                 self._stop_if_done(name)
 
     def write_models(self, folder: RunFolder) -> None:
@@ -121,18 +110,17 @@ class BestModels:
                 self._written[name] = best["step"]
 
     def save(self) -> dict[str, Any]:
-        return {name: each.save() for name, each in self._bests.items()}
+        return {
+            name: {"best": each.best, "counts": [each.stale, each.scored_at, each.episodes]}
+            for name, each in self._scores.items()
+        }
 
     def load(self, saved: dict[str, Any]) -> None:
         self._lessons = dict(self._dispatcher.curriculum.lessons)
         for name, own in saved.items():
-            self._add(name).load(own)
+            settings = self._dispatcher.behaviors[name].settings.evaluation or EvaluationSettings()
+            self._scores[name] = _Scores(settings, own["best"], *own["counts"])
             self._stop_if_done(name)
-
-    def _add(self, name: str) -> _BestScore:
-        behavior = self._dispatcher.behaviors[name]
-        settings = behavior.settings.evaluation or EvaluationSettings()
-        return self._bests.setdefault(name, _BestScore(behavior.trainer, settings))
 
     def _score(self, name: str) -> float | None:
         behavior = self._dispatcher.behaviors[name]
@@ -143,7 +131,7 @@ class BestModels:
             if (score := self._play(name, self._second_game(), settings.episodes)) is not None:
                 behavior.trainer.stats.add("evaluation", score, "last")
         else:
-            score = self._bests[name].training_reward()
+            score = self._scores[name].training_reward(behavior.trainer)
         if score is not None and self._on_scores:
             self._latest[name] = score
             self._on_scores(self._latest)
@@ -165,6 +153,6 @@ class BestModels:
         return float(rewards[name].mean()) if name in rewards else None
 
     def _stop_if_done(self, name: str) -> None:
-        if (reason := self._bests[name].reason_to_stop) and self._dispatcher.curriculum.finished:
-            self._dispatcher.behaviors[name].stop_learning()
+        if (reason := self._scores[name].reason_to_stop) and self._dispatcher.curriculum.finished:
+            self._dispatcher.behaviors[name].trainer.learning = False  # its agents play on
             _log.info(f"{name} {reason}, and stops learning.")

@@ -69,7 +69,7 @@ class Checkpoints:
         same_game = saved and saved["source"] == self._settings.env_settings.env_path
         steps = self._game.reset()
         if same_game and not checkpoint["wants_reset"]:
-            self._dispatcher.add_all(self._folder.path)
+            self._dispatcher.add_all()
             if game.load(saved["state"]):
                 return game.step({name: Actions(*each) for name, each in saved["actions"].items()})
             steps = self._game.reset()
@@ -83,7 +83,6 @@ class Checkpoints:
             _log.warning(f"{folder.configuration} is gone, so the run is written again.")
             folder.renew_lock()
             folder.write_configuration(self._settings)
-        folder.name_files(behaviors)
         state = None if actions is None else self._game.environment.save()
         checkpoint = {
             "pending": {

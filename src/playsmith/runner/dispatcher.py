@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from playsmith.config.run_settings import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError
+from playsmith.results.folder import RunFolder
 from playsmith.runner.curriculum import Curriculum
 from playsmith.runner.self_play import SelfPlay, SelfPlayBehavior
 from playsmith.spec import Array, BehaviorSpec
-from playsmith.steps import Actions, Steps
+from playsmith.steps import Actions, Steps, check_steps
 
 if TYPE_CHECKING:
     from playsmith.runner.behavior import Behavior
@@ -22,13 +22,14 @@ _SETTLING_STEPS = 100  # of the game, after which an absent team or behavior is 
 class Dispatcher:
     """Holds a run's behaviors, adding each when it first appears, and answers the game's steps."""
 
-    def __init__(self, settings: RunSettings, environment: Environment) -> None:
+    def __init__(self, settings: RunSettings, environment: Environment, folder: RunFolder) -> None:
         self.behaviors: dict[str, Behavior] = {}
         self.self_play = SelfPlay()
         self.curriculum = Curriculum(settings.environment_parameters)
         self.seconds: dict[str, float] = defaultdict(float)  # spent on each kind of work
         self._settings = settings
         self._environment = environment
+        self._folder = folder
         self._game_steps = 0
         self._settled = False
         if not settings.default_settings:
@@ -65,16 +66,17 @@ class Dispatcher:
             initialize(behavior, run.checkpoint_settings, self._environment.specs)
         behavior.export()  # now, so that it cannot fail after a night's training
         self.behaviors[name] = behavior
+        self._folder.name_files(name)
         if own.self_play:
             playing = SelfPlayBehavior(behavior.trainer, own.self_play, seed, own.drop_bad_episodes)
             self.self_play.behaviors[name] = playing
         return behavior
 
-    def add_all(self, run_folder: Path) -> None:
+    def add_all(self) -> None:
         """Add the behaviors that the game has shown so far, and check that resumed ones fit it."""
         for name, spec in self._environment.specs.items():
             behavior = self.behaviors.get(name) or self.add(name, spec)
-            spec.require_fit(name, behavior.trainer.spec, f"The run in {run_folder}")
+            spec.require_fit(name, behavior.trainer.spec, f"The run in {self._folder.path}")
 
     def abandon_episodes(self) -> None:
         """Close all open episodes, which a reset of the game leaves without an ending."""
@@ -88,8 +90,9 @@ class Dispatcher:
         self.curriculum.warn_of_absent(self.behaviors)
 
     def _route(self, name: str, steps: Steps) -> Actions:
-        behavior = self.behaviors.get(name) or self.add(name, self._environment.specs[name])
-        behavior.check(steps)
+        behavior = self.behaviors[name]
+        if not behavior.settings.drop_bad_episodes:
+            check_steps(name, behavior.trainer.spec, steps)
         if name in self.self_play.behaviors:
             return self.self_play.answer(name, steps, partial(self._train, behavior))
         return self._train(behavior, steps)

@@ -9,7 +9,7 @@ from playsmith.envs.base import Environment, GameClosedError
 from playsmith.evaluation.model_source import ModelSource
 from playsmith.evaluation.players import play
 from playsmith.experience.episodes import Episodes
-from playsmith.results.console import tolerant
+from playsmith.results.progress import ProgressDisplay
 from playsmith.stats import Stats
 
 
@@ -21,7 +21,7 @@ def run_inference(
     greedy = any(
         each.network_settings.deterministic for each in behaviors or [settings.for_behavior("")]
     )
-    stream = tolerant(stream)
+    display = ProgressDisplay(stream)
     episodes: dict[str, Episodes] = defaultdict(Episodes)
     stats: dict[str, Stats] = defaultdict(Stats)
     counts: Counter[str] = Counter()
@@ -30,9 +30,8 @@ def run_inference(
     def summarise(name: str) -> None:
         if reward := stats[name].take().get("reward"):
             rewards[name] = reward.value
-            if stream:
-                scores = f"Mean Reward: {reward.value:.3f}. Std of Reward: {reward.std:.3f}."
-                print(f"{name}. Step: {counts[name]}. {scores} Not Training.", file=stream)
+            scores = f"Mean Reward: {reward.value:.3f}. Std of Reward: {reward.std:.3f}."
+            display.say(f"{name}. Step: {counts[name]}. {scores} Not Training.")
 
     with suppress(KeyboardInterrupt, GameClosedError):
         for steps in play(game, model.players(game, seed, greedy), seed, model.parameters):

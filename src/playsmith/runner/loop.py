@@ -18,7 +18,7 @@ from playsmith.runner.checkpoints import Checkpoints
 from playsmith.runner.dispatcher import Dispatcher
 from playsmith.runner.game_driver import GameDriver
 from playsmith.runner.interrupts import Interrupts
-from playsmith.runner.reporter import RunReporter
+from playsmith.runner.reporter import Reporter
 from playsmith.steps import Actions, Steps
 
 _log = logging.getLogger(__name__)
@@ -51,17 +51,17 @@ class Run:
         self.interrupts = Interrupts()
         self._settings = settings
         self._folder = folder
-        self._dispatcher = dispatcher = Dispatcher(settings, environment)
+        self._dispatcher = dispatcher = Dispatcher(settings, environment, folder)
         self._game = GameDriver(environment, dispatcher, seed)
         self._bests = BestModels(dispatcher, second_game, seed, on_scores)
         self._checkpoints = Checkpoints(settings, folder, dispatcher, self._game, self._bests)
-        self._reporter = RunReporter(folder, dispatcher, environment, stream)
+        self._reporter = Reporter(folder, dispatcher, environment, stream)
 
     def train(self, checkpoint: dict[str, Any] | None) -> TrainResult:
         behaviors, flags = self._dispatcher.behaviors, self._settings.checkpoint_settings
         # Whatever can be refused is refused before the folder is touched.
         steps = self._checkpoints.resume(checkpoint) if checkpoint else self._game.reset()
-        self._dispatcher.add_all(self._folder.path)
+        self._dispatcher.add_all()
         if flags.force and not flags.resume:
             self._folder.move_aside()
         self._folder.remove_leftovers()
@@ -81,7 +81,7 @@ class Run:
             self._folder.path,
             {name: self._folder.model(name) for name in behaviors},
             {name: behavior.trainer.step for name, behavior in behaviors.items()},
-            {name: self._reporter.of(name).mean_reward for name in behaviors},
+            {name: self._reporter.mean_rewards.get(name) for name in behaviors},
         )
 
     def _loop(self, steps: dict[str, Steps]) -> tuple[RunState, dict[str, Actions]]:
@@ -97,7 +97,7 @@ class Run:
             reporter.sample(steps, actions)
             dispatcher.seconds["answering"] += time.perf_counter() - started
             self.interrupts.wait_for_game(self._bests.evaluate)
-            due = reporter.collect(steps)
+            reporter.collect(steps)
             if started > stop_at:
                 _log.info(f"Stopping, because max_minutes is {minutes:g}. --resume goes on.")
                 return "time_limit", actions
@@ -108,8 +108,10 @@ class Run:
                     dispatcher.warn_of_absent()
                 return "finished", actions
             if checkpoints.due(steps, started):
+                self.interrupts.may_break = False
                 self._save(actions)
-            reporter.publish(due, started)
+                self.interrupts.may_break = True
+            reporter.publish(started)
             silent = 0 if steps else silent + 1
             if silent > _SILENT_STEPS:
                 raise PlaysmithError(
@@ -119,7 +121,7 @@ class Run:
                 )
             steps = self.interrupts.wait_for_game(self._game.step, actions)
             if steps.keys() - checkpoints.saved_at.keys():
-                dispatcher.add_all(self._folder.path)
+                dispatcher.add_all()
 
     def _train_and_save(self, steps: dict[str, Steps]) -> RunState:
         """Run the loop, and save the run however the loop ends."""
@@ -137,15 +139,13 @@ class Run:
         return state
 
     def _save(self, actions: dict[str, Actions] | None) -> None:
-        self.interrupts.may_break = False
         self._checkpoints.save(actions)
         self._reporter.write_status(self._bests.found)
-        self.interrupts.may_break = True
 
     def _finish(self, actions: dict[str, Actions] | None) -> None:
         """Write the last checkpoint and the last summaries."""
         self.interrupts.may_break = False
-        due = self._reporter.collect()
+        self._reporter.collect(self._dispatcher.behaviors, last=True)
         try:
             if self._dispatcher.behaviors:
                 self._save(actions)
@@ -154,10 +154,7 @@ class Run:
                 self._save(None)  # the fault may lie in the game's own saving
             raise
         finally:
-            self.interrupts.may_break = False
-            for reporter in due:
-                reporter.publish()
-                reporter.show_progress()
+            self._reporter.publish(math.inf)
 
     def _finish_after_error(self) -> None:
         try:

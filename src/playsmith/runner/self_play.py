@@ -35,16 +35,6 @@ class SelfPlayBehavior:
         self._saved_at = -settings.save_steps
         self._until_swap = 0
 
-    @property
-    def opponent_elo(self) -> float:
-        return float(self.opponent["elo"]) if self.opponent else self.elo
-
-    def lower_opponent_elo(self, change: float) -> None:
-        if self.opponent:
-            self.opponent["elo"] -= change
-        else:
-            self.elo -= change
-
     def snapshot_if_due(self) -> None:
         if self.trainer.step - self._saved_at >= self.settings.save_steps:
             self._saved_at = self.trainer.step
@@ -131,11 +121,15 @@ class SelfPlay:
         terminals, endings = own.trainer.ended
         scores = game_results(terminals, endings)
         for score in scores[~np.isnan(scores) & ~terminals.truncated].tolist():
-            mean = sum(each.opponent_elo for each in rivals) / len(rivals)
+            ratings = [each.opponent["elo"] if each.opponent else each.elo for each in rivals]
+            mean = sum(ratings) / len(ratings)
             change = score - 1 / (1 + 10 ** ((mean - own.elo) / 400))
             own.elo += change
             for rival in rivals:
-                rival.lower_opponent_elo(change)
+                if rival.opponent:
+                    rival.opponent["elo"] -= change
+                else:
+                    rival.elo -= change
         own.trainer.stats.add("elo", own.elo, "last")
 
     def change_team(self) -> bool:

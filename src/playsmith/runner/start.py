@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -123,7 +123,7 @@ def run_training(
             settings = replace(settings, env_settings=env)
         logs = None if model else folder.logs
         launch = Launch(env, settings.engine_settings, logs, side_channels, settings.debug)
-        launch = launch._replace(saved=specs_for_run(settings, checkpoint))
+        launch = launch._replace(saved=cache(partial(specs_for_run, settings, checkpoint)))
         environment = cleanup.enter_context(open_environment(source, env.num_envs, launch=launch))
         if model:
             steps, rewards = run_inference(settings, model, environment, stream)
@@ -147,8 +147,11 @@ def _starting_point(
         return None
     if flags.resume:
         return folder.read_checkpoint(buffers=True)
-    if not flags.force:
-        folder.require_unused()
-    elif origin and origin.resolve() == folder.path.resolve():
+    if folder.is_used and not flags.force:
+        raise PlaysmithError(
+            f"{folder.path} already holds a run. Add --resume to go on with it, --force to start "
+            "again (the old run is moved aside, not deleted), or choose another --run-id."
+        )
+    if flags.force and origin and origin.resolve() == folder.path.resolve():
         raise PlaysmithError("A run cannot be initialised from itself. Choose another --run-id.")
     return None

@@ -152,6 +152,7 @@ def clone(
         )
 
     folder.move_aside()
+    folder.name_files(name)
     folder.write_configuration(settings)
     folder.write_checkpoint({"behaviors": {name: behavior.save()}, "game": None, "seed": seed}, 0)
     folder.write_model(name, behavior.export(), 0, 0)

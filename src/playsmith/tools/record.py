@@ -1,6 +1,7 @@
 """Records whoever plays a game, a model or a person, as a `.demo` file."""
 
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
 
 from playsmith.demos.writing import DemoWriter
@@ -29,9 +30,7 @@ class RecordingSession:
         """Play until the episodes are recorded. A `person` plays one agent, the only one kept."""
         waited = done = 0
         try:
-            for _ in play(
-                self._game, lambda name: self._player(name, player_for, person), seed, parameters
-            ):
+            for _ in play(self._game, partial(self._player, player_for, person), seed, parameters):
                 yield
                 now = self.recorder.episodes if self.recorder else 0
                 waited, done = waited + 1 if now == done else 0, now
@@ -45,7 +44,7 @@ class RecordingSession:
             if self.recorder:
                 self.recorder.close()
 
-    def _player(self, behavior: str, player_for: PlayerFor, person: PlayerFor | None) -> Decide:
+    def _player(self, player_for: PlayerFor, person: PlayerFor | None, behavior: str) -> Decide:
         """The player of a behavior, which also records if this is the behavior that is wanted."""
         specs, decide = self._game.specs, player_for(behavior)
         if self._behavior is None and len(specs) > 1:

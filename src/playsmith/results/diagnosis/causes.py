@@ -3,7 +3,7 @@
 A rule applies to every algorithm that has the setting which it blames.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from playsmith.results.diagnosis.evidence import Cause, Evidence, is_unstable, number
 from playsmith.results.sensor_ranges import says_constant, size_reached
@@ -255,9 +255,8 @@ def actions_at_limits(e: Evidence) -> Iterator[Cause]:
         )
 
 
-Rule = Callable[[Evidence], Iterator[Cause]]
 # A fault comes before those that it can bring about.
-RULES: tuple[Rule, ...] = (
+RULES = (
     no_updates,
     huge_inputs,
     small_updates,
@@ -273,7 +272,3 @@ RULES: tuple[Rule, ...] = (
     too_little_exploring,
     actions_at_limits,
 )
-
-
-def first_cause(evidence: Evidence, rules: tuple[Rule, ...] = RULES) -> Cause | None:
-    return next((cause for rule in rules for cause in rule(evidence)), None)

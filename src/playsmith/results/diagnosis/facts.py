@@ -1,9 +1,7 @@
 """Reads what a run folder tells about itself. Any file but the configuration may be missing."""
 
-import json
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -11,11 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 from playsmith.config import load_config
 from playsmith.config.run_settings import RunSettings
 from playsmith.results.folder import RunFolder
-from playsmith.results.run_logs import read_state, read_status
+from playsmith.results.run_logs import TIME_PARTS, read_json, read_status
 from playsmith.results.tensorboard import EVENT_FILES, TAGS, read_events
 from playsmith.settings.behavior import TrainerSettings
-
-TIME_PARTS = "game", "transport", "acting", "learning", "evaluating", "saving"
 
 
 class Sample(NamedTuple):
@@ -81,7 +77,7 @@ class RunFacts:
 
 def read_facts(path: Path) -> RunFacts:
     folder = RunFolder.find(path)
-    settings, recorded = load_config(folder.configuration), read_state(folder)
+    settings, recorded = load_config(folder.configuration), read_json(folder.state)
     state = recorded.get("state", "unknown")
     if state in ("running", "unknown") and folder.is_locked:
         state = "running"
@@ -92,7 +88,7 @@ def read_facts(path: Path) -> RunFacts:
     timed = any(each.curves for each in behaviors) and (
         bool(recorded) or all(_saved_steps(each.status) >= each.steps for each in behaviors)
     )
-    timers = _read_json(folder.logs / "timers.json").get("children", {}) if timed else {}
+    timers = read_json(folder.timers).get("children", {}) if timed else {}
     seconds = {part: float(timers[part]["total"]) for part in TIME_PARTS if part in timers}
     error, non_finite = recorded.get("error"), recorded.get("non_finite", False)
     return RunFacts(folder, settings, behaviors, state, error, non_finite, seconds)
@@ -101,7 +97,7 @@ def read_facts(path: Path) -> RunFacts:
 def _behaviors(
     folder: RunFolder, settings: RunSettings, counts: dict[str, Any]
 ) -> Iterator[BehaviorFacts]:
-    observed = _read_json(folder.logs / "observed.json")
+    observed = read_json(folder.observed)
     status = {name: each for name, each in read_status(folder).items() if "checkpoints" in each}
     places = {name: folder.behavior_folder(name) for name in (*counts, *status, *observed)}
     for events in folder.path.glob(f"*/{EVENT_FILES}"):
@@ -132,9 +128,3 @@ def _read_curves(folder: Path) -> tuple[Curves, Samples]:
                 sample = Sample(size, max(0.0, value.histo.sum_squares / size - mean * mean))
                 samples.setdefault(value.tag.removesuffix("_hist"), {})[event.step] = sample
     return curves, samples
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads(path.read_bytes()))
-    return {}

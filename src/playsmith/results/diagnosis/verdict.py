@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from playsmith.results.diagnosis.causes import RULES, actions_at_limits, first_cause, huge_inputs
+from playsmith.results.diagnosis.causes import RULES, actions_at_limits, huge_inputs
 from playsmith.results.diagnosis.evidence import Cause, Evidence
 from playsmith.results.diagnosis.facts import BehaviorFacts, RunFacts
 from playsmith.results.diagnosis.score_summary import ScoreSummary, summarize_score
@@ -98,11 +98,11 @@ def _diagnose_behavior(run: RunFacts, behavior: BehaviorFacts) -> Verdict:
     if diverged:
         too_large = "The network's numbers grew without bound, as they do when updates are large."
         rate = min(evidence.defaults.learning_rate, evidence.hyper.learning_rate / 3)
-        cause: Cause | None = first_cause(evidence, (huge_inputs,))
+        cause: Cause | None = next(huge_inputs(evidence), None)
         cause = cause or evidence.blame("learning_rate", "lower", too_large, rate)
     else:
-        rules = tuple(x for x in RULES if x is not actions_at_limits or shape != "collapsed")
-        cause = first_cause(evidence, rules) or score.stuck
+        rules = (x for x in RULES if x is not actions_at_limits or shape != "collapsed")
+        cause = next((found for rule in rules for found in rule(evidence)), score.stuck)
         if ended and (evidence.never_updated or (cause and level)):
             outcome = "flat"  # whatever chance made of its curve
         elif cause and outcome in ("learned", "still rising"):

@@ -6,8 +6,9 @@ from html import escape
 from typing import Any
 
 from playsmith.results.diagnosis.evidence import number
-from playsmith.results.diagnosis.facts import TIME_PARTS, BehaviorFacts, RunFacts
+from playsmith.results.diagnosis.facts import BehaviorFacts, RunFacts
 from playsmith.results.diagnosis.verdict import diagnose, remarks
+from playsmith.results.run_logs import TIME_PARTS
 from playsmith.results.tensorboard import TAGS
 from playsmith.tools.report.charts import chart, run_key
 from playsmith.tools.report.clip import make_clip
