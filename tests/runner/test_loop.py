@@ -249,8 +249,9 @@ def test_a_crash_in_the_game_keeps_the_run_and_it_resumes():
 
 
 def test_an_update_that_diverges_keeps_the_last_good_weights():
+    config = tiny_config(300, trainer={"clip_outliers": False})
     with pytest.raises(PlaysmithError, match="not finite, and was discarded"):
-        train(tiny_config(300), lambda: Game(Scripted(do=lambda agent, _: agent.add_reward(1e30))))
+        train(config, lambda: Game(Scripted(do=lambda agent, _: agent.add_reward(1e30))))
     assert all(np.isfinite(array).all() for array in saved_trainer(RUN)["state"].values())
 
 
