@@ -224,6 +224,26 @@ def test_copies_of_one_agent_join_on_their_own():
     assert (first.episode_reward, second.episode_reward) == (1, 0)
 
 
+def test_a_copy_of_an_agent_keeps_its_slots():
+    class Slotted(Scripted):
+        __slots__ = ("speed",)
+
+    template = Slotted()
+    template.speed = 3
+    assert copy.copy(template).speed == 3
+
+
+def test_a_member_can_leave_its_group_in_a_deep_copy_of_the_game():
+    game = Academy()
+    team = game.group(game.add(Scripted()))
+    team, game = copy.deepcopy((team, game))
+    game.step()
+    team.remove(game.agents[0])
+    team.end_episode()
+    game.step()
+    assert game.agents[0].episode_steps == 2
+
+
 class Mistaken(Scripted):
     def heuristic(self, observation):
         return Action(discrete=[2])

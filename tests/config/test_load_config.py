@@ -42,6 +42,8 @@ def read(content, **flags):
         CLEAN.encode("cp1252") + "# 敵、味方\n".encode("shift_jis"),
         CLEAN + "\x1a",
         CLEAN + "\0" * 500,
+        *((CLEAN + "\0" * 500).encode(each) for each in ["cp1252", "utf-16-le", "utf-16-be"]),
+        CLEAN.encode("cp1252") + b"#" * 4000 + b"\0" * 300,
         f"---\n{CLEAN}---\n",
         f"```yaml\n{CLEAN}```\n",
         CLEAN.replace("  ", "\xa0\xa0"),
@@ -70,6 +72,10 @@ def test_a_name_is_never_read_in_another_encoding(encoding, padding):
     for name in names:
         settings = read(f"behaviors: {{{name}: {{}}}}\n{padding}".encode(encoding))
         assert list(settings.behaviors) == [name]
+
+
+def test_an_end_of_file_mark_does_not_decide_the_encoding():
+    assert list(read("behaviors: {É: {}}\n\x1a".encode("cp1252")).behaviors) == ["É"]
 
 
 def test_the_whole_of_a_long_file_decides_its_encoding():

@@ -285,3 +285,9 @@ def test_mutated_files_raise_only_our_error():
         except PlaysmithError:
             refused += 1
     assert 500 < refused < 1900
+
+
+def test_a_recording_that_cannot_be_written_names_the_fix_for_its_cause():
+    Path("taken").touch()
+    with pytest.raises(PlaysmithError, match="A file stands where a folder is needed"):
+        Game(Scripted()).record("Scripted", "taken/play.demo")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class AgentHooks(Protocol):
     def heuristic(self, observation: Any) -> Action: ...
 
 
-class GroupState(NamedTuple):
+@dataclass(eq=False)
+class GroupState:
     """A group's number, and those of its members that are in the academy."""
 
     number: int

@@ -184,8 +184,11 @@ class Agent:
 
     def __copy__(self) -> Self:
         """A shallow copy joins academies and groups on its own."""
-        copy = object.__new__(type(self))
+        copy, state = object.__new__(type(self)), object.__getstate__(self)
         vars(copy).update(vars(self), _playsmith=replace(self._playsmith))
+        if isinstance(state, tuple):  # the subclass has __slots__, whose values come second
+            for name, value in state[1].items():
+                setattr(copy, name, value)
         return copy
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from playsmith.demos import BRAIN_OFFSET
-from playsmith.errors import PlaysmithError
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
+from playsmith.storage import write_error
 from playsmith.wire.writing import (
     RecordWriter,
     answer_table,
@@ -58,7 +58,7 @@ class DemoWriter:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self.path.open("xb", buffering=0)
         except OSError as error:
-            raise self._failure(error) from None
+            raise write_error(self.path, error) from None
         self._append(self._header() + _delimited(encode_brain(f"{behavior}?team=0", spec.actions)))
         atexit.register(self.close)
 
@@ -127,13 +127,7 @@ class DemoWriter:
             while view:
                 view = view[self._file.write(view) :]
         except OSError as error:
-            raise self._failure(error) from None
-
-    def _failure(self, error: OSError) -> PlaysmithError:
-        return PlaysmithError(
-            f"Could not write {self.path}: {error.strerror}. Free some space or choose a folder "
-            "that you can write to. The episodes written so far can still be read."
-        )
+            raise write_error(self.path, error) from None
 
 
 def _delimited(message: bytes) -> bytes:
