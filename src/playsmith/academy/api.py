@@ -19,7 +19,6 @@ from numpy.typing import ArrayLike
 from playsmith.academy.action import Action
 from playsmith.academy.agent_state import AgentSetup, AgentState, GroupState
 from playsmith.academy.learning import Learning
-from playsmith.academy.recorder import Recorder
 from playsmith.academy.sensors import Sensor, spec_of
 from playsmith.academy.stepping import Stepper
 from playsmith.demos.writing import DemoWriter
@@ -297,7 +296,7 @@ class Academy:
             group.add(agent)
         return group
 
-    def record(self, who: str | Agent, path: str | os.PathLike[str]) -> Recorder:
+    def record(self, who: str | Agent, path: str | os.PathLike[str]) -> DemoWriter:
         """Write a `.demo` file of one agent, or of all of a behavior, whoever decides for them."""
         behavior = who if isinstance(who, str) else who.behavior
         agents = None if isinstance(who, str) else {_state_of(who).id}
@@ -307,7 +306,7 @@ class Academy:
             )
         writer = DemoWriter(Path(path).expanduser(), behavior, specs[behavior], agents=agents)
         self._playsmith.registry.demo_writers.append((behavior, writer))
-        return Recorder(writer)
+        return writer
 
     def play(
         self,
@@ -352,8 +351,8 @@ class Academy:
         """
         if budget_ms is not None and not (isinstance(budget_ms, Real) and budget_ms > 0):
             raise PlaysmithError(f"budget_ms must be more than 0, or None, not {budget_ms!r}.")
-        path, current = Path(bundle).expanduser(), self._playsmith.trainers.get(behavior)
-        if current and current.bundle.path.resolve() == path.resolve():
+        path, current = Path(bundle).expanduser(), self._playsmith.players.get(behavior)
+        if isinstance(current, LiveTrainer) and current.bundle.path.resolve() == path.resolve():
             return self._learning[behavior]
         (rng,) = self.rng.spawn(1)
         budget = math.inf if budget_ms is None else budget_ms / 1000

@@ -1,6 +1,6 @@
 """All the agents of an academy, seen as column batches."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from playsmith.steps.batches import HeuristicActions
 
 
 class AgentRegistry:
-    """The agents, which may come and go in any part of a step: `gather`, `assign`, `advance`."""
+    """The agents, which may come and go in any part of a step."""
 
     def __init__(self) -> None:
         self.states: dict[int, AgentState] = {}
@@ -94,32 +94,21 @@ class AgentRegistry:
             for state, *parts in zip(self._deciding.get(behavior, ()), *rows, strict=True):
                 state.action = Action(*parts)
 
-    def advance(self, simulate: Callable[[], None]) -> None:
-        """Let every agent act, move the world on, and count the step."""
-        for state in list(self.states.values()):
-            state.perform()
-        simulate()
-        self.clock += 1
-        for state in self.states.values():
-            state.count_step()
-
-    def ask_heuristics(self, behavior: str) -> Actions:
-        return self._ask(behavior, self._deciding.get(behavior, []))
+    def ask_heuristics(self, behavior: str, only: list[AgentState] | None = None) -> Actions:
+        """The heuristic's actions for the deciding agents, or `only` for some of them."""
+        states = only or self._deciding.get(behavior, [])
+        if not (chosen := [state.ask_heuristic() for state in states]):
+            return Actions.of(None, None, 0, self.specs[behavior].actions)
+        continuous = np.array([action.continuous for action in chosen]).clip(-1, 1)
+        return Actions(continuous, np.array([action.discrete for action in chosen]))
 
     def ask_teachers(self, behavior: str) -> HeuristicActions | None:
         """The heuristic's actions for the deciding agents whose `teaching` is on, if any."""
         states = self._deciding.get(behavior, [])
         if not (teachers := [state for state in states if state.agent.teaching]):
             return None
-        return HeuristicActions(
-            np.array([state in teachers for state in states]), self._ask(behavior, teachers)
-        )
-
-    def _ask(self, behavior: str, states: list[AgentState]) -> Actions:
-        if not (chosen := [state.ask_heuristic() for state in states]):
-            return Actions.of(None, None, 0, self.specs[behavior].actions)
-        continuous = np.array([action.continuous for action in chosen]).clip(-1, 1)
-        return Actions(continuous, np.array([action.discrete for action in chosen]))
+        rows = np.array([state in teachers for state in states])
+        return HeuristicActions(rows, self.ask_heuristics(behavior, only=teachers))
 
     def save(self) -> dict[str, Any]:
         return {

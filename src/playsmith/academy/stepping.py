@@ -21,7 +21,6 @@ class Stepper:
         self.parameters = ParameterStore()
         self.stats = Stats()
         self.players: dict[str, OnnxPolicy | LiveTrainer | None] = {}  # None is the heuristic
-        self.trainers: dict[str, LiveTrainer] = {}  # the players that learn
 
     def add(self, academy: object, agent: AgentHooks, setup: AgentSetup) -> None:
         """Register an agent, if it fits what plays its behavior."""
@@ -38,9 +37,6 @@ class Stepper:
         if player and behavior in self.registry.specs:
             player.require_fit(behavior, self.registry.specs[behavior])
         self.players[behavior] = player
-        self.trainers.pop(behavior, None)
-        if isinstance(player, LiveTrainer):
-            self.trainers[behavior] = player
 
     def restart(self) -> None:
         self.registry.restart()
@@ -67,6 +63,12 @@ class Stepper:
     def advance(self, actions: Mapping[str, Actions], simulate: Callable[[], None]) -> None:
         """Carry out the actions, move the world on, and give the trainers their time."""
         self.registry.assign(actions)
-        self.registry.advance(simulate)
-        for trainer in self.trainers.values():
-            trainer.work()
+        for state in list(self.registry.states.values()):
+            state.perform()
+        simulate()
+        self.registry.clock += 1
+        for state in self.registry.states.values():
+            state.count_step()
+        for player in self.players.values():
+            if isinstance(player, LiveTrainer):
+                player.work()

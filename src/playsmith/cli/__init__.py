@@ -13,39 +13,28 @@ import logging
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import NoReturn
 
 import argcomplete
 
 from playsmith import __version__
-from playsmith.cli import (
-    bundle,
-    check,
-    clone,
-    evaluate,
-    inspect,
-    live,
-    record,
-    report,
-    sweep,
-    train,
-    watch,
-)
 from playsmith.errors import PlaysmithError
 
-COMMANDS = {
-    "train": train,
-    "eval": evaluate,
-    "check": check,
-    "inspect": inspect,
-    "watch": watch,
-    "record": record,
-    "clone": clone,
-    "bundle": bundle,
-    "live": live,
-    "report": report,
-    "sweep": sweep,
-}
+_NAMES = (
+    "train",
+    "eval",
+    "check",
+    "inspect",
+    "watch",
+    "record",
+    "clone",
+    "bundle",
+    "live",
+    "report",
+    "sweep",
+)
+COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -88,7 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
         )
         module.add_arguments(command)
         output = command.add_argument_group("output")
-        if module is not watch:  # whose only result is a picture
+        if name != "watch":  # whose only result is a picture
             output.add_argument("--json", action="store_true", help="print JSON, and nothing else")
         output.add_argument(
             "--debug", action="store_true", help="show tracebacks, and a build's output"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from itertools import count
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -34,7 +35,14 @@ class _Episode:
 
 
 class DemoWriter:
-    """Writes each episode of `agents` (or of all) as it ends, up to `most` episodes."""
+    """A recording in progress, of `agents` or of all. Close it, or use it in a `with` block.
+
+    An episode reaches the file when it ends, so a crash loses only the open ones.
+
+    Attributes:
+        path: The file. If the one asked for existed, this has a number added.
+        episodes: How many have been written, which is never more than `most`.
+    """
 
     def __init__(
         self,
@@ -70,6 +78,12 @@ class DemoWriter:
                 self.cut_open_episodes()
                 self._file.seek(0)
                 self._append(self._header())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def write(self, steps: Steps, actions: Actions) -> None:
         """Add one step, unless the file has been closed."""

@@ -97,24 +97,18 @@ class Copies(Environment):
         return shares
 
     def _merge(self, pending: Iterable[Pending]) -> dict[str, Steps]:
-        parts: dict[str, list[Steps]] = defaultdict(list)
+        decisions: dict[str, list[Decisions]] = defaultdict(list)
+        terminals: dict[str, list[Terminals]] = defaultdict(list)
         count, self._asked = len(self._copies), []
         for index, wait in enumerate(pending):
             result = wait()
             self._asked.append({name: len(steps.decisions.agent) for name, steps in result.items()})
-            for behavior, (decisions, terminals) in result.items():
-                parts[behavior].append(
-                    Steps(_renumber(decisions, index, count), _renumber(terminals, index, count))
-                )
+            for behavior, steps in result.items():
+                decisions[behavior].append(_renumber(steps.decisions, index, count))
+                terminals[behavior].append(_renumber(steps.terminals, index, count))
         if self._copies[0].game_seconds is not None:  # they work side by side
             self.game_seconds = max(copy.game_seconds or 0.0 for copy in self._copies)
-        return {
-            behavior: Steps(
-                concatenate([steps.decisions for steps in each]),
-                concatenate([steps.terminals for steps in each]),
-            )
-            for behavior, each in parts.items()
-        }
+        return {x: Steps(concatenate(decisions[x]), concatenate(terminals[x])) for x in decisions}
 
 
 def _renumber(batch: Rows, index: int, count: int) -> Rows:

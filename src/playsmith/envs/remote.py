@@ -50,8 +50,8 @@ def start(make: Callable[[], Any], ray_address: str | None) -> Remote:
             f"The game's factory cannot be sent to a worker ({error}). Give a class, or a function "
             "that holds no open files or windows."
         ) from None
-    host = _Host(recipe, [*sys.path, str(Path.cwd())])
-    return _Process(host) if ray_address is None else _Actor(host, ray_address)
+    path = [*sys.path, str(Path.cwd())]
+    return _Process(recipe, path) if ray_address is None else _Actor(recipe, path, ray_address)
 
 
 class _Host:
@@ -73,6 +73,10 @@ class _Host:
         except Exception:
             return RuntimeError(f"In a worker:\n{traceback.format_exc()}")
 
+    def run_pickled(self, call: bytes) -> bytes:
+        """`run` for Ray, which passes bytes on sooner, and would make arrays read-only."""
+        return pickle.dumps(self.run(*pickle.loads(call)), pickle.HIGHEST_PROTOCOL)
+
 
 def _unwrap(answer: Any) -> Any:
     if isinstance(answer, Exception):
@@ -83,7 +87,7 @@ def _unwrap(answer: Any) -> Any:
 class _Process:
     """A `Remote` on this machine."""
 
-    def __init__(self, host: _Host) -> None:
+    def __init__(self, recipe: bytes, path: list[str]) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-c", f"from {__name__} import _serve; _serve()"],
             stdin=subprocess.PIPE,
@@ -92,12 +96,10 @@ class _Process:
         assert self._process.stdin
         assert self._process.stdout
         self._calls, self._answers = self._process.stdin, self._process.stdout
-        with suppress(OSError):
-            _send(self._calls, host)
+        _send(self._calls, _Host(recipe, path))
 
     def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
-        with suppress(OSError):  # the wait reports it
-            _send(self._calls, (method, arguments))
+        _send(self._calls, (method, arguments))
         return self._wait
 
     def close(self) -> None:
@@ -114,8 +116,9 @@ class _Process:
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:
-    pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
-    pipe.flush()
+    with suppress(OSError):  # the other process has gone, which the next read finds out
+        pipe.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        pipe.flush()
 
 
 def _serve() -> None:
@@ -134,21 +137,11 @@ def _serve() -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     if host := inbox.get():
-        with suppress(OSError):
-            while message := inbox.get():
-                _send(answers, host.run(*message))
+        while message := inbox.get():
+            _send(answers, host.run(*message))
         host.run("close", ())
     sys.stdout.flush()
     os._exit(0)
-
-
-class _RayHost:
-    def __init__(self, host: _Host) -> None:
-        self._host = host
-
-    def run(self, call: bytes) -> bytes:
-        # As bytes, which Ray passes on sooner. It would also make arrays read-only.
-        return pickle.dumps(self._host.run(*pickle.loads(call)), pickle.HIGHEST_PROTOCOL)
 
 
 class _Actor:
@@ -156,16 +149,16 @@ class _Actor:
 
     _joining = threading.Lock()
 
-    def __init__(self, host: _Host, address: str) -> None:
+    def __init__(self, recipe: bytes, path: list[str], address: str) -> None:
         with self._joining:
             self._ray = _join(address)
         # The user has chosen how many workers there are, so they never wait for a free core.
         # A record of every step, for Ray's dashboard, would slow them.
         options = {"num_cpus": 0.01, "scheduling_strategy": "SPREAD", "enable_task_events": False}
-        self._actor = self._ray.remote(**options)(_RayHost).remote(host)
+        self._actor = self._ray.remote(**options)(_Host).remote(recipe, path)
 
     def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
-        reference = self._actor.run.remote(pickle.dumps((method, arguments)))
+        reference = self._actor.run_pickled.remote(pickle.dumps((method, arguments)))
 
         def wait() -> Any:
             try:
@@ -177,7 +170,7 @@ class _Actor:
 
     def close(self) -> None:
         with suppress(self._ray.exceptions.RayError):
-            closing = self._actor.run.remote(pickle.dumps(("close", ())))
+            closing = self._actor.run_pickled.remote(pickle.dumps(("close", ())))
             self._ray.get(closing, timeout=_SECONDS_TO_CLOSE)
         self._ray.kill(self._actor)
 

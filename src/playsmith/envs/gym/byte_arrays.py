@@ -6,7 +6,6 @@ saved then needs that reading, so both are here.
 
 import math
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,18 +41,19 @@ def read_bytes(name: str, space: Any, *, first_release: bool) -> Reading | None:
     image = f"{frames}an image with {planes[0]} channel{'s' * (planes[0] > 1)}"
     if first_release or ((space.high == 255).all() and (large or rank == 3)):
         sensor = ObservationSpec(name, planes, pixels=True)
-        return Reading(sensor, partial(_pixels, shape), f"{image}, divided by 255")
+        about = f"{image}, divided by 255"
+        return Reading(sensor, lambda x: _channels_first(as_array(x, shape, np.uint8)), about)
     bounds = np.maximum(space.high, 1).astype(np.float32)
     divided = f"divided by its upper bound ({bounds.max():g})"
     if bounds.min() < bounds.max():
         divided = f"divided by its upper bounds ({bounds.min():g} to {bounds.max():g})"
     if large:
-        encode = partial(_scaled, bounds, _channels_first)
-        return Reading(ObservationSpec(name, planes), encode, f"{image}, {divided}")
+        sensor, about = ObservationSpec(name, planes), f"{image}, {divided}"
+        return Reading(sensor, lambda x: _channels_first(as_array(x, shape) / bounds), about)
     name += _SCALED * bool(rank == 4 and bounds.max() > 1)
     return Reading(
         ObservationSpec(name, (math.prod(shape),)),
-        partial(_scaled, bounds, np.ravel),
+        lambda x: (as_array(x, shape) / bounds).ravel(),
         f"a board under {_SMALLEST_SIDE} x {_SMALLEST_SIDE} as a flat vector, {divided}",
     )
 
@@ -100,15 +100,9 @@ def _channels_first(image: Array) -> Array:
     return image.reshape(-1, *image.shape[-2:])
 
 
-def _checked(shape: tuple[int, ...], array: Array) -> Array:
-    if array.shape != shape:
+def as_array(value: Any, shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
+    """An observation as an array of this shape, or ValueError. A lone number may have any shape."""
+    array = np.asarray(value, dtype)
+    if array.shape != shape and not array.size == math.prod(shape) == 1:
         raise ValueError(f"its shape is {list(array.shape)}")
-    return array
-
-
-def _pixels(shape: tuple[int, ...], value: Any) -> Array:
-    return _channels_first(_checked(shape, np.asarray(value, np.uint8)))
-
-
-def _scaled(bounds: Array, arrange: Callable[[Array], Array], value: Any) -> Array:
-    return arrange(_checked(bounds.shape, np.asarray(value, np.float32)) / bounds)
+    return array.reshape(shape)

@@ -16,23 +16,9 @@ STEP_FIX = (
 )
 
 
-def start(game: Any, seed: int | None, options: Mapping[str, Any]) -> Any:
-    """Call `reset`, and return whatever it does."""
-    try:
-        return game.reset(seed=seed, options=dict(options) or None)
-    except TypeError:
-        for layer in layers(game):
-            try:
-                inspect.signature(layer.reset).bind(seed=seed, options=None)
-            except TypeError:
-                fix = "Write reset(self, seed=None, options=None)."
-                raise _outdated(layer, fix if hasattr(game, "last") else RESET_FIX) from None
-        raise
-
-
 def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any, Any]:
     """Call `reset`, and return the observation and the info."""
-    result = _call(start, game, seed, options)
+    result = _call(_reset, game, seed, options)
     if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "get")):
         raise _outdated(getattr(game, "unwrapped", game), RESET_FIX)
     return result[0], result[1]
@@ -46,14 +32,28 @@ def step(game: Any, action: Any) -> Any:
     return result
 
 
-def require_two_endings(game: Any) -> None:
-    """Refuse a turn-based game that, once reset, has `dones` and no `terminations`."""
+def reset_turns(game: Any, seed: int | None, options: Mapping[str, Any]) -> None:
+    """Call `reset` of a turn-based game, which returns nothing."""
+    _reset(game, seed, options)
     if hasattr(game, "dones") and not hasattr(game, "terminations"):
         raise _outdated(
             game.unwrapped,
             "Replace self.dones with self.terminations, for true endings, and self.truncations, "
             "for time limits.",
         )
+
+
+def _reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> Any:
+    try:
+        return game.reset(seed=seed, options=dict(options) or None)
+    except TypeError:
+        for layer in layers(game):
+            try:
+                inspect.signature(layer.reset).bind(seed=seed, options=None)
+            except TypeError:
+                fix = "Write reset(self, seed=None, options=None)."
+                raise _outdated(layer, fix if hasattr(game, "last") else RESET_FIX) from None
+        raise
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,22 +1,21 @@
 """Gymnasium's spaces, nested to any depth, as sensors and one hybrid action."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from playsmith.envs.gym.byte_arrays import Reading, choose, read_bytes
-from playsmith.envs.gym.masks import MaskReader
+from playsmith.envs.gym.byte_arrays import Reading, as_array, choose, read_bytes
+from playsmith.envs.gym.choices import MOST_CHOICES, MaskReader, choices
 from playsmith.envs.opening_warnings import warn_once
 from playsmith.errors import PlaysmithError
 from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec, SavedSpecs
 from playsmith.steps import Actions
 
 _MASK = "action_mask"
-_MOST_CHOICES = 100_000
 _SIMPLE = spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 
 Space = spaces.Space[Any]
@@ -53,7 +52,7 @@ class SpaceCodec:
         self.decode = self._decoder(action_space, "action")
         """One action in the game's own form for each row."""
 
-        self._masks = MaskReader(action_space, _branch_sizes)
+        self._masks = MaskReader(action_space)
         leaves = list(_leaves(observation_space, "observation", ()))
         masks = [x for x in leaves if self._branches and x.path[:1] == (_MASK,)]
         self._mask_is_observed = bool(masks)
@@ -94,10 +93,8 @@ class SpaceCodec:
                 ) from None
         return sensors
 
-    def mask(
-        self, observation: Any, info: Mapping[str, Any], method: Callable[[], Any] | None = None
-    ) -> Array | None:
-        """The action mask from the observation, or else the info, or else `action_masks()`."""
+    def mask(self, observation: Any, info: Any, method: Any = None) -> Array | None:
+        """The action mask from the observation, or else the info, or else the game's `method`."""
         if not self._branches:
             return None
         mask = observation.get(_MASK) if self._mask_is_observed else None
@@ -106,7 +103,7 @@ class SpaceCodec:
                 return flags
             warn_once(f"{self._misfit()} Until then it is observed, but masks nothing.")
             mask = None
-        mask = info.get(_MASK) if mask is None else mask
+        mask = info.get(_MASK) if mask is None and info else mask
         mask = method() if mask is None and method else mask
         if mask is None:
             return None
@@ -126,24 +123,22 @@ class SpaceCodec:
         if reading := read_bytes(name, space, first_release=first_release):
             return reading
         if isinstance(space, spaces.Box | spaces.MultiBinary):
-            sensor = ObservationSpec(name, (math.prod(space.shape),))
-            return Reading(sensor, partial(_flatten, space.shape), "a flat vector, unscaled")
+            shape, sensor = space.shape, ObservationSpec(name, (math.prod(space.shape),))
+            return Reading(sensor, lambda x: as_array(x, shape).ravel(), "a flat vector, unscaled")
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-            starts, sizes = _choices(space)
+            starts, sizes = choices(space)
             sensor = ObservationSpec(name, (int(sizes.sum()),))
             return Reading(sensor, partial(_one_hots, starts, sizes), "one-hot flags")
         raise self._unsupported(name, space)
 
     def _decoder(self, space: Space, name: str) -> Decoder:
         if isinstance(space, spaces.Dict):
-            by_key = {key: self._decoder(part, f"{name}.{key}") for key, part in space.items()}
-            return lambda batch: [
-                dict(zip(by_key, row, strict=True)) for row in _rows(list(by_key.values()), batch)
-            ]
+            parts = [self._decoder(part, f"{name}.{key}") for key, part in space.items()]
+            return lambda batch: [dict(zip(space, row, strict=True)) for row in _rows(parts, batch)]
         if isinstance(space, spaces.Tuple):
             parts = [self._decoder(part, f"{name}.{index}") for index, part in enumerate(space)]
             return partial(_rows, parts)
-        if _is_continuous(space):
+        if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
             return self._continuous_decoder(space, name)
         if isinstance(space, _SIMPLE):
             return self._discrete_decoder(space, name)
@@ -170,10 +165,10 @@ class SpaceCodec:
         return decode
 
     def _discrete_decoder(self, space: Any, name: str) -> Decoder:
-        starts, sizes = _choices(space)
-        if not 0 < sizes.min() <= sizes.max() <= _MOST_CHOICES:
+        starts, sizes = choices(space)
+        if not 0 < sizes.min() <= sizes.max() <= MOST_CHOICES:
             raise PlaysmithError(
-                f"{name!r} of behavior {self._behavior!r} has more than {_MOST_CHOICES:,} choices "
+                f"{name!r} of behavior {self._behavior!r} has more than {MOST_CHOICES:,} choices "
                 "for one value. Narrow its bounds, split it, or make it a Box of floats."
             )
         columns = slice(len(self._branches), len(self._branches) + len(sizes))
@@ -201,35 +196,6 @@ def _leaves(space: Space, name: str, path: tuple[Any, ...]) -> Iterator[_Leaf]:
             yield from _leaves(part, f"{name}.{key}", (*path, key))
     else:
         yield _Leaf(name, path, space)
-
-
-def _choices(space: Any) -> tuple[Array, Array]:
-    """The first value and the number of values, for each element of an integer space."""
-    if isinstance(space, spaces.Discrete):
-        starts, sizes = np.array(space.start), np.array(space.n)
-    elif isinstance(space, spaces.MultiDiscrete):
-        starts, sizes = space.start, space.nvec
-    elif isinstance(space, spaces.MultiBinary):
-        starts, sizes = np.zeros(space.shape), np.full(space.shape, 2)
-    else:
-        starts = space.low
-        sizes = np.minimum(space.high.astype(np.float64) - space.low + 1, _MOST_CHOICES + 1)
-    return starts.ravel().astype(np.int64), sizes.ravel().astype(np.int64)
-
-
-def _is_continuous(space: Space) -> bool:
-    return isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)
-
-
-def _branch_sizes(space: Space) -> list[int]:
-    return [] if _is_continuous(space) else _choices(space)[1].tolist()
-
-
-def _flatten(shape: tuple[int, ...], value: Any) -> Array:
-    array = np.asarray(value, np.float32)
-    if array.shape != shape and not array.size == math.prod(shape) == 1:
-        raise ValueError(f"its shape is {list(array.shape)}")
-    return array.ravel()
 
 
 def _one_hots(starts: Array, sizes: Array, value: Any) -> Array:

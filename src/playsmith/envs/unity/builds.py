@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from playsmith.envs.unity import watchdog
@@ -55,13 +54,8 @@ class GameProcess:
 
     def stop(self, seconds: float) -> None:
         """Kill it, unless it ends by itself within `seconds`."""
-        try:
+        with self._watchdog:  # which closes its standard input, and waits for it
             self._watcher.join(seconds)
-        finally:
-            assert self._watchdog.stdin
-            with suppress(OSError):
-                self._watchdog.stdin.close()
-            self._watchdog.wait()
 
     def _watch(self, on_exit: Callable[[str], None]) -> None:
         status = self._watchdog.wait()

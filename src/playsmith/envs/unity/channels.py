@@ -1,11 +1,11 @@
 """Unity's built-in side channels, and the frames that carry any channel's messages."""
 
-import logging
 import math
 import struct
 from collections.abc import Sequence
 from uuid import UUID
 
+from playsmith.envs.opening_warnings import warn_once
 from playsmith.envs.side_channel import SideChannel, outbox_of
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import EngineSettings
@@ -13,7 +13,6 @@ from playsmith.settings.parameters import Gaussian, MultiRange, Uniform, Values,
 from playsmith.stats import Aggregation, Stats
 from playsmith.wire.messages import MalformedError
 
-_log = logging.getLogger(__name__)
 ENGINE = UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETERS = UUID("534c891e-810f-11ea-a9d0-822485860400")
 STATS = UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520")
@@ -46,7 +45,6 @@ class Channels:
         self._outbox: list[bytes] = []
         for channel in custom:
             outbox_of(channel).subscribe(self)
-        self._unknown: set[UUID] = set()
 
     def configure_engine(self, engine: EngineSettings) -> None:
         payloads = (
@@ -93,9 +91,8 @@ class Channels:
                 self._custom[channel].receive(payload)
             elif channel == STATS:
                 self._record(payload)
-            elif channel not in self._unknown:
-                self._unknown.add(channel)
-                _log.warning(
+            else:
+                warn_once(
                     f"The game writes to the side channel {channel}, which nothing reads. "
                     "To read it, pass a SideChannel to playsmith.train."
                 )

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -75,21 +76,18 @@ class UnityGame(ProcessEnvironment):
         self._stop(_SECONDS_TO_QUIT if self._protocol else 0)
 
     def _start(self) -> None:
-        settings, self._server = self._launch.env, GrpcServer(self._launch.env.listen_address)
+        self._server = server = GrpcServer(self._launch.env.listen_address)
         if self._build is None:
-            ports = self._listen_for_editor(self._server)
-            self._server.start()
-            _log.info(f"Listening on port {ports}. Press Play in the Unity Editor.")
+            self._listen_for_editor(server)
             return
-        first = settings.base_port + self._worker
-        candidates = range(first, min(first + _PORTS_TRIED, 2**16))
-        port = next(filter(self._server.bind, candidates), None)
+        first = self._launch.env.base_port + self._worker
+        port = next(filter(server.bind, range(first, min(first + _PORTS_TRIED, 2**16))), None)
         if port is None:
             raise PlaysmithError(f"No port from {first} on is free. Choose another --base-port.")
-        self._server.start()
-        self._process = GameProcess(self._command(port), self._server.notify, self._launch.debug)
+        server.start()
+        self._process = GameProcess(self._command(port), server.notify, self._launch.debug)
 
-    def _listen_for_editor(self, server: GrpcServer) -> str:
+    def _listen_for_editor(self, server: GrpcServer) -> None:
         """Listen on the usual port, and on a chosen one too. The default `base_port` is not one."""
         env = self._launch.env
         changed = env.base_port != EnvSettings.base_port
@@ -101,7 +99,9 @@ class UnityGame(ProcessEnvironment):
                 "another Editor port in Unity's Project Settings under ML-Agents, and give the "
                 "same as --base-port."
             )
-        return " and ".join(map(str, ports))
+        server.start()
+        listed = " and ".join(map(str, ports))
+        _log.info(f"Listening on port {listed}. Press Play in the Unity Editor.")
 
     def _command(self, port: int) -> list[str]:
         engine, extra = self._launch.engine, self._launch.env.env_args or ()
@@ -130,14 +130,11 @@ class UnityGame(ProcessEnvironment):
     def _stop(self, seconds: float) -> None:
         server, process = self._server, self._process
         self._server = self._process = self._call = None
-        try:
-            if server:
+        if server:
+            with closing(server):
                 server.tell_game_to_quit()
-            if process:
-                process.stop(seconds)
-        finally:
-            if server:
-                server.close()
+                if process:
+                    process.stop(seconds)
 
     def _connect(self) -> dict[str, Steps]:
         try:

@@ -17,14 +17,6 @@ from playsmith.wire.writing import encode_answers
 
 PROTOCOL_VERSION = "1.5.0"
 _MOST_REPLY_BYTES = 4 * 2**20  # Unity's own limit
-_CAPABILITIES = (
-    "base",
-    "concatenated_pngs",
-    "channel_mapping",
-    "hybrid_actions",
-    "entity_lists",
-    "groups",
-)
 
 
 class _Waiting(NamedTuple):
@@ -62,8 +54,8 @@ class UnityProtocol:
         hello = envelope.to_game.hello
         hello.seed, hello.areas = seed % 2**31, self._settings.num_areas
         hello.protocol_version, hello.package_version = PROTOCOL_VERSION, "playsmith"
-        for capability in _CAPABILITIES:
-            setattr(hello.capabilities, capability, True)
+        for name in hello.capabilities.DESCRIPTOR.fields_by_name:
+            setattr(hello.capabilities, name, name != "analytics")  # Playsmith sends none
         encoded: bytes = envelope.SerializeToString()
         return encoded
 

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
@@ -87,10 +88,8 @@ class GrpcServer:
         """The next call, or news from `notify`. None once the time is up."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            try:
+            with suppress(Empty):
                 return self._events.get(timeout=min(left, _WAKE_SECONDS))
-            except Empty:
-                pass
         return None
 
     def tell_game_to_quit(self) -> None:

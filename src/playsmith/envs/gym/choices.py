@@ -1,6 +1,6 @@
-"""Action masks in the forms that Gymnasium's `Space.sample` takes, as one row of flags."""
+"""The choices of Gymnasium's integer spaces, and the action masks that allow some of them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,37 @@ from gymnasium import spaces
 from playsmith.spec import Array
 from playsmith.steps.builder import read_mask
 
+MOST_CHOICES = 100_000
 _FORCED = {0: (True, False), 1: (False, True), 2: (True, True)}
 
 
-class MaskReader:
-    """Reads the masks of one action space. `sizes` gives the branches of a space with no parts."""
+def choices(space: Any) -> tuple[Array, Array]:
+    """The first value and the number of values, for each element of an integer space."""
+    if isinstance(space, spaces.Discrete):
+        starts, sizes = np.array(space.start), np.array(space.n)
+    elif isinstance(space, spaces.MultiDiscrete):
+        starts, sizes = space.start, space.nvec
+    elif isinstance(space, spaces.MultiBinary):
+        starts, sizes = np.zeros(space.shape), np.full(space.shape, 2)
+    else:
+        starts = space.low
+        sizes = np.minimum(space.high.astype(np.float64) - space.low + 1, MOST_CHOICES + 1)
+    return starts.ravel().astype(np.int64), sizes.ravel().astype(np.int64)
 
-    def __init__(self, space: Any, sizes: Callable[[Any], Sequence[int]]) -> None:
+
+class MaskReader:
+    """Reads an action space's masks, in the forms that its `sample` takes, as one row of flags."""
+
+    def __init__(self, space: Any) -> None:
         self._space = space
         self._parts: dict[Any, MaskReader] = {}
+        self.branches: tuple[int, ...] = ()
         if isinstance(space, spaces.Dict | spaces.Tuple):
             parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-            self._parts = {key: MaskReader(part, sizes) for key, part in parts}
-            self.branches: tuple[int, ...] = sum((x.branches for x in self._parts.values()), ())
-        else:
-            self.branches = tuple(sizes(space))
+            self._parts = {key: MaskReader(part) for key, part in parts}
+            self.branches = sum((part.branches for part in self._parts.values()), ())
+        elif not np.issubdtype(space.dtype, np.floating):
+            self.branches = tuple(choices(space)[1].tolist())
 
     def read(self, mask: Any) -> Array | None:
         """The flags, true where a choice is allowed. None if the mask does not fit the space."""
