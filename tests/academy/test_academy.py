@@ -234,14 +234,11 @@ def test_a_copy_of_an_agent_keeps_its_slots():
 
 
 def test_a_member_can_leave_its_group_in_a_deep_copy_of_the_game():
-    game = Academy()
-    team = game.group(game.add(Scripted()))
-    team, game = copy.deepcopy((team, game))
-    game.step()
+    game = Game(Scripted())
+    team, game = copy.deepcopy((game.group(*game.agents), game))
     team.remove(game.agents[0])
-    team.end_episode()
-    game.step()
-    assert game.agents[0].episode_steps == 2
+    game.agents[0].do = lambda *_: team.end_episode()
+    assert {row[1] for row in drive(game, 3)} == {"decision"}
 
 
 class Mistaken(Scripted):

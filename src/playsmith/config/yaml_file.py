@@ -104,8 +104,8 @@ def _read_text(path: Path) -> str:
         raise PlaysmithError(f"Cannot read {path}: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
         raise PlaysmithError(f"{path} is over {MAX_BYTES // 1024} KiB, too large to be a config.")
-    unpadded = raw.rstrip(b"\x1a\0")  # with its padding, a file passes for binary or for UTF-16
-    found = chardet.detect(unpadded, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS)
+    length = len(raw.rstrip(b"\x1a\0")) or 1  # padding would pass for binary, or for UTF-16
+    found = chardet.detect(raw, max_bytes=length, include_encodings=_ENCODINGS)
     # Control characters give no encoding. The YAML parser then says which line they are on.
     text = raw.decode(found["encoding"] or "utf-8", errors="replace")
     text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a\0")
