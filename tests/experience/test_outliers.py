@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from fakes import Rig
 from helpers import bundle, make_settings, make_spec, make_steps, read_curves, saved_trainer, train
 from tiny_games import Game, Scripted, dqn_config, sac_config, tiny_config
 
@@ -208,3 +209,12 @@ def test_ppo_ratios_are_1_until_a_weight_changes_unless_the_normaliser_goes_firs
     kl = max(read_curves(run / "Ball")["Policy/KL Divergence"].values())
     assert kl > 1e-4 if early else kl < 1e-7
     assert saved_trainer(run)["normalizer"]["obs_0"]["seen"] > 256
+
+
+@pytest.mark.parametrize(("normalize", "expected"), [(False, 200), (True, 5e5)])
+def test_a_large_first_observation_is_trusted_only_by_a_network_that_normalises(
+    normalize, expected
+):
+    rig = Rig("dqn", network={"normalize": normalize}, trainer={"clip_outliers": True})
+    rig.step([(0, 5e5, 0.0)])
+    assert rig.actor.feeds[0]["obs_0"] == expected

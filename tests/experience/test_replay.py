@@ -149,6 +149,7 @@ def test_a_saved_buffer_loads_into_any_capacity_and_goes_on(capacity, played):
     first, second = (make_trainer(buffer_size=size, n_step=1) for size in (16, capacity))
     one_long_episode(first, played)
     second.load(first.save())
+    assert second.schedule.store.transitions == min(played, 16, capacity) - 1
     one_long_episode(second, 2, start=played)
     batch = second.schedule.minibatches(10)
     oldest = max(0, played - 16, played + 2 - capacity)

@@ -88,6 +88,24 @@ def test_members_and_returns_match_a_slow_reference(seed):
     np.testing.assert_allclose(returns[acted], [worth(i) for i in acted], atol=1e-9)
 
 
+def test_a_death_belongs_to_the_group_that_it_left_and_takes_the_return_of_the_first_row():
+    """Unity gives a dead member's last row no group. Its survivor stands in row 0."""
+    columns = {
+        "episode": [0, 0, 1, 1],
+        "step": [0, 1, 0, 1],
+        "tick": [1, 6, 1, 2],
+        "terminated": [False, True, False, True],
+        "reward": [0, 8, 0, 0],
+        "own_reward": [0] * 4,
+        "group": [1, 0, 1, 0],
+    }
+    groups = Groups(Rollout({name: np.array(x) for name, x in columns.items()}), np.zeros(0))
+    returns = groups.returns(
+        groups.earned(), np.zeros(4), gamma=0.5, lambd=1, horizon=9, episodic=True
+    )
+    assert returns[[0, 2]].tolist() == [8, 8]
+
+
 def test_a_member_that_dies_early_is_credited_with_what_its_group_earns_later():
     columns = {
         "episode": [0, 0, 1, 1, 1, 1],

@@ -189,6 +189,14 @@ def test_a_bad_value_costs_its_own_episode_and_no_other(decision, terminal, caus
     assert cause in warning
 
 
+def test_two_kinds_of_bad_value_in_one_step_each_cost_an_episode():
+    rig = Rig("ppo")
+    guarded_step(rig, [(agent, 1, 0.0) for agent in range(3)])
+    guarded_step(rig, [(0, NAN, 0.0), (1, 2, NAN), (2, 2, 0.0)])
+    rig.trainer.observe(steps(terminals=[(agent, 0, 0.0, False) for agent in range(3)]))
+    assert (rig.guard.dropped, rig.trainer.ended[0].agent.tolist()) == (2, [2])
+
+
 def test_a_bad_first_observation_spares_the_episode_that_ended_in_the_same_step():
     rig = Rig("ppo", buffer_size=1, batch_size=1, num_epoch=1)
     guarded_step(rig, [(0, 1, 0.0)])
