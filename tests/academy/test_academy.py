@@ -233,6 +233,27 @@ def test_a_copy_of_an_agent_keeps_its_slots():
     assert copy.copy(template).speed == 3
 
 
+@pytest.mark.parametrize("restores", [False, True])
+def test_a_copy_of_an_agent_goes_through_its_own_state_methods(restores):
+    class Drawn(Scripted):
+        def __getstate__(self):
+            return vars(self) | {"sprite": None}
+
+    if restores:
+        Drawn.__setstate__ = lambda self, state: vars(self).update(state, sprite="new")
+    template = Drawn()
+    template.sprite = "old"
+    _, second = Game(template, copy.copy(template)).agents
+    assert second.sprite == ("new" if restores else None)
+
+
+def test_a_game_that_shares_the_parameters_of_another_gets_the_values():
+    game, other = Game(Scripted()), Game()
+    game.parameters = other.parameters
+    AcademyEnvironment(game).reset(0, {"gravity": 2.0})
+    assert game.parameters["gravity"] == 2
+
+
 def test_a_member_can_leave_its_group_in_a_deep_copy_of_the_game():
     game = Game(Scripted())
     team, game = copy.deepcopy((game.group(*game.agents), game))

@@ -26,7 +26,7 @@ from playsmith.errors import PlaysmithError, suggest
 from playsmith.runtime.bundle import Bundle
 from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.policy import OnnxPolicy
-from playsmith.settings.parameters import Parameters
+from playsmith.settings.parameters import Parameters, ParameterStore
 from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec
 from playsmith.stats import Aggregation
 
@@ -183,11 +183,15 @@ class Agent:
 
     def __copy__(self) -> Self:
         """A shallow copy joins academies and groups on its own."""
-        copy, state = object.__new__(type(self)), object.__getstate__(self)
-        vars(copy).update(vars(self), _playsmith=replace(self._playsmith))
-        if isinstance(state, tuple):  # the subclass has __slots__, whose values come second
-            for name, value in state[1].items():
-                setattr(copy, name, value)
+        copy = object.__new__(type(self))
+        state: Any = self.__getstate__()
+        if set_state := getattr(copy, "__setstate__", None):
+            set_state(state)
+        else:  # with __slots__, their values come second
+            for part in state if isinstance(state, tuple) else [state]:
+                for name, value in (part or {}).items():
+                    object.__setattr__(copy, name, value)
+        vars(copy)["_playsmith"] = replace(_setup_of(copy))
         return copy
 
 
@@ -243,7 +247,7 @@ class Academy:
     def __init__(self, seed: int | None = None) -> None:
         self.rng = np.random.default_rng(seed)
         self._playsmith = Stepper()
-        self.parameters = Parameters(self._playsmith.parameters)
+        self.parameters = Parameters(ParameterStore())
         self._learning: dict[str, Learning] = {}
         self._started = False
         self._groups = 0

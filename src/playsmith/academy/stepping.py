@@ -7,18 +7,16 @@ from playsmith.academy.registry import AgentRegistry
 from playsmith.errors import PlaysmithError
 from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.policy import OnnxPolicy
-from playsmith.settings.parameters import ParameterStore
 from playsmith.stats import Stats
 from playsmith.steps import Actions, Steps, check_steps
 from playsmith.steps.batches import overwrite
 
 
 class Stepper:
-    """An academy's agents, parameters and statistics, and what plays its behaviors in the game."""
+    """An academy's agents and statistics, and what plays its behaviors in the game."""
 
     def __init__(self) -> None:
         self.registry = AgentRegistry()
-        self.parameters = ParameterStore()
         self.stats = Stats()
         self.players: dict[str, OnnxPolicy | LiveTrainer | None] = {}  # None is the heuristic
 

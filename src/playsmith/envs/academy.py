@@ -6,7 +6,7 @@ from typing import Any
 from playsmith.academy.api import Academy, stepper_of
 from playsmith.envs.base import Environment, draw
 from playsmith.errors import PlaysmithError
-from playsmith.settings.parameters import Values
+from playsmith.settings.parameters import Values, store_of
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Summary
 from playsmith.steps import Actions, Steps
@@ -26,7 +26,7 @@ class AcademyEnvironment(Environment):
         return {name: spec for name, spec in specs.items() if name not in self._stepper.players}
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        self._stepper.parameters.configure(parameters, seed)
+        store_of(self._academy.parameters).configure(parameters, seed)
         self._academy.reset(seed)
         if self._stepper.players and not self.specs:
             raise PlaysmithError(
@@ -40,7 +40,7 @@ class AcademyEnvironment(Environment):
         return self._stepper.gather()
 
     def set_parameters(self, parameters: Values) -> None:
-        self._stepper.parameters.configure(parameters)
+        store_of(self._academy.parameters).configure(parameters)
 
     def heuristic_actions(self, behavior: str) -> Actions:
         return self._stepper.registry.ask_heuristics(behavior)
@@ -56,7 +56,10 @@ class AcademyEnvironment(Environment):
         if world is None:
             return None
         rng = self._academy.rng.bit_generator.state
-        agents, parameters = self._stepper.registry.save(), self._stepper.parameters.save()
+        agents, parameters = (
+            self._stepper.registry.save(),
+            store_of(self._academy.parameters).save(),
+        )
         return {"world": world, "rng": rng, "roster": agents, "parameters": parameters}
 
     def load(self, saved: dict[str, Any]) -> bool:
@@ -64,5 +67,5 @@ class AcademyEnvironment(Environment):
             return False
         self._academy.load_state(saved["world"])
         self._academy.rng.bit_generator.state = saved["rng"]
-        self._stepper.parameters.load(saved["parameters"])
+        store_of(self._academy.parameters).load(saved["parameters"])
         return self._stepper.registry.load(saved["roster"])

@@ -1,8 +1,9 @@
 """Environment parameters: samplers, the lessons that choose among them, and their values."""
 
 import zlib
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -132,10 +133,11 @@ class Parameters(MutableMapping[str, float]):
     """A game's parameters by name. As in Unity, one with a sampler is drawn anew at every read."""
 
     def __init__(self, store: ParameterStore) -> None:
-        self._values, self._draw = store.values, store.draw
+        self._store = store
+        self._values = self._store.values
 
     def __getitem__(self, name: str) -> float:
-        return self._draw(name)
+        return self._store.draw(name)
 
     def __setitem__(self, name: str, value: float) -> None:
         self._values[name] = value
@@ -151,3 +153,6 @@ class Parameters(MutableMapping[str, float]):
 
     def __len__(self) -> int:
         return len(self._values)
+
+
+store_of: Callable[[Parameters], ParameterStore] = attrgetter("_store")
