@@ -54,6 +54,7 @@ def commands(game, behavior, settings):
     yield f"live bundle --steps {STEPS} --eval-episodes 1 --json", behavior
     for path in run, model, "a.demo", "bundle":
         yield f"inspect {path} --json", "kind"
+    yield "sdk c --out sdk", Path("sdk/include/playsmith.h")
     yield "sweep tiny.yaml --trials 1 --run-id search", Path("results/search/best.yaml")
 
 

@@ -31,6 +31,7 @@ _NAMES = (
     "clone",
     "bundle",
     "live",
+    "sdk",
     "report",
     "sweep",
 )

@@ -1,0 +1,1 @@
+"""The native runtime: building the C library, and calling it from Python."""
