@@ -2,6 +2,7 @@
 
 GAMES = {
     "ball": "playsmith.games.ball:BallGame",
+    "duel": "playsmith.games.duel:DuelGame",
     "escape": "playsmith.games.escape:EscapeGame",
     "food": "playsmith.games.food:FoodGame",
     "gridworld": "playsmith.games.gridworld:GridworldGame",
