@@ -45,7 +45,8 @@ def fingerprint(folder):
     digest = hashlib.sha256()
     newest = max(path for path in Path(folder).iterdir() if "replay" not in path.name)
     for name, array in sorted(load_file(newest).items()):
-        digest.update(name.encode() + array.tobytes())
+        if "saves" not in newest.parts or name.startswith(("state/", "normalizer/")):
+            digest.update(name.encode() + array.tobytes())
     return digest.hexdigest()[:16]
 
 

@@ -11,8 +11,7 @@ from helpers import TESTS, files_in, leaves
 
 import playsmith
 from playsmith.results.folder import RunFolder
-from playsmith.runtime.bundle import STATE_FORMAT
-from playsmith.storage import read_tree
+from playsmith.runtime.save_format import read_save
 
 FIXTURES = TESTS / "fixtures"
 
@@ -65,17 +64,29 @@ def test_a_run_resumes_evaluates_and_goes_on_learning(cli, name):
     assert cli("report", run.path, "--no-clip")[0] == cli("inspect", run.path)[0] == 0
 
 
+def transitions(save):
+    """Each held row beside the one that follows it, however the rows are numbered."""
+    store = save["schedule"].get("replay", save["schedule"])["store"]["columns"]
+    rows = {name: column for name, column in store.items() if column.size}
+    at = {key: row for row, key in enumerate(zip(rows["episode"], rows["step"], strict=True))}
+    pairs = [(row, at.get((episode, step + 1), row)) for (episode, step), row in at.items()]
+    names = sorted(rows.keys() - {"episode", "next", "previous"})
+    lines = [np.concatenate([rows[n][list(pair)].ravel() for n in names]) for pair in pairs]
+    return np.array(sorted(line.astype(np.float32).tolist() for line in lines))
+
+
 @pytest.mark.parametrize("name", stored_games.BUNDLES)
 def test_a_bundle_takes_its_players_save_and_goes_on_learning(cli, name):
     def saved(folder):
-        return read_tree(max(Path(folder).iterdir()), STATE_FORMAT)
+        return read_save(max(Path(folder).iterdir()))
 
     shipped, before = files_in("bundles"), saved(f"saves/{name}")
     assert np.isfinite(mean_reward(cli, f"bundles/{name}", "--env", "python:stored_games:Solo"))
     game, learning = stored_games.play(f"bundles/{name}")
     assert learning.load(f"saves/{name}") and learning.save("at once")
-    for part in "step", "state", "normalizer", "schedule":
+    for part in "step", "state", "normalizer":
         assert_kept(before[part], saved("at once")[part])
+    assert_kept(transitions(before), transitions(saved("at once")))
 
     for _ in range(20):
         game.step()

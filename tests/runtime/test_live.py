@@ -20,8 +20,8 @@ from tiny_games import (
 
 from playsmith import PlaysmithError
 from playsmith.runtime import frame_budget
-from playsmith.runtime.bundle import STATE_FORMAT
 from playsmith.runtime.graph import OnnxGraph
+from playsmith.runtime.save_format import STATE_FORMAT
 from playsmith.storage import Format, encode_tree
 
 either = pytest.mark.parametrize("kind", CONFIGS)

@@ -12,8 +12,8 @@ from helpers import TESTS, files_in, python
 from tiny_games import grid
 
 from playsmith import PlaysmithError
-from playsmith.runtime.bundle import STATE_FORMAT
-from playsmith.storage import Series, encode_tree, read_tree, trees, write_atomically, write_tree
+from playsmith.runtime.save_format import STATE_FORMAT
+from playsmith.storage import Series, arrays, trees, write_atomically, write_tree
 
 BUNDLE = (TESTS / "fixtures") / "v1/bundle"
 
@@ -28,7 +28,7 @@ def playing(steps=20):
 
 def test_a_save_from_another_thread_is_of_one_moment(monkeypatch):
     """The game plays on between a save's checksum and the writing of its bytes."""
-    (game, learning), checksum = playing(), trees._checksum
+    (game, learning), checksum = playing(), arrays._checksum
     summed, played = threading.Event(), threading.Event()
 
     def slow_checksum(*parts):
@@ -37,7 +37,7 @@ def test_a_save_from_another_thread_is_of_one_moment(monkeypatch):
         played.wait(30)
         return result
 
-    monkeypatch.setattr(trees, "_checksum", slow_checksum)
+    monkeypatch.setattr(arrays, "_checksum", slow_checksum)
     with ThreadPoolExecutor() as thread:
         steps, saving = learning.stats.steps, thread.submit(learning.save, "player")
         summed.wait(30)
@@ -141,7 +141,7 @@ def test_a_damaged_save_is_passed_over_and_neither_stops_pruning_nor_ousts_a_who
         learning.save("player")
     whole, *damaged = sorted(Path("player").iterdir())
     for path in damaged:
-        tree = read_tree(path, STATE_FORMAT)
+        save = arrays.decode_arrays(path.read_bytes(), STATE_FORMAT, path)
         path.unlink()
         match damage:
             case "empty":
@@ -151,11 +151,11 @@ def test_a_damaged_save_is_passed_over_and_neither_stops_pruning_nor_ousts_a_who
             case "shipped state":
                 shutil.copy(BUNDLE / "state.safetensors", path)
             case "no weights":
-                tree["state"].popitem()
-                path.write_bytes(encode_tree(tree, STATE_FORMAT))
+                del save[next(name for name in save if name.startswith("state/"))]
+                path.write_bytes(arrays.encode_arrays(save, STATE_FORMAT))
             case "no buffer":
-                tree["schedule"]["replay"] = {}
-                path.write_bytes(encode_tree(tree, STATE_FORMAT))
+                del save["rows/next"]
+                path.write_bytes(arrays.encode_arrays(save, STATE_FORMAT))
     assert learning.load("player")
     assert learning.stats.steps == steps
     assert learning.save("player")

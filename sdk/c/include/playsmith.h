@@ -138,7 +138,7 @@ PS_API ps_result ps_remove_agent(ps_behavior *behavior, ps_agent agent);
 /* Breaks off every open episode, as when a level is reloaded. They count as neither won nor lost. */
 PS_API ps_result ps_abandon_episodes(ps_behavior *behavior);
 
-/* Each array has one row for each of `count` agents. */
+/* Each array has one row for each of `count` agents. An array with no elements may be null. */
 typedef struct ps_decisions {
     int32_t count;
     int32_t observation_size; /* as the game has it. It must be the spec's */
@@ -259,6 +259,9 @@ PS_API ps_result ps_save_size(const ps_behavior *behavior, size_t *least, size_t
 
 /* Writes a save, with as much of the newest experience as fits in `capacity`. */
 PS_API ps_result ps_save(ps_behavior *behavior, void *buffer, size_t capacity, size_t *size);
+
+/* Whether these bytes are a whole save: PS_OK, PS_DAMAGED or PS_TOO_NEW. It may be any bundle's. */
+PS_API ps_result ps_check_save(const void *save, size_t size);
 
 /* Goes on from a save of this bundle, or of an older one that it upgrades. Open episodes are
  * abandoned. `note` may be null; otherwise it is set to a sentence on what was kept. */

@@ -11,8 +11,8 @@ from playsmith.algorithms.base import Algorithm
 from playsmith.experience.normalizer import normalizer_inputs
 from playsmith.export.algorithm_graphs import acting_graph, evaluating_graph, learning_graph
 from playsmith.export.policy import policy_model
-from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, STATE_FORMAT
-from playsmith.storage import encode_tree
+from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, weights_id
+from playsmith.runtime.save_format import encode_save
 from playsmith.trainers.trainer import Trainer
 
 _GRAPHS = {"act": acting_graph, "evaluate": evaluating_graph, "learn": learning_graph}
@@ -22,7 +22,8 @@ def bundle_files(
     algorithm: Algorithm[Any, Any], trainer: Trainer, settings: dict[str, Any], game: str | None
 ) -> dict[str, bytes]:
     state, normalizer = trainer.learned.state, normalizer_inputs(trainer.learned.normalizer)
-    files = {STATE: encode_tree(trainer.save_learned(), STATE_FORMAT)}
+    learned = trainer.save_learned()
+    files = {STATE: encode_save(learned, weights_id(learned, algorithm.spec))}
 
     def add(name: str, model: onnx.ModelProto) -> dict[str, Any]:
         files[name] = model.SerializeToString()

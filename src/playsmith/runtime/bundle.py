@@ -2,35 +2,55 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from playsmith.errors import PlaysmithError
 from playsmith.experience.layouts import algorithm_layouts
 from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.runtime.graph import OnnxGraph
+from playsmith.runtime.save_format import decode_save, encode_save
 from playsmith.settings.behavior import settings_from_json
 from playsmith.spec import Arrays, BehaviorSpec
-from playsmith.storage import (
-    DamagedFileError,
-    Format,
-    encode_tree,
-    newest_tree,
-    read_tree,
-    write_atomically,
-)
+from playsmith.storage import DamagedFileError, Format, write_atomically
+from playsmith.storage.arrays import decode_arrays, encode_arrays
+from playsmith.storage.trees import first_whole
 
 BUNDLE_FORMAT = Format("playsmith-bundle", 2)
-STATE_FORMAT = Format("playsmith-state", 2)
+SUFFIX = ".playsmith"
+"""Of a bundle that is one file."""
 MANIFEST, STATE, PREVIOUS_STATE = "manifest.json", "state.safetensors", "state.previous.safetensors"
 _FIX = (
-    "Copy the whole folder again (if it is kept in Git LFS, run `git lfs pull`), or make it anew "
+    "Copy the whole bundle again (if it is kept in Git LFS, run `git lfs pull`), or make it anew "
     "with `playsmith bundle`."
 )
 
 
 def is_bundle(path: Path) -> bool:
-    return (path / MANIFEST).is_file()
+    return (path if is_one_file(path) else path / MANIFEST).is_file()
+
+
+def is_one_file(path: Path) -> bool:
+    """Whether a bundle at this path is, or will be, one file and not a folder."""
+    return path.suffix.lower() == SUFFIX and not path.is_dir()
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
+    """A bundle's files as one."""
+    arrays = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}
+    return encode_arrays(arrays, BUNDLE_FORMAT)
+
+
+def weights_id(learned: Mapping[str, Any], spec: BehaviorSpec) -> str:
+    """An id for a bundle that ships these weights. Its saves carry it."""
+    digest = hashlib.sha256(json.dumps([spec.observation_shapes, str(spec.actions)]).encode())
+    for name, array in sorted(learned["state"].items()):
+        digest.update(name.encode() + array.tobytes())
+    return digest.hexdigest()[:8]
 
 
 def is_harmless(game: str | None) -> bool:
@@ -46,10 +66,15 @@ class Bundle:
         if not is_bundle(self.path):
             raise PlaysmithError(
                 f"{path} is not a learning bundle: there is no {MANIFEST} in it. "
-                "Give the folder that `playsmith bundle` wrote."
+                f"Give the folder or the {SUFFIX} file that `playsmith bundle` wrote."
             )
+        self.files: dict[str, bytes] = {}
+        """Each file that the bundle is made of, by name."""
         try:
-            self._read(json.loads((self.path / MANIFEST).read_bytes()))
+            if is_one_file(self.path):
+                self._unpack()
+            self.manifest: dict[str, Any] = json.loads(self._file(MANIFEST))
+            self._read(self.manifest)
         except DamagedFileError as error:
             raise PlaysmithError(f"{error} {_FIX}") from None
         except OSError as error:
@@ -62,7 +87,7 @@ class Bundle:
 
     @property
     def fingerprint(self) -> str:
-        """The same for two bundles whenever what one has learned makes sense to the other."""
+        """The id of a version 1 bundle, which depends on its shapes alone."""
         shapes = sorted((name, array.shape) for name, array in self.learned["state"].items())
         sensors = list(self.spec.observation_shapes.values())
         about: list[Any] = [
@@ -86,10 +111,18 @@ class Bundle:
         return bytes(model)
 
     def replace_learned(self, learned: dict[str, Any], *, keep_previous: bool) -> None:
-        """Change the weights that the bundle ships with."""
+        """Change the weights that the bundle ships with, and so its id, unless of version 1."""
+        new_id = self.id if self.id == self.fingerprint else weights_id(learned, self.spec)
+        state = encode_save(learned, new_id)
+        if is_one_file(self.path):
+            target, previous = self.path, self.path.with_suffix(f".previous{SUFFIX}")
+            old, new = pack(self.files), pack(self.files | {STATE: state})
+        else:
+            target, previous = self.path / STATE, self.path / PREVIOUS_STATE
+            old, new = self.files[STATE], state
         if keep_previous:
-            write_atomically(self.path / PREVIOUS_STATE, encode_tree(self.learned, STATE_FORMAT))
-        write_atomically(self.path / STATE, encode_tree(learned, STATE_FORMAT))
+            write_atomically(previous, old)
+        write_atomically(target, new)
 
     def _read(self, manifest: dict[str, Any]) -> None:
         BUNDLE_FORMAT.check(manifest, self.path / MANIFEST)
@@ -105,16 +138,33 @@ class Bundle:
         self._template = self._checked(manifest["policy"])
         self._offsets = {name: int(at) for name, at in manifest["policy"]["offsets"].items()}
         states = [path for name in (STATE, PREVIOUS_STATE) if (path := self.path / name).exists()]
-        self.learned = newest_tree(states, STATE_FORMAT) or read_tree(
-            self.path / STATE, STATE_FORMAT
-        )
+        self.learned: dict[str, Any] = first_whole(states or [self.path / STATE], self._state) or {}
         shapes = {name: list(array.shape) for name, array in self.learned["state"].items()}
         if shapes != manifest["state"]:
             raise DamagedFileError(f"{self.path / STATE} belongs to another bundle.")
+        self.id: str = self.learned.get("bundle") or self.fingerprint
+        """What the saves that are made with these weights carry in their names."""
+        if not re.fullmatch("[0-9a-f]{8}", self.id):
+            raise DamagedFileError(f"{self.path / STATE} is damaged: it has no id.")
+
+    def _unpack(self) -> None:
+        if (arrays := decode_arrays(self.path.read_bytes(), BUNDLE_FORMAT, self.path)) is None:
+            raise DamagedFileError(f"{self.path} is not a learning bundle.")
+        self.files = {name: array.tobytes() for name, array in arrays.items()}
+
+    def _file(self, name: str) -> bytes:
+        if name not in self.files:
+            self.files[name] = (self.path / name).read_bytes()
+        return self.files[name]
+
+    def _state(self, path: Path) -> dict[str, Any]:
+        data = self.files.get(path.name) or path.read_bytes()
+        learned, self.files[STATE] = decode_save(data, path), data
+        return learned
 
     def _checked(self, entry: dict[str, Any]) -> bytes:
         path = self.path / Path(entry["file"]).name
-        data = path.read_bytes()
+        data = self._file(path.name)
         if hashlib.sha256(data).hexdigest() != entry["sha256"]:
             raise DamagedFileError(f"{path} is damaged, or belongs to another bundle.")
         return data

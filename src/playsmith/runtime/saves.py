@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from playsmith.errors import PlaysmithError
-from playsmith.runtime.bundle import STATE_FORMAT, Bundle
-from playsmith.storage import DamagedFileError, Series, encode_tree, file_name, read_tree
+from playsmith.runtime.bundle import Bundle
+from playsmith.runtime.save_format import encode_save, read_save
+from playsmith.storage import DamagedFileError, Series, file_name
 from playsmith.storage.trees import first_whole
 
 _KEPT = 3
@@ -19,15 +20,19 @@ class Saves:
     """Writes and reads saves. It deletes one only if that is whole, and so are three newer."""
 
     def __init__(self, behavior: str, bundle: Bundle) -> None:
-        self._prefix = f"{file_name(behavior)}-{bundle.fingerprint}-"
+        self._id = bundle.id
+        self._prefix = f"{file_name(behavior)}-{bundle.id}-"
         self._of_any_network = re.compile(rf"{re.escape(file_name(behavior))}-[0-9a-f]{{8}}-\d+\.")
         self._shapes = {name: array.shape for name, array in bundle.learned["state"].items()}
         self._passed_over: set[Path] = set()  # by `read`; they may only have been locked
         self._whole: dict[Path, tuple[int, int]] = {}  # each one's size and time when it was
 
     def write(self, folder: Path, tree: dict[str, Any]) -> None:
+        self.write_bytes(folder, encode_save(tree, self._id))
+
+    def write_bytes(self, folder: Path, save: bytes) -> None:
         series = Series(folder.resolve(), self._prefix)
-        written = series.add(encode_tree(tree, STATE_FORMAT))
+        written = series.add(save)
         with suppress(OSError):  # another game may be deleting the same files
             self._whole[written] = _stamp(written)
             series.remove_abandoned()
@@ -59,9 +64,13 @@ class Saves:
         return None
 
     def _read(self, path: Path) -> dict[str, Any]:
-        tree = read_tree(path, STATE_FORMAT)
+        tree = read_save(path)
         shapes = {name: array.shape for name, array in tree.get("state", {}).items()}
-        if shapes != self._shapes or "schedule" not in tree:
+        if (
+            shapes != self._shapes
+            or "schedule" not in tree
+            or tree.get("bundle", self._id) != self._id
+        ):
             raise DamagedFileError(f"{path} is not a save of this bundle.")
         return tree
 

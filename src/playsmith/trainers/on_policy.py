@@ -104,7 +104,7 @@ class OnPolicySchedule(UpdateSchedule[RolloutSettings]):
         super().load(saved)
         if "store" in saved:
             self.store.load(saved["store"])
-            self._critic_state = saved["critic"]
+            self._critic_state = saved.get("critic", self._critic_state)
 
     def _update(
         self, rollout: Rollout, open_episodes: Array, learned: Learned, step: int

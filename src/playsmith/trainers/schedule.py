@@ -85,7 +85,7 @@ class UpdateSchedule(ABC, Generic[Hyper]):
         return saved | ({"cloner": self._cloner.save()} if self._cloner else {})
 
     def load(self, saved: dict[str, Any]) -> None:
-        self._rng.bit_generator.state = saved["rng"]
+        self._rng.bit_generator.state = saved.get("rng", self._rng.bit_generator.state)
         if self._cloner and "cloner" in saved:
             self._cloner.load(saved["cloner"])
 

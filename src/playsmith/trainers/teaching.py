@@ -1,5 +1,7 @@
 """Updates for a bundle that copies a player: a replay buffer of only the player's decisions."""
 
+from typing import Any
+
 import numpy as np
 
 from playsmith.experience.replay import ReplayBuffer
@@ -40,6 +42,11 @@ class TeachingSchedule(OffPolicySchedule):
 
     def due(self) -> bool:
         return self._owes_updates(self.buffer.written)
+
+    def load(self, saved: dict[str, Any]) -> None:
+        super().load(saved)
+        # A player's save numbers its rows from the oldest that it holds.
+        self._counted = max(0, self._counted - saved.get("replay", {}).get("gone", 0))
 
     def _draw(self, count: int) -> tuple[Array, Array]:
         buffer, layouts = self.buffer, self.layouts

@@ -219,9 +219,12 @@ class Trainer:
         self.load_learned(saved)
         self.episodes_ended = saved["episodes_ended"]
         self.recent_rewards.extend(saved["recent_rewards"].tolist())
-        self._runner.rng.bit_generator.state, self._tick = saved["noise"], saved["tick"]
-        self.stats.load(saved["stats"])
-        self._runner.episodes.load(saved["episodes"])
+        if "episodes" in saved:
+            self._runner.rng.bit_generator.state, self._tick = saved["noise"], saved["tick"]
+            self.stats.load(saved["stats"])
+            self._runner.episodes.load(saved["episodes"])
+        else:  # a player's save, which leaves out the moment of play
+            self._runner.episodes.begun = saved["episodes_begun"]
         self.schedule.load(saved["schedule"])
 
     def _overrule(self, outputs: Arrays, rows: Array, actions: Actions) -> None:
