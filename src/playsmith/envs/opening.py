@@ -134,7 +134,7 @@ def _is_instance(game: Any, module: str, *names: str) -> bool:
 
 
 def _unity_factory(source: Any, copies: int, launch: Launch) -> Callable[[], Environment]:
-    from playsmith.envs.unity.builds import find_build
+    from playsmith.envs.builds import find_build
     from playsmith.envs.unity.game import UnityGame
 
     build = None if source is None else find_build(source)

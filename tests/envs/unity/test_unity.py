@@ -18,10 +18,10 @@ from tiny_games import Game, Markers, Scripted, dqn_config, grid, tiny_config
 import playsmith
 from playsmith import PlaysmithError, Sensor
 from playsmith.config.yaml_file import dump_yaml
+from playsmith.envs.builds import find_build
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import open_environment
 from playsmith.envs.unity import game as unity
-from playsmith.envs.unity.builds import find_build
 from playsmith.settings.game import EnvSettings
 from playsmith.steps import Actions
 

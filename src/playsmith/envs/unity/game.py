@@ -8,10 +8,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from playsmith.envs.base import GameClosedError, Pending, ProcessEnvironment
+from playsmith.envs.base import GameClosedError, Pending
+from playsmith.envs.builds import GameProcess
+from playsmith.envs.engine import SECONDS_TO_QUIT, EngineGame
 from playsmith.envs.launch import Launch
 from playsmith.envs.remote import LostError
-from playsmith.envs.unity.builds import GameProcess
 from playsmith.envs.unity.channels import Channels
 from playsmith.envs.unity.protocol import UnityProtocol
 from playsmith.envs.unity.server import Call, GrpcServer
@@ -25,24 +26,15 @@ from playsmith.wire.messages import GO_ON, Envelope, MalformedError, parse
 _log = logging.getLogger(__name__)
 EDITOR_PORT = 5004
 MOST_MESSAGE_BYTES = 512 * 2**20
-_PORTS_TRIED = 1000
-_SECONDS_TO_QUIT = 5.0
 
 
-class UnityGame(ProcessEnvironment):
+class UnityGame(EngineGame):
     """Starts a `build` and talks to it, or with none waits for the Editor."""
 
-    has_window = True
-
     def __init__(self, build: Path | None, worker: int, launch: Launch) -> None:
-        super().__init__()
-        self._build = build
-        self._worker = worker
-        self._launch = launch
-        self._name = "The Unity Editor" if build is None else f"The game {build.name}"
+        super().__init__(build, worker, launch, "The Unity Editor")
         self._channels = Channels(launch.side_channels)
         self._answered_at = time.perf_counter()
-        self._restarts: list[float] = []
         self._server: GrpcServer | None = None
         self._process: GameProcess | None = None
         self._protocol: UnityProtocol | None = None
@@ -73,17 +65,14 @@ class UnityGame(ProcessEnvironment):
 
     def close(self) -> None:
         self._channels.close()
-        self._stop(_SECONDS_TO_QUIT if self._protocol else 0)
+        self._stop(SECONDS_TO_QUIT if self._protocol else 0)
 
     def _start(self) -> None:
         self._server = server = GrpcServer(self._launch.env.listen_address)
         if self._build is None:
             self._listen_for_editor(server)
             return
-        first = self._launch.env.base_port + self._worker
-        port = next(filter(server.bind, range(first, min(first + _PORTS_TRIED, 2**16))), None)
-        if port is None:
-            raise PlaysmithError(f"No port from {first} on is free. Choose another --base-port.")
+        port = self._bind_free_port(server.bind)
         server.start()
         self._process = GameProcess(self._command(port), server.notify, self._launch.debug)
 
@@ -104,28 +93,17 @@ class UnityGame(ProcessEnvironment):
         _log.info(f"Listening on port {listed}. Press Play in the Unity Editor.")
 
     def _command(self, port: int) -> list[str]:
-        engine, extra = self._launch.engine, self._launch.env.env_args or ()
         command = [str(self._build)]
-        if engine.no_graphics or (engine.no_graphics_monitor and self._worker):
+        if self._no_graphics:
             command += ["-nographics", "-batchmode"]
         command += ["--mlagents-port", str(port)]
-        if log := self._log_file():
-            try:
-                log.parent.mkdir(parents=True, exist_ok=True)
-                if self._restarts and log.exists():  # it tells why the last process failed
-                    log.replace(log.with_name(f"{log.stem}-prev.log"))
-            except OSError as error:
-                raise PlaysmithError(
-                    f"Cannot write {log}: {error.strerror}. Choose another --results-dir."
-                ) from None
+        if log := self._new_log_file():
             command += ["-logFile", str(log)]
-        return [*command, *extra]
+        return [*command, *(self._launch.env.env_args or ())]
 
     def _log_file(self) -> Path | None:
         own = any(each.lower() == "-logfile" for each in self._launch.env.env_args or ())
-        if own or self._launch.logs is None:
-            return None
-        return self._launch.logs.absolute() / f"Player-{self._worker}.log"
+        return None if own else super()._log_file()
 
     def _stop(self, seconds: float) -> None:
         server, process = self._server, self._process
@@ -153,11 +131,14 @@ class UnityGame(ProcessEnvironment):
                 + self._see_log()
             ) from None
 
+    def _first_steps(self) -> dict[str, Steps]:
+        return self._handshake(self._next_message())
+
     def _handshake(self, message: Any) -> dict[str, Steps]:
         assert self._call
         self._protocol = UnityProtocol(message.hello, self._launch.env)
         self.image_order = self._protocol.image_order
-        seed = self._seed + 100_003 * len(self._restarts)  # not the episodes that it crashed in
+        seed = self._process_seed
         self._call.reply.put(self._protocol.handshake(seed))
         self._next_message()
         self._channels.configure_engine(self._launch.engine)
@@ -228,34 +209,3 @@ class UnityGame(ProcessEnvironment):
             f"{self._name} sent a message that cannot be read: {error}. Check that every agent of "
             "a behavior has the same sensors, and that a custom sensor writes what it declares."
         )
-
-    def _restart(self, problem: str) -> dict[str, Steps]:
-        self._lose_episodes()
-        while True:
-            self._stop(0)
-            self._require_restart_allowed(problem)
-            _log.warning(f"{self._name} {problem}, and is being restarted.")
-            self._restarts.append(time.monotonic())
-            self._start()
-            try:
-                return self._handshake(self._next_message())
-            except LostError as lost:
-                problem = str(lost)
-
-    def _require_restart_allowed(self, problem: str) -> None:
-        settings, now = self._launch.env, time.monotonic()
-        recent = [at for at in self._restarts if now - at < settings.restarts_rate_limit_period_s]
-        for key, used in (
-            ("max_lifetime_restarts", self._restarts),
-            ("restarts_rate_limit_n", recent),
-        ):
-            if 0 <= (most := getattr(settings, key)) <= len(used):
-                flag = key.replace("_", "-")
-                raise PlaysmithError(
-                    f"{self._name} {problem}, and --{flag} ({most}) allows no more restarts. "
-                    f"Mend the game, or raise that limit.{self._see_log()}"
-                )
-
-    def _see_log(self) -> str:
-        log = self._log_file()
-        return f" Its log is {log}." if log and log.exists() else ""

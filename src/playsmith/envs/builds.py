@@ -1,4 +1,4 @@
-"""Finds a Unity build's program, and runs it so that it cannot outlive the trainer."""
+"""Finds a Unity or Godot build's program, and runs it so that it cannot outlive the trainer."""
 
 import os
 import re
@@ -7,8 +7,9 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
 
-from playsmith.envs.unity import watchdog
+from playsmith.envs import watchdog
 from playsmith.errors import PlaysmithError
 from playsmith.storage import user_path
 
@@ -35,11 +36,17 @@ def find_build(name: str, platform: str = sys.platform) -> Path | None:
 class GameProcess:
     """A running build. `on_exit` is told how it ended, in another thread.
 
-    `shown` lets its output through.
+    `shown` lets its output through. Otherwise it goes to `log`, or nowhere.
     """
 
-    def __init__(self, command: Sequence[str], on_exit: Callable[[str], None], shown: bool) -> None:
-        output = sys.__stderr__ if shown else subprocess.DEVNULL
+    def __init__(
+        self,
+        command: Sequence[str],
+        on_exit: Callable[[str], None],
+        shown: bool,
+        log: IO[bytes] | None = None,
+    ) -> None:
+        output = sys.__stderr__ if shown else log or subprocess.DEVNULL
         self._watchdog = subprocess.Popen(
             [sys.executable, "-I", "-S", watchdog.__file__, *command],
             stdin=subprocess.PIPE,
