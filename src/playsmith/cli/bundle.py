@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="source", type=Path, metavar="RUN", help="start from this run's weights"
     )
+    parser.add_argument(
+        "--upgrades", type=Path, metavar="OLD", help="take over the saves of this older bundle"
+    )
     parser.add_argument("--behavior", help="the behavior to bundle, if the game has several")
     options.add_number(parser, "--seed", None, "the seed of fresh weights (default: 0)", least=0)
     parser.add_argument("--force", action="store_true", help="move a bundle in DIR aside")
@@ -27,7 +30,9 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.config import load_config
     from playsmith.config.flag_conflicts import warn_no_effect
     from playsmith.results.folder import RunFolder
+    from playsmith.runtime.bundle import Bundle
 
+    old = Bundle(arguments.upgrades) if arguments.upgrades else None
     source = RunFolder.find(arguments.source) if arguments.source else None
     config = arguments.config or (source.configuration if source else None)
     flags, ask_game = options.game_flags(arguments), bool(arguments.env_path or not source)
@@ -47,12 +52,17 @@ def run(arguments: argparse.Namespace) -> None:
             behavior=arguments.behavior,
             ask_game=ask_game,
             force=arguments.force,
+            upgrades=old,
         )
         if source and bundle.learned["step"]:  # which starts from 0 if any part is fresh
             warn_no_effect({"seed": arguments.seed}, "all the weights come from the run")
         size = sum(path.stat().st_size for path in bundle.path.iterdir())
         report[bundle.behavior] = {"bundle": bundle.path, "bytes": size}
         print(f"Wrote {bundle.path} for behavior {bundle.behavior} ({size / 1000:,.0f} kB)")
+        if old:
+            report[bundle.behavior]["upgrades"] = {x.id: x.entry["kept"] for x in bundle.upgrades}
+        for each in bundle.upgrades:
+            print(f"It takes over a save of the bundle {each.id}. {each.note}")
         if not bundle.game:
             fix = "It does not name its game, so give --env to `live` and `eval`."
             print(fix, options.NAMED_GAMES)

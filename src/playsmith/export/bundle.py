@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import onnx
@@ -11,6 +11,7 @@ from playsmith.algorithms.base import Algorithm
 from playsmith.experience.normalizer import normalizer_inputs
 from playsmith.export.algorithm_graphs import acting_graph, evaluating_graph, learning_graph
 from playsmith.export.policy import policy_model
+from playsmith.export.upgrades import Entry
 from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, weights_id
 from playsmith.runtime.save_format import encode_save
 from playsmith.trainers.trainer import Trainer
@@ -19,7 +20,11 @@ _GRAPHS = {"act": acting_graph, "evaluate": evaluating_graph, "learn": learning_
 
 
 def bundle_files(
-    algorithm: Algorithm[Any, Any], trainer: Trainer, settings: dict[str, Any], game: str | None
+    algorithm: Algorithm[Any, Any],
+    trainer: Trainer,
+    settings: dict[str, Any],
+    game: str | None,
+    upgrades: Sequence[Entry] = (),
 ) -> dict[str, bytes]:
     state, normalizer = trainer.learned.state, normalizer_inputs(trainer.learned.normalizer)
     learned = trainer.save_learned()
@@ -29,13 +34,15 @@ def bundle_files(
         files[name] = model.SerializeToString()
         return {"file": name, "sha256": hashlib.sha256(files[name]).hexdigest()}
 
+    def add_graph(name: str, model: onnx.ModelProto) -> dict[str, Any]:
+        ends = {"inputs": _signature(model.graph.input), "outputs": _signature(model.graph.output)}
+        return add(f"{name}.onnx", model) | ends
+
     graphs = {}
     for name, make in _GRAPHS.items():
         if name == "evaluate" and not algorithm.layouts.evaluated:
             continue
-        model = make(algorithm, {**normalizer, **state})
-        ends = {"inputs": _signature(model.graph.input), "outputs": _signature(model.graph.output)}
-        graphs[name] = add(f"{name}.onnx", model) | ends
+        graphs[name] = add_graph(name, make(algorithm, {**normalizer, **state}))
     template = policy_model(trainer.behavior, algorithm, state, normalizer)
     manifest = {
         "format": BUNDLE_FORMAT.name,
@@ -49,6 +56,10 @@ def bundle_files(
         "graphs": graphs,
         "policy": add("policy-template.onnx", template)
         | {"offsets": _offsets(template, {*state, *normalizer})},
+        "upgrades": [
+            fields | {"graph": graph and add_graph(f"upgrade-{fields['id']}", graph)}
+            for fields, graph in upgrades
+        ],
     }
     return files | {MANIFEST: (json.dumps(manifest, indent=1) + "\n").encode()}
 

@@ -14,6 +14,7 @@ from playsmith.experience.layouts import algorithm_layouts
 from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.runtime.save_format import decode_save, encode_save
+from playsmith.runtime.upgrades import Upgrade
 from playsmith.settings.behavior import settings_from_json
 from playsmith.spec import Arrays, BehaviorSpec
 from playsmith.storage import DamagedFileError, Format, write_atomically
@@ -137,6 +138,11 @@ class Bundle:
         self.evaluate = OnnxGraph(graphs["evaluate"]) if needed else None
         self._template = self._checked(manifest["policy"])
         self._offsets = {name: int(at) for name, at in manifest["policy"]["offsets"].items()}
+        self.upgrades = [
+            Upgrade(each, each["graph"] and self._checked(each["graph"]), each["id"], each["note"])
+            for each in manifest.get("upgrades", ())
+        ]
+        """For each older bundle whose saves it takes over, the newest first."""
         states = [path for name in (STATE, PREVIOUS_STATE) if (path := self.path / name).exists()]
         self.learned: dict[str, Any] = first_whole(states or [self.path / STATE], self._state) or {}
         shapes = {name: list(array.shape) for name, array in self.learned["state"].items()}

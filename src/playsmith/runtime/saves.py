@@ -1,5 +1,6 @@
 """One behavior's saves in players' folders, which other copies of the game may share."""
 
+import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,10 +9,12 @@ from typing import Any, TypeVar
 
 from playsmith.errors import PlaysmithError
 from playsmith.runtime.bundle import Bundle
-from playsmith.runtime.save_format import encode_save, read_save
+from playsmith.runtime.save_format import decode_save, encode_save, read_save
+from playsmith.runtime.upgrades import Upgrade
 from playsmith.storage import DamagedFileError, Series, file_name
 from playsmith.storage.trees import first_whole
 
+_log = logging.getLogger(__name__)
 _KEPT = 3
 Loaded = TypeVar("Loaded")
 
@@ -20,9 +23,10 @@ class Saves:
     """Writes and reads saves. It deletes one only if that is whole, and so are three newer."""
 
     def __init__(self, behavior: str, bundle: Bundle) -> None:
-        self._id = bundle.id
-        self._prefix = f"{file_name(behavior)}-{bundle.id}-"
-        self._of_any_network = re.compile(rf"{re.escape(file_name(behavior))}-[0-9a-f]{{8}}-\d+\.")
+        self.note = ""
+        """What the latest `read` that raised nothing came to, as a sentence or two."""
+        self._bundle, self._id, self._name = bundle, bundle.id, file_name(behavior)
+        self._of_any_bundle = re.compile(rf"{re.escape(self._name)}-[0-9a-f]{{8}}-\d+\.")
         self._shapes = {name: array.shape for name, array in bundle.learned["state"].items()}
         self._passed_over: set[Path] = set()  # by `read`; they may only have been locked
         self._whole: dict[Path, tuple[int, int]] = {}  # each one's size and time when it was
@@ -31,7 +35,7 @@ class Saves:
         self.write_bytes(folder, encode_save(tree, self._id))
 
     def write_bytes(self, folder: Path, save: bytes) -> None:
-        series = Series(folder.resolve(), self._prefix)
+        series = self._series(folder, self._id)
         written = series.add(save)
         with suppress(OSError):  # another game may be deleting the same files
             self._whole[written] = _stamp(written)
@@ -42,26 +46,59 @@ class Saves:
                 path.unlink(missing_ok=True)
 
     def read(self, folder: Path, use: Callable[[dict[str, Any]], Loaded]) -> Loaded | None:
-        """What `use` makes of the newest save that works. None if the folder has no saves."""
-        paths = Series(folder.resolve(), self._prefix).newest_first()
+        """What `use` makes of the newest save that works. None if the folder has no saves.
+
+        If the bundle has none of its own, that is an upgraded save of an older bundle.
+        """
+        paths = self._series(folder, self._id).newest_first()
         earlier, self._passed_over = self._passed_over, {*self._passed_over, *paths}
+        older = {} if paths else self._older(folder)
 
         def load(path: Path) -> Loaded:
+            upgrade = older.get(path)
             try:
-                loaded = use(self._read(path))
+                loaded = use(self._upgraded(path, upgrade) if upgrade else self._read(path))
             except (LookupError, TypeError, ValueError) as error:
                 problem = f"{type(error).__name__}: {error}"
                 raise DamagedFileError(f"{path} is damaged ({problem}).") from error
-            self._passed_over = {*earlier, *paths[: paths.index(path)]}
+            if upgrade:
+                self.note = upgrade.note
+                _log.warning(f"{path} is from an older bundle. {upgrade.note}")
+            else:
+                self.note = f"It goes on from {path.name}."
+                self._passed_over = {*earlier, *paths[: paths.index(path)]}
             return loaded
 
-        if paths:  # one that a newer release wrote ends the search, since the older ones are stale
-            return first_whole(paths, load)
-        if folder.exists() and any(self._of_any_network.match(x.name) for x in folder.iterdir()):
+        # One that a newer release wrote ends the search, since the older ones are stale.
+        if candidates := paths or list(older):
+            return first_whole(candidates, load)
+        if folder.exists() and any(self._of_any_bundle.match(x.name) for x in folder.iterdir()):
             raise PlaysmithError(
-                f"Its saves in {folder} were made with another network, and are left as they are."
+                f"Its saves in {folder} were made with another network or other shipped weights, "
+                "and are left as they are. `playsmith bundle --upgrades` makes a bundle that "
+                "takes them over."
             )
+        self.note = f"There is no save in {folder}."
         return None
+
+    def _series(self, folder: Path, bundle_id: str) -> Series:
+        return Series(folder.resolve(), f"{self._name}-{bundle_id}-")
+
+    def _older(self, folder: Path) -> dict[Path, Upgrade]:
+        """The saves that the bundle can upgrade, the newest first."""
+        return {
+            path: upgrade
+            for upgrade in self._bundle.upgrades
+            for path in self._series(folder, upgrade.id).newest_first()
+        }
+
+    def _upgraded(self, path: Path, upgrade: Upgrade) -> dict[str, Any]:
+        bundle, tree = self._bundle, read_save(path)
+        if "schedule" not in tree or tree.get("bundle", upgrade.id) != upgrade.id:
+            raise DamagedFileError(f"{path} is not a save of the bundle that its name gives.")
+        if "bundle" not in tree:  # version 1
+            tree = decode_save(encode_save(tree, upgrade.id), path)
+        return upgrade.apply(tree, bundle.learned, bundle.spec, bundle.settings)
 
     def _read(self, path: Path) -> dict[str, Any]:
         tree = read_save(path)

@@ -12,6 +12,8 @@ from playsmith.errors import PlaysmithError, suggest
 from playsmith.evaluation.model_source import open_game
 from playsmith.evaluation.saved_specs import specs_in
 from playsmith.export.bundle import bundle_files
+from playsmith.export.carried_weights import Shipped
+from playsmith.export.upgrades import require_upgradable, upgrade_entries
 from playsmith.results.folder import RunFolder
 from playsmith.runner.behavior import Behavior
 from playsmith.runner.warm_start import take_from_run
@@ -31,6 +33,7 @@ def make_bundle(
     behavior: str | None = None,
     ask_game: bool = True,
     force: bool = False,
+    upgrades: Bundle | None = None,
 ) -> Bundle:
     """Write a bundle to `out`. Without `ask_game`, its spec is the one `run` was trained for."""
     _require_free_folder(out, force)
@@ -45,11 +48,16 @@ def make_bundle(
     name = _choose_behavior(behavior, specs)
     own = settings.for_behavior(name)
     _require_bundleable(name, specs[name], own)
+    if upgrades:
+        require_upgradable(upgrades, name, specs[name])
     made = Behavior(name, specs[name], _with_constant_schedules(own), seed)
     if run:
         take_from_run(made, run, go_on=True)
     named = game if is_harmless(game) else None
-    _write_folder(out, bundle_files(made.algorithm, made.trainer, asdict(made.settings), named))
+    shipped = Shipped(specs[name], made.settings, made.trainer.save_learned())
+    entries = upgrade_entries(upgrades, shipped, trained=bool(run)) if upgrades else []
+    files = bundle_files(made.algorithm, made.trainer, asdict(made.settings), named, entries)
+    _write_folder(out, files)
     return Bundle(out)
 
 
