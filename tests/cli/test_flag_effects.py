@@ -42,6 +42,8 @@ def test_how_a_run_starts(file, flags, expected, unused, caplog):
         ({"behaviors": {"A": {"init_path": "b/A.onnx"}}}, {"initialize_from": "a"}, "--initial"),
         ({"behaviors": {"A": {"init_path": "A.onnx"}}}, {"initialize_from": "a"}, None),
         ({}, {"inference": True, "resume": True}, None),
+        ({}, {"grow": True}, "--grow"),
+        ({}, {"grow": True, "initialize_from": "a"}, None),
     ],
 )
 def test_an_overruled_flag_warns(config, flags, unused, caplog):

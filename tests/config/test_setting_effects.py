@@ -244,6 +244,12 @@ def second_run(settings):
     return results
 
 
+def is_refused_a_wider_start(settings):
+    play({"max_steps": 4, "checkpoint_settings.run_id": "first"})
+    wider = {"network_settings.hidden_units": 40, "checkpoint_settings.initialize_from": "first"}
+    return is_stopped(lambda: play(settings | wider), "hidden_units was")
+
+
 def is_played_in_this_process(settings):
     def make(home=os.getpid()):  # noqa: B008
         return Game(Scripted(lambda agent: [os.getpid() == home]))
@@ -445,6 +451,7 @@ CASES = [
     *cases(
         second_run, "checkpoint_settings.", {"checkpoint_settings.resume": True}, inference=True
     ),
+    *cases(is_refused_a_wider_start, "checkpoint_settings.", {"max_steps": 4}, grow=True),
     *cases(diary, "env_settings.", seed=1, num_envs=2),
     *cases(is_played_in_this_process, "env_settings.", workers=1),
     *cases(models_of_a_pair, "env_settings.", share_policy=True),

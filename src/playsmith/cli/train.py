@@ -20,6 +20,7 @@ _RUN_FLAGS = {
 _RUN_SWITCHES = {
     "resume": "go on with the run; with no CONFIG, under its own settings",
     "force": "start again; the old run is moved aside",
+    "grow": "the run to start from may have had fewer observations, actions or units",
     "inference": "only play the run's models",
     "deterministic": options.DETERMINISTIC_HELP,
 }

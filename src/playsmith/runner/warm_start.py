@@ -17,6 +17,7 @@ from playsmith.results.folder import RunFolder
 from playsmith.results.run_logs import read_status
 from playsmith.runner.behavior import Behavior
 from playsmith.runner.checkpoint_fit import CRITIC_KEYS, changed_settings, require_same_network
+from playsmith.runner.growing import grow_from
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.spec import Arrays
 
@@ -41,7 +42,15 @@ def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[s
             "To start it from another's, set its init_path to that one's .onnx file."
         )
         return
-    if run.has_checkpoint:
+    if flags.grow and not run.has_checkpoint:
+        raise PlaysmithError(
+            f"--grow needs the checkpoint of a Playsmith run, and {source} has none. Train "
+            "briefly from it with the game and settings that it fits, and grow that run."
+        )
+    if flags.grow:
+        for change in grow_from(behavior, _saved_behavior(run, name), f"the run in {source}"):
+            _log.info(f"In behavior {name!r}, {change}.")
+    elif run.has_checkpoint:
         take_from_run(behavior, run)
     else:
         _take_from_model(behavior, _find_model(source, name))
@@ -50,13 +59,7 @@ def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[s
 
 def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) -> None:
     """Load a run's actor, and its other weights if they fit. `go_on` adds optimiser and step."""
-    trainer, trained = behavior.trainer, run.read_checkpoint()["behaviors"]
-    if len(trained) > 1 and behavior.name not in trained:
-        raise PlaysmithError(
-            f"The run in {run.path} has no behavior {behavior.name!r}, only "
-            f"{', '.join(map(repr, trained))}. Give each behavior an init_path of its own."
-        )
-    saved = trained.get(behavior.name) or next(iter(trained.values()))
+    trainer, saved = behavior.trainer, _saved_behavior(run, behavior.name)
     source = f"the run in {run.path}"
     require_same_network(behavior, saved, source, critic=False)
     own, theirs = trainer.learned.state, saved["trainer"]["state"]
@@ -74,6 +77,16 @@ def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) ->
     trainer.load_learned(
         saved["trainer"] | counts | {"state": state} | ({} if alike else {"returns": {}})
     )
+
+
+def _saved_behavior(run: RunFolder, name: str) -> dict[str, Any]:
+    trained: dict[str, dict[str, Any]] = run.read_checkpoint()["behaviors"]
+    if len(trained) > 1 and name not in trained:
+        raise PlaysmithError(
+            f"The run in {run.path} has no behavior {name!r}, only "
+            f"{', '.join(map(repr, trained))}. Give each behavior an init_path of its own."
+        )
+    return trained.get(name) or next(iter(trained.values()))
 
 
 def _lacks(run: RunFolder, name: str, game: Collection[str]) -> bool:
