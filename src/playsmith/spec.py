@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,12 +39,21 @@ class ObservationSpec:
         return np.uint8 if self.pixels else np.float32
 
 
+class ActionPart(NamedTuple):
+    """One of a Godot game's named actions: a branch, or a block of continuous values."""
+
+    name: str
+    size: int
+    discrete: bool
+
+
 @dataclass(frozen=True)
 class ActionSpec:
     """Continuous values in -1..1 and one choice from each branch. Either part may be empty.
 
-    A Gymnasium or PettingZoo game has its own units, which whoever ships the policy must know.
-    They are no part of a network, so specs that differ only in them are equal.
+    A Gymnasium or PettingZoo game has its own units, and a Godot game its own names and order,
+    which whoever ships the policy must know. They are no part of a network, so specs that differ
+    only in them are equal.
     """
 
     continuous: int = 0
@@ -52,6 +61,22 @@ class ActionSpec:
     low: tuple[float, ...] = field(default=(), compare=False)  # what each value's -1 stands for
     high: tuple[float, ...] = field(default=(), compare=False)  # and its 1
     starts: tuple[int, ...] = field(default=(), compare=False)  # what each choice 0 stands for
+    parts: tuple[ActionPart, ...] = field(default=(), compare=False)  # in their declared order
+
+    @classmethod
+    def of_parts(cls, parts: tuple[ActionPart, ...]) -> Self:
+        continuous = sum(part.size for part in parts if not part.discrete)
+        return cls(continuous, tuple(part.size for part in parts if part.discrete), parts=parts)
+
+    @cached_property
+    def part_columns(self) -> list[tuple[ActionPart, int | slice]]:
+        """Each part, with its branch's number or its place among the continuous values."""
+        branches = accumulate((part.discrete for part in self.parts), initial=0)
+        values = accumulate((0 if part.discrete else part.size for part in self.parts), initial=0)
+        return [
+            (part, branch if part.discrete else slice(value, value + part.size))
+            for part, branch, value in zip(self.parts, branches, values, strict=False)
+        ]
 
     @property
     def units(self) -> dict[str, tuple[float, ...]]:
@@ -130,7 +155,12 @@ class BehaviorSpec:
         )
 
     def to_json(self) -> dict[str, Any]:
-        sizes = {"continuous": self.actions.continuous, "branches": self.actions.branches}
+        sizes: dict[str, Any] = {
+            "continuous": self.actions.continuous,
+            "branches": self.actions.branches,
+        }
+        if self.actions.parts:
+            sizes["parts"] = tuple(part._asdict() for part in self.actions.parts)
         sensors = tuple(map(asdict, self.observations))
         return {"observations": sensors, "actions": sizes | self.actions.units}
 
@@ -138,11 +168,12 @@ class BehaviorSpec:
     def from_json(cls, data: dict[str, Any]) -> Self:
         actions = data["actions"]
         units = {key: tuple(actions.get(key, ())) for key in _UNITS}
+        parts = tuple(ActionPart(**part) for part in actions.get("parts", ()))
         return cls(
             tuple(
                 ObservationSpec(**o | {"shape": tuple(o["shape"])}) for o in data["observations"]
             ),
-            ActionSpec(actions["continuous"], tuple(actions["branches"]), **units),
+            ActionSpec(actions["continuous"], tuple(actions["branches"]), parts=parts, **units),
         )
 
     def __str__(self) -> str:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.envs.opening import is_unity, open_environment
+    from playsmith.envs.opening import is_editor, is_unity, open_environment
     from playsmith.runtime.bundle import Bundle
     from playsmith.tools.live import learn_live
 
@@ -35,10 +35,11 @@ def run(arguments: argparse.Namespace) -> None:
             f"{bundle.path} does not name its game. {options.NAMED_GAMES} Add --env, as in "
             "--env python:module:factory."
         )
-    if is_unity(source):
+    if is_unity(source) or is_editor(source):
         raise PlaysmithError(
-            "`playsmith live` plays two copies of a Python game, one to learn in and one to be "
-            "scored in. Name it with --env, as in game:ball or python:module:factory."
+            "`playsmith live` plays two copies of a Python game or an exported Godot game, one to "
+            "learn in and one to be scored in. Name it with --env, as in game:ball, "
+            "python:module:factory or godot:PATH."
         )
     with (
         options.reporting(arguments.json) as report,

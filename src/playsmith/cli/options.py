@@ -28,6 +28,8 @@ _UNITY_FLAGS = {
     "target_frame_rate": "frames a second; -1 for as many as it can",
     "capture_frame_rate": "frames for each second of the game's time",
 }
+_GODOT_FLAGS = {"action_repeat": "physics frames for each decision (default: the Sync node's)"}
+_GODOT_SWITCHES = {"done_is_timeout": "take `done` for a time limit, and not for a true ending"}
 _UNITY_SWITCHES = {
     "no_graphics": "do not render; cameras then see nothing",
     "no_graphics_monitor": "render only the first copy",
@@ -64,24 +66,26 @@ def add_flags(group: Any, values: Mapping[str, str], switches: Mapping[str, str]
 
 
 def add_game(parser: argparse.ArgumentParser) -> None:
-    """Adds `--env`, and the flags that say how a Unity game is started."""
+    """Adds `--env`, and the flags that say how a Unity or Godot game is started."""
     parser.add_argument(
         "--env",
         dest="env_path",
         metavar="ENV",
-        help="game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory or a Unity "
-        "build (default: the run's or config's own, or else the Unity Editor)",
+        help="game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory, godot:PATH, "
+        "godot: for its editor, or a Unity build "
+        "(default: the run's or config's own, or else the Unity Editor)",
     )
-    unity = parser.add_argument_group("Unity games")
+    unity = parser.add_argument_group("Unity and Godot games")
     add_flags(unity, _UNITY_FLAGS, _UNITY_SWITCHES)
     unity.add_argument(
         "--env-args", nargs=argparse.REMAINDER, help="pass the rest of the line to a build"
     )
+    add_flags(parser.add_argument_group("Godot games"), _GODOT_FLAGS, _GODOT_SWITCHES)
 
 
 def game_flags(arguments: argparse.Namespace) -> dict[str, Any]:
     """The values of `add_game`'s flags and of `--debug`, by their keys in the config."""
-    keys = "env_path", "env_args", *_UNITY_FLAGS, *_UNITY_SWITCHES
+    keys = "env_path", "env_args", *_UNITY_FLAGS, *_UNITY_SWITCHES, *_GODOT_FLAGS, *_GODOT_SWITCHES
     return {key: getattr(arguments, key) for key in keys} | {"debug": arguments.debug or None}
 
 

@@ -50,7 +50,7 @@ def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
     for section, cls in _SECTIONS.items():
         data[section] = check.block(data.get(section), (section,)) | _flags_for(cls, flags)
     # Saved configs hold the default base_port, so only a flag shows that it is the Editor's.
-    if "base_port" in flags and not data["env_settings"].get("env_path"):
+    if "base_port" in flags and data["env_settings"].get("env_path") in (None, "", "godot:"):
         data["env_settings"]["editor_port"] = flags["base_port"]
     data["checkpoint_settings"] = resolve_resume(check, data["checkpoint_settings"], flags)
     data |= _flags_for(RunSettings, flags)

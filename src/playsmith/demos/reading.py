@@ -31,13 +31,14 @@ NO_CHOICE = -1
 
 
 class Recording(NamedTuple):
-    """The contents of one `.demo` file."""
+    """The contents of one `.demo` file, or of one that the Godot plugin wrote."""
 
     path: Path
     behavior: str
     spec: BehaviorSpec
     columns: Arrays  # a row for each record. A choice that its branch lacks is NO_CHOICE
     late: bool  # whether a record holds the action of the one before
+    flat_actions: bool = False  # all in `continuous`, since the file does not say which are choices
 
 
 def read_recording(path: Path, order: ImageOrder = "auto") -> Recording:
@@ -100,7 +101,7 @@ def _read(path: Path, data: memoryview, order: ImageOrder) -> Recording:
             f"{path} was not closed, perhaps in a crash. Its {found:,} whole records are used."
         )
     spec = BehaviorSpec(reader.spec.observations, _true_actions(declared, columns))
-    _mark_impossible_choices(path, spec.actions, columns)
+    mark_impossible_choices(path, spec.actions, columns, "Heuristic")
     converted = bool(brain.oldest_vector_size or brain.oldest_stack) and not oldest
     return Recording(path, split_key(brain.key)[0] or path.stem, spec, columns, not converted)
 
@@ -225,8 +226,8 @@ def _true_actions(declared: ActionSpec, columns: Arrays) -> ActionSpec:
     return ActionSpec(columns["continuous"].shape[1], branches)
 
 
-def _mark_impossible_choices(path: Path, actions: ActionSpec, columns: Arrays) -> None:
-    """Mark the choices that a branch lacks: Unity records whatever a heuristic writes."""
+def mark_impossible_choices(path: Path, actions: ActionSpec, columns: Arrays, method: str) -> None:
+    """Mark the choices that a branch lacks: a game records whatever the agent's `method` gives."""
     discrete = columns["discrete"]
     possible = (discrete >= 0) & (discrete < np.array(actions.branches))
     columns["discrete"] = np.where(possible, discrete, NO_CHOICE).astype(np.int32)
@@ -236,5 +237,5 @@ def _mark_impossible_choices(path: Path, actions: ActionSpec, columns: Arrays) -
             f"{path}, record {record:,}: branch {branch} has the choices 0 to "
             f"{actions.branches[branch] - 1}, and the agent took {discrete[record, branch]:g}. "
             f"Steps with such a choice ({(~possible).any(axis=1).sum():,} of {len(discrete):,}) "
-            "are left out. Make the agent's Heuristic stay within its branch sizes."
+            f"are left out. Make the agent's {method} stay within its branch sizes."
         )

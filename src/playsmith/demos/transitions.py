@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from playsmith.demos.godot import read_godot_recording, with_actions
 from playsmith.demos.reading import NO_CHOICE, Recording, read_recording
 from playsmith.errors import PlaysmithError, nearest
 from playsmith.experience.rollout import Rollout
@@ -16,21 +17,33 @@ from playsmith.storage import user_path
 
 
 def read_recordings(places: str | Sequence[str], order: ImageOrder = "auto") -> list[Recording]:
-    """Read each of `places`: a file, or a folder whose `.demo` files are all read."""
+    """Read each of `places`: a file, or all of a folder's `.demo` files, or else its `.json`."""
     paths: list[Path] = []
     for place in [places] if isinstance(places, str) else places:
         path = user_path(place)
         if not path.exists():
-            guess = nearest(str(path), map(str, path.parent.glob("*.demo")))
+            guess = nearest(
+                str(path), map(str, path.parent.glob("*.json" if _is_json(path) else "*.demo"))
+            )
             hint = f"Did you mean {guess}?" if guess else f"Paths start from {Path.cwd()}."
             raise PlaysmithError(f"There is no recording {place}. {hint}")
-        inside = (each for each in path.glob("*") if each.suffix.lower() == ".demo")
         # macOS leaves a ._ file beside each one on other systems' disks.
-        found = sorted(each for each in inside if not each.name.startswith("._"))
+        inside = sorted(each for each in path.glob("*") if not each.name.startswith("._"))
+        found = [x for x in inside if x.suffix.lower() == ".demo"] or [*filter(_is_json, inside)]
         if path.is_dir() and not found:
-            raise PlaysmithError(f"The folder {place} holds no .demo files. Name one that does.")
+            raise PlaysmithError(
+                f"The folder {place} holds no .demo files, and no .json of Godot's. Name one that does."
+            )
         paths += found if path.is_dir() else [path]
-    return [read_recording(path, order) for path in paths]
+    return [read_any_recording(path, order) for path in paths]
+
+
+def read_any_recording(path: Path, order: ImageOrder = "auto") -> Recording:
+    return read_godot_recording(path) if _is_json(path) else read_recording(path, order)
+
+
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
 
 
 def episode_rows(recording: Recording) -> Arrays:
@@ -59,7 +72,7 @@ def demonstrations(recordings: Sequence[Recording], behavior: str, spec: Behavio
     """The recordings as one rollout, with the sensors of `spec`. No transition crosses a file."""
     parts, episodes = [], 0
     for recording in recordings:
-        rows = _for_behavior(recording, behavior, spec)
+        rows = _for_behavior(with_actions(recording, spec.actions), behavior, spec)
         rows["episode"] += episodes
         episodes = int(rows["episode"][-1]) + 1
         parts.append(rows)

@@ -26,9 +26,11 @@ from playsmith.games import GAMES
 GameSource: TypeAlias = str | Callable[[], Any]
 
 FORMS = (
-    "game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory or a Unity build's path"
+    "game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory, godot:PATH or a Unity "
+    "build's path"
 )
-_KINDS = ("game", "gym", "pettingzoo", "python")
+_KINDS = ("game", "gym", "pettingzoo", "python", "godot")
+_GODOT = "godot:"
 _PETTINGZOO = "ParallelEnv", "AECEnv"
 
 
@@ -38,13 +40,27 @@ def is_unity(source: GameSource | None) -> bool:
     )
 
 
+def is_godot(source: GameSource | None) -> bool:
+    return isinstance(source, str) and source.startswith(_GODOT)
+
+
+def is_engine(source: GameSource | None) -> bool:
+    """Whether the game is Unity's or Godot's, and so has a process and a window of its own."""
+    return is_unity(source) or is_godot(source)
+
+
+def is_editor(source: GameSource | None) -> bool:
+    """Whether a person starts the game in an engine's editor, so that there is only one copy."""
+    return source is None or source == _GODOT
+
+
 def open_environment(
     source: GameSource | None, copies: int = 1, *, draw: bool = False, launch: Launch | None = None
 ) -> Environment:
     """Open copies of a game; None is the Unity Editor. `draw` asks a game for `render_mode`."""
     launch = launch or Launch()
-    if source is None or not is_unity(source):
-        warn_of_unused_settings(launch, editor=source is None)
+    engine = "Unity" if is_unity(source) else "Godot" if is_godot(source) else None
+    warn_of_unused_settings(launch, engine, editor=is_editor(source))
     if launch.env.workers or launch.env.ray:
         return _in_workers(source, copies, launch)
     return _open_here(source, copies, launch, draw)
@@ -55,6 +71,8 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
         factory = _unity_factory(source, copies, launch)
     elif launch.side_channels:
         raise PlaysmithError("Only a Unity game has side channels. Leave side_channels out.")
+    elif is_godot(source):
+        factory = _godot_factory(str(source).removeprefix(_GODOT), copies, launch)
     else:
         factory = _factory(source, draw)
     try:
@@ -90,13 +108,13 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
 def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Environment:
     from playsmith.envs.workers import Worker
 
-    if source is None or launch.side_channels:
+    if is_editor(source) or launch.side_channels:
         raise PlaysmithError(
-            "Workers can serve neither the Unity Editor nor your own side channels. Leave out "
-            "--workers and --ray: with --num-envs, each Unity build has a process anyway."
+            "Workers can serve neither an editor nor your own side channels. Leave out "
+            "--workers and --ray: with --num-envs, each build has a process anyway."
         )
     number, workers = launch.env.workers or copies, []
-    saved = {} if is_unity(source) else launch.saved()  # a worker may not see this machine's files
+    saved = {} if is_engine(source) else launch.saved()  # a worker may lack this machine's files
     alone = launch._replace(
         env=replace(launch.env, workers=0, ray=None), saved=partial(dict, saved)
     )
@@ -150,6 +168,22 @@ def _unity_factory(source: Any, copies: int, launch: Launch) -> Callable[[], Env
         raise PlaysmithError(f"Unknown game {source!r}. {hint} The forms are {FORMS}.")
     workers = count(launch.first_copy)
     return lambda: UnityGame(build, next(workers), launch)
+
+
+def _godot_factory(path: str, copies: int, launch: Launch) -> Callable[[], Environment]:
+    from playsmith.envs.builds import find_build
+    from playsmith.envs.godot.game import GodotGame
+
+    build = find_build(path) if path else None
+    if path and build is None:
+        raise PlaysmithError(
+            f"There is no exported Godot game for this system at {path}. Export it with Project > "
+            "Export, or give `--env godot:` alone and press Play in the editor."
+        )
+    if not path and copies > 1:
+        raise PlaysmithError("The Godot editor is one game. For --num-envs, give --env godot:PATH.")
+    workers = count(launch.first_copy)
+    return lambda: GodotGame(build, next(workers), launch)
 
 
 def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:

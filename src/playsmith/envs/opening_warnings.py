@@ -14,7 +14,17 @@ _FOR_BUILDS = (
     "restarts_rate_limit_n",
     "restarts_rate_limit_period_s",
 )
-_FOR_UNITY = "base_port", "editor_port", "num_areas", "timeout_wait", "listen_address"
+_FOR_ENGINES = "base_port", "editor_port", "timeout_wait", "time_scale"
+_FOR_UNITY = (
+    "num_areas",
+    "listen_address",
+    "width",
+    "height",
+    "quality_level",
+    "target_frame_rate",
+    "capture_frame_rate",
+)
+_EDITORS = {"Unity": "the Unity Editor", "Godot": "the Godot editor"}
 
 
 @cache
@@ -23,17 +33,24 @@ def warn_once(message: str) -> None:
     _log.warning(message)
 
 
-def warn_of_unused_settings(launch: Launch, *, editor: bool) -> None:
-    """Warn of each setting that the Editor, or else a Python game, has no use for."""
+def warn_of_unused_settings(launch: Launch, engine: str | None, *, editor: bool) -> None:
+    """Warn of each setting that a game has no use for. A Python game has no `engine`."""
     users: dict[str, str] = {}  # of each setting that is unused here
-    if not editor:
-        users = dict.fromkeys([*_FOR_UNITY, *vars(launch.engine)], "Unity")
-        users["image_order"] = "Unity's games and recordings"
-    users |= dict.fromkeys(_FOR_BUILDS, "a Unity build")
-    # Only a run, which has logs, restarts a game at all.
-    if launch.logs and not (launch.env.workers or launch.env.ray):
-        users["max_lifetime_restarts"] = "a Unity build or --workers"
-    game = "the Unity Editor" if editor else "this Python game"
+    if engine is None:
+        users |= dict.fromkeys(_FOR_ENGINES, "Unity or Godot")
+        users["image_order"] = "Unity's games and recordings, or Godot's games"
+    if engine != "Unity":
+        users |= dict.fromkeys(_FOR_UNITY, "Unity")
+    if engine != "Godot":
+        users |= dict.fromkeys(("action_repeat", "done_is_timeout"), "Godot")
+    elif editor:  # whose Sync node has these two
+        users |= dict.fromkeys(("action_repeat", "time_scale"), "an exported game")
+    if engine is None or editor:
+        users |= dict.fromkeys(_FOR_BUILDS, "a Unity build or an exported Godot game")
+        # Only a run, which has logs, restarts a game at all.
+        if launch.logs and not (launch.env.workers or launch.env.ray):
+            users["max_lifetime_restarts"] = "a build or --workers"
+    game = _EDITORS[engine] if engine and editor else f"this {engine or 'Python'} game"
     for settings in launch.env, launch.engine:
         for field in fields(settings):
             value = getattr(settings, field.name)

@@ -10,7 +10,7 @@ from playsmith.config import load_config
 from playsmith.config.run_settings import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.envs.launch import Launch
-from playsmith.envs.opening import is_unity, open_environment
+from playsmith.envs.opening import is_editor, is_godot, is_unity, open_environment
 from playsmith.evaluation.players import Decide, PlayerFor, one_player
 from playsmith.evaluation.saved_specs import specs_in
 from playsmith.results.folder import RunFolder
@@ -20,14 +20,8 @@ from playsmith.runtime.policy import OnnxPolicy
 from playsmith.steps import random_actions
 
 HEURISTIC, RANDOM = "heuristic", "random"
-_WATCHING_SETTINGS: dict[str, Any] = {
-    "width": 1280,
-    "height": 720,
-    "time_scale": 1.0,
-    "target_frame_rate": 60,
-    "capture_frame_rate": 0,
-    "no_graphics": False,
-}
+_REAL_TIME: dict[str, Any] = {"time_scale": 1.0, "no_graphics": False}
+_UNITY_WINDOW = {"width": 1280, "height": 720, "target_frame_rate": 60, "capture_frame_rate": 0}
 
 
 def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
@@ -52,10 +46,10 @@ class ModelSource:
             folder = RunFolder.find(Path(name), others)
             config, status = folder.configuration, read_status(folder)
         self.settings = load_config(config, **flags)
-        if watched and is_unity(self.settings.env_settings.env_path):
-            pace = {
-                key: value for key, value in _WATCHING_SETTINGS.items() if flags.get(key) is None
-            }
+        game = self.settings.env_settings.env_path
+        if watched and (is_unity(game) or (is_godot(game) and not is_editor(game))):
+            usual = _REAL_TIME | (_UNITY_WINDOW if is_unity(game) else {})
+            pace = {key: value for key, value in usual.items() if flags.get(key) is None}
             engine = replace(self.settings.engine_settings, **pace)
             self.settings = replace(self.settings, engine_settings=engine)
         # Its game is played in the lessons that its run has reached.

@@ -4,6 +4,7 @@ import logging
 import time
 import zlib
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from playsmith.experience.layouts import group_critic_layouts, reward_layouts
 from playsmith.experience.normalizer import blank_normalizer, normalizer_inputs
 from playsmith.experience.rollout import Rollout
 from playsmith.export.algorithm_graphs import acting_graph
+from playsmith.export.godot import godot_model, runner_lacks
 from playsmith.export.policy import policy_model
 from playsmith.runner.background_updates import BackgroundUpdates
 from playsmith.runner.compilation_cache import use_compilation_cache
@@ -29,6 +31,7 @@ from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSett
 from playsmith.settings.game import ImageOrder
 from playsmith.spec import Arrays, BehaviorSpec
 from playsmith.steps import Actions, Steps
+from playsmith.storage import write_atomically
 from playsmith.trainers.bad_values import BadValueGuard
 from playsmith.trainers.cloning import recording_layouts
 from playsmith.trainers.schedule import Auxiliary
@@ -127,6 +130,23 @@ class Behavior:
         graph = OnnxGraph(model)
         graph(graph.blank_inputs())  # as Unity first runs it
         return model
+
+    def check_exports(self) -> None:
+        """Export once before training, so that it cannot fail after a night of it."""
+        self.export()
+        if self.trainer.spec.actions.parts and (lacks := runner_lacks(self.algorithm)):
+            _log.warning(
+                f"Behavior {self.name!r} needs {' and '.join(lacks)}, which the Godot plugin's "
+                "ONNX runner lacks, so this run leaves no model for it in godot/. Playsmith can "
+                "still play it. To use that runner, train with vector observations and no memory."
+            )
+
+    def write_godot_model(self, model: Path, weights: Arrays | None = None) -> None:
+        """For a Godot game, write the plugin's form of a policy file, in `godot/` beside it."""
+        if self.trainer.spec.actions.parts and not runner_lacks(self.algorithm):
+            state, weights = self.trainer.learned.state, weights or self.trainer.weights
+            data = godot_model(self.algorithm, state, weights).SerializeToString()
+            write_atomically(model.parent / "godot" / model.name, data)
 
     def save(self) -> dict[str, Any]:
         experience = getattr(self.settings.hyperparameters, "save_replay_buffer", True)

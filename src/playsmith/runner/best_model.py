@@ -106,7 +106,9 @@ class BestModels:
         for name, best in self.found.items():
             path = folder.best_model(name)
             if self._written.get(name) != best["step"] or not path.is_file():
-                write_atomically(path, self._dispatcher.behaviors[name].export(best["weights"]))
+                behavior = self._dispatcher.behaviors[name]
+                write_atomically(path, behavior.export(best["weights"]))
+                behavior.write_godot_model(path, best["weights"])
                 self._written[name] = best["step"]
 
     def save(self) -> dict[str, Any]:

@@ -101,6 +101,7 @@ class Checkpoints:
         folder.write_checkpoint(checkpoint, max(keeps) if min(keeps) > 0 else 0)
         for (name, behavior), keep in zip(behaviors.items(), keeps, strict=True):
             folder.write_model(name, behavior.export(), behavior.trainer.step, keep)
+            behavior.write_godot_model(folder.model(name))
             self.saved_at[name] = behavior.trainer.step
         self._bests.write_models(folder)
 

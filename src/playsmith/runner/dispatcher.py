@@ -64,7 +64,7 @@ class Dispatcher:
         behavior = Behavior(name, spec, own, seed, run.torch_settings.device, order)
         if not resuming:
             initialize(behavior, run.checkpoint_settings, self._environment.specs)
-        behavior.export()  # now, so that it cannot fail after a night's training
+        behavior.check_exports()
         self.behaviors[name] = behavior
         self._folder.name_files(name)
         if own.self_play:

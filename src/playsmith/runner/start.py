@@ -14,7 +14,7 @@ from typing import Any, TextIO
 from playsmith.config import ConfigSource, load_config
 from playsmith.config.run_settings import CheckpointSettings, RunSettings
 from playsmith.envs.launch import Launch
-from playsmith.envs.opening import GameSource, is_unity, open_environment
+from playsmith.envs.opening import GameSource, is_editor, is_engine, open_environment
 from playsmith.envs.side_channel import SideChannel
 from playsmith.errors import PlaysmithError
 from playsmith.evaluation.model_source import ModelSource
@@ -129,11 +129,11 @@ def run_training(
             steps, rewards = run_inference(settings, model, environment, stream)
             models = {name: RunFolder(origin or folder.path).find_model(name) for name in steps}
             return TrainResult(folder.path, models, steps, rewards), False
-        if source and is_unity(source) and flags.force and not flags.resume:
+        if is_engine(source) and not is_editor(source) and flags.force and not flags.resume:
             folder.move_aside()  # before the build starts to write its log there
         alone = launch._replace(env=replace(env, workers=0, ray=None), logs=None)
         opened = cache(lambda: cleanup.enter_context(open_environment(source, launch=alone)))
-        second_game = None if source is None else opened  # there is only one Editor
+        second_game = None if is_editor(source) else opened
         run = Run(settings, environment, folder, stream, second_game, on_scores)
         return run.train(checkpoint), run.interrupts.requested
 

@@ -1,4 +1,4 @@
-"""Which game is played, and how a Unity game is started."""
+"""Which game is played, and how a Unity or Godot game is started."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,17 +12,17 @@ _INT32 = 2**31 - 1
 @dataclass(frozen=True)
 class EnvSettings:
     env_path: str | None = setting(None, "The game. Its flag is `--env`")
-    env_args: tuple[str, ...] | None = setting(None, "Unity: passed to a build")
-    base_port: int = setting(5005, "Unity: the first port to try", ge=1, le=65535)
+    env_args: tuple[str, ...] | None = setting(None, "Unity, Godot: passed to a build")
+    base_port: int = setting(5005, "Unity, Godot: the first port to try", ge=1, le=65535)
     num_envs: int = setting(1, "Copies of the game", ge=1)
     num_areas: int = setting(1, "Unity: for a `TrainingAreaReplicator`", ge=1, le=_INT32)
     timeout_wait: float = setting(
-        60.0, "Unity: seconds to connect, and for a build to answer", gt=0
+        60.0, "Unity, Godot: seconds to connect, and for a build to answer", gt=0
     )
     seed: int = setting(-1, "-1 is a random one", ge=-1, le=_INT32)
     max_lifetime_restarts: int = setting(10, "Of each build or worker. -1 is any number", ge=-1)
     restarts_rate_limit_n: int = setting(
-        1, "Unity: the most in one period. -1 is any number", ge=-1
+        1, "Unity, Godot: the most in one period. -1 is any number", ge=-1
     )
     restarts_rate_limit_period_s: float = setting(60.0, "That period", ge=0)
     workers: int = own_setting(0, "Processes to step the copies in", ge=0, le=4096)
@@ -30,11 +30,17 @@ class EnvSettings:
     listen_address: str | None = own_setting(None, "Unity: for games on other machines")
     editor_port: int | None = own_setting(
         None,
-        "Unity: the Editor's, if not 5004. `--base-port` with no `--env` sets it",
+        "The editor's, if not Unity's 5004 or Godot's 11008. `--base-port` with no build sets it",
         ge=1,
         le=65535,
     )
-    image_order: ImageOrder = own_setting("auto", "Unity: of uncompressed images")
+    image_order: ImageOrder = own_setting("auto", "Unity, Godot: of uncompressed images")
+    action_repeat: int | None = own_setting(
+        None, "Godot: physics frames for each decision, if not the Sync node's", ge=1, le=_INT32
+    )
+    done_is_timeout: bool = own_setting(
+        False, "Godot: `done` means that time ran out, unless the game's `info` says which it is"
+    )
     share_policy: bool = own_setting(
         False, "PettingZoo: agents with equal spaces are one behavior, whatever their names"
     )

@@ -11,10 +11,12 @@ import numpy as np
 from playsmith.algorithms.cloning import Cloning
 from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.config.run_settings import RunSettings
+from playsmith.demos.godot import possible_choices, with_actions
 from playsmith.demos.reading import Recording
 from playsmith.demos.splitting import held_out_copies, hold_out, select_rows, without_repeated_files
 from playsmith.demos.transitions import demonstrations
 from playsmith.errors import PlaysmithError
+from playsmith.evaluation.model_source import open_game
 from playsmith.experience.normalizer import normalizer_inputs, update_normalizer
 from playsmith.experience.rollout import Rollout
 from playsmith.networks.images import SMALLEST_SIDE
@@ -32,6 +34,37 @@ _CHECK_BATCHES = 16  # minibatches between checks, at least
 _PATIENCE = 15  # checks without a gain
 _MOST_CHECKS = 400
 _LEAST_UPDATES = 1500  # with memory, which shows no gain for a long while, and then all of it
+
+
+def as_declared(recordings: list[Recording], settings: RunSettings | None) -> list[Recording]:
+    """Godot's recordings with the actions that the game in `settings` declares, if there is one."""
+    if settings is None:
+        for recording in recordings:
+            if places := possible_choices(recording):
+                raise PlaysmithError(
+                    f"{recording.path} does not say which of its actions are discrete, and value "
+                    f"{places[0]} is always a whole number. Add --env godot:PATH, or --env godot: "
+                    "for the editor, so that Playsmith can ask the game."
+                )
+        return recordings
+    with open_game(settings) as game:
+        game.reset(0, {})
+        specs = dict(game.specs)
+    chosen = {name: specs[name] for name in settings.behaviors if name in specs} or specs
+    shapes = recordings[0].spec.observation_shapes
+    names = [name for name, spec in chosen.items() if spec.observation_shapes == shapes]
+    if len(names) > 1:
+        raise PlaysmithError(
+            f"The recordings could be of {' or '.join(names)}. Give a --config whose `behaviors` "
+            "names only one."
+        )
+    name = next(iter(names or chosen), None)
+    if name is None:
+        raise PlaysmithError("The game has no agents when it starts. Leave out --env.")
+    declared = [with_actions(each, specs[name].actions) for each in recordings]
+    for each in declared:
+        specs[name].require_fit(name, each.spec, f"The recording {each.path}", exactly=False)
+    return [each._replace(behavior=name) for each in declared]
 
 
 def default_config(recordings: list[Recording]) -> dict[str, Any]:
@@ -139,7 +172,7 @@ def clone(
     """Train and write a run. Returns the behavior's name, and its scores on held-out steps."""
     behavior, rng = make_behavior(settings, recordings[0], seed), np.random.default_rng(seed)
     name, spec = behavior.name, behavior.trainer.spec
-    behavior.export()
+    behavior.check_exports()
     demos = without_repeated_files(demonstrations(recordings, name, spec), recordings)
     held = hold_out(demos, rng)
     report = compare(spec.actions, demos, fit_behavior(behavior, demos, held, rng)(demos), held)
@@ -156,4 +189,5 @@ def clone(
     folder.write_configuration(settings)
     folder.write_checkpoint({"behaviors": {name: behavior.save()}, "game": None, "seed": seed}, 0)
     folder.write_model(name, behavior.export(), 0, 0)
+    behavior.write_godot_model(folder.model(name))
     return name, report | {"model": folder.model(name)}

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from playsmith.demos.reading import read_recording
-from playsmith.demos.transitions import episode_rows
+from playsmith.demos.transitions import episode_rows, read_any_recording
 from playsmith.errors import PlaysmithError
 from playsmith.experience.rollout import Rollout
 from playsmith.results.folder import RunFolder
@@ -45,12 +44,15 @@ def _spec(spec: BehaviorSpec) -> dict[str, Any]:
 
 
 def _recording(path: Path) -> dict[str, Any]:
-    recording = read_recording(path)
+    recording = read_any_recording(path)
     reward_sum = float(recording.columns["reward"].sum(dtype=np.float64))
+    about = {"behavior": recording.behavior, **_spec(recording.spec)}
+    if recording.flat_actions:  # Godot's files hold no name, no kinds of action and no rewards
+        about = {"observations": about["observations"], "action_values": about["continuous_size"]}
+        reward_sum = np.nan
     return {
         "kind": "recording",
-        "behavior": recording.behavior,
-        **_spec(recording.spec),
+        **about,
         "records": len(recording.columns["done"]),
         "transitions": int(Rollout(episode_rows(recording)).has_next.sum()),
         "episodes": int(recording.columns["done"].sum()),

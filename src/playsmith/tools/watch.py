@@ -19,8 +19,9 @@ def pictures(game: Environment, steps: Iterable[object]) -> Iterator[Array]:
     """The game's picture after each of its steps."""
     if game.has_window:
         raise PlaysmithError(
-            "A Unity game draws in its own window, and Playsmith gets no pictures from it. Use "
-            "Unity's Recorder for a clip, or its Demonstration Recorder for your own play."
+            "A Unity or Godot game draws in its own window, and Playsmith gets no pictures from "
+            "it. For a clip use Unity's Recorder or Godot's Movie Maker. For your own play use "
+            "Unity's Demonstration Recorder, or the Godot plugin's Record Expert Demos."
         )
     for _ in steps:
         frame = game.render()

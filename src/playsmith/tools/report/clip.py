@@ -3,7 +3,7 @@
 import logging
 from itertools import islice
 
-from playsmith.envs.opening import is_unity
+from playsmith.envs.opening import is_engine
 from playsmith.errors import PlaysmithError
 from playsmith.evaluation.model_source import ModelSource, open_game
 from playsmith.evaluation.players import play
@@ -16,7 +16,7 @@ _STEPS = 120
 
 def make_clip(run: RunFacts) -> bytes | None:
     """A GIF of the run's policy, or None: whatever goes wrong in the game costs only the clip."""
-    if is_unity(run.settings.env_settings.env_path):
+    if is_engine(run.settings.env_settings.env_path):
         return None
     try:
         model = ModelSource(str(run.folder.path))

@@ -1,0 +1,1 @@
+"""Games that use the Godot RL Agents plugin."""
