@@ -28,9 +28,10 @@ OPTIONS = {
     "policies": "shared_policy",  # names, with commas, which the agents take in turn
     "camera": 0,  # the side of a picture
     "info": 0,  # whether `info` has the last observation and the truncation flag
-    "fault": "",  # die, hang, garbage or huge
+    "fault": "",  # die, hang, garbage, huge, or stop as the editor's button does
     "at": 3,  # the step of that fault
     "trace": "",  # a file for what the game was told and what really happened
+    "marks": "",  # a file for the time of each step
 }
 SPEED, REACH = 0.015, 0.15
 
@@ -127,6 +128,7 @@ def mean_reward(decide, episodes, **options):
     """The score of a function from an observation to an action. Each agent plays its share."""
     game = Couriers(**options)
     count = game.options["agents"]
+    game.restart(np.arange(count))  # as a trainer's reset does
     totals, ended = np.zeros(count), np.zeros(count, int)
     share = -(-episodes // count)
     while ended.min() < share:
@@ -185,7 +187,7 @@ def serve(flags):
     """Connect to a trainer and play until it says to stop."""
     given = dict(flag.removeprefix("--").partition("=")[::2] for flag in flags)
     options = {key: type(usual)(given.get(key, usual)) for key, usual in OPTIONS.items()}
-    game, count, steps = Couriers(**options), options["agents"], 0
+    game, count, marks = Couriers(**options), options["agents"], []
     print("Started with", *flags, flush=True)
 
     def trace(**facts):
@@ -218,8 +220,10 @@ def serve(flags):
                     game.restart(np.arange(count))
                     send(type="reset", obs=game.observe(), info=[{}] * count)
                 case "action":
-                    if (steps := steps + 1) == options["at"] and options["fault"]:
+                    marks.append(time.perf_counter())
+                    if len(marks) == options["at"] and options["fault"]:
                         _fail(options["fault"], trainer)
+                        break
                     game.set_actions(message["action"])
                     game.play_frames()
                     reward, done, endings = game.report()
@@ -227,7 +231,9 @@ def serve(flags):
                     info = [endings.get(n, {}) if options["info"] else {} for n in range(count)]
                     send(type="step", obs=game.observe(), reward=reward, done=done, info=info)
                 case "close":
-                    return
+                    break
+    if options["marks"]:
+        Path(options["marks"]).write_text(json.dumps(marks))
 
 
 def _connect(port):
@@ -247,9 +253,9 @@ def _fail(fault, trainer):
     if fault == "die":
         os._exit(3)
     sent = {"hang": b"\x09\0\0\0{", "garbage": b"\x05\0\0\0[nan]", "huge": b"\xff" * 4}
-    trainer.sendall(sent[fault])
-    trainer.recv(1) if fault != "hang" else time.sleep(600)
-    sys.exit()
+    trainer.sendall(sent.get(fault, b""))
+    if fault == "hang":
+        time.sleep(600)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ import numpy as np
 import pytest
 from dry_runs import RECORDING, Clock, dry_run, record_clock, stand_in_learners
 from formulas import functions_for
+from godot_stand_in import make_game
 from gymnasium.spaces import Discrete
 from helpers import RUN, leaves, make_settings, make_spec, make_steps, random_minibatch, read_curves
 from pettingzoo import ParallelEnv
@@ -29,8 +30,13 @@ from stand_in import QuitError, StandIn, free_port, grpc
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
+from playsmith.config import load_config
 from playsmith.config.run_settings import RunSettings
+from playsmith.envs.launch import Launch
+from playsmith.envs.opening import open_environment
 from playsmith.envs.unity import game as unity
+from playsmith.evaluation import players
+from playsmith.evaluation.model_source import ModelSource
 from playsmith.runner.behavior import Behavior
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import TrainerSettings
@@ -347,6 +353,18 @@ def gives_up_waiting(settings):
     return unity_builds(settings, message="did not answer")[1]
 
 
+def ending_in_godot(settings):
+    """Of an episode of 20 frames: its length in decisions, and whether it was cut short."""
+    launch = Launch(load_config(make_config(settings)).env_settings)
+    with open_environment(make_game("Game", agents=1, frames=20), launch=launch) as game:
+        for length, steps in enumerate(
+            players.play(game, ModelSource("random").players(game, 0, False), 0)
+        ):
+            if truncated := steps["shared_policy"].terminals.truncated.tolist():
+                return length, truncated
+    return None
+
+
 def cases(look, prefix="", given=None, **changes):
     """With the settings `given`, each of the `changes` shows in `look`."""
     return [(prefix + name, value, look, given or {}) for name, value in changes.items()]
@@ -468,6 +486,7 @@ CASES = [
         restarts_rate_limit_n=2,
         restarts_rate_limit_period_s=0,
     ),
+    *cases(ending_in_godot, "env_settings.", action_repeat=2, done_is_timeout=True),
     *cases(told_to_unity, "env_settings.", num_areas=2),
     *cases(told_to_unity, "engine_settings.", width=9, height=9, quality_level=1, time_scale=2),
     *cases(told_to_unity, "engine_settings.", target_frame_rate=9, capture_frame_rate=9),

@@ -5,6 +5,7 @@ action is a flat list that does not say which of its values are choices: only th
 """
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -99,10 +100,10 @@ def _is_episode(episode: Any) -> bool:
 
 
 def _table(rows: list[Any], path: Path, kind: str) -> Array:
-    try:
-        return np.array(rows, np.float32).reshape(len(rows), -1)
-    except (TypeError, ValueError, OverflowError):
-        raise PlaysmithError(
-            f"Not every {kind} in {path} is a list of numbers of the same length. Make the "
-            "AIController give plain numbers, with no Vector2 or Vector3, and record again."
-        ) from None
+    with suppress(TypeError, ValueError, OverflowError):
+        if (table := np.array(rows, np.float32)).size:
+            return table.reshape(len(rows), -1)
+    raise PlaysmithError(
+        f"Not every {kind} in {path} is a list of numbers of the same length. Make the "
+        "AIController give plain numbers, with no Vector2 or Vector3, and record again."
+    )

@@ -32,7 +32,7 @@ def read_recordings(places: str | Sequence[str], order: ImageOrder = "auto") -> 
         found = [x for x in inside if x.suffix.lower() == ".demo"] or [*filter(_is_json, inside)]
         if path.is_dir() and not found:
             raise PlaysmithError(
-                f"The folder {place} holds no .demo files, and no .json of Godot's. Name one that does."
+                f"The folder {place} holds no .demo files or .json ones. Name one that does."
             )
         paths += found if path.is_dir() else [path]
     return [read_any_recording(path, order) for path in paths]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, field_validator
 
 from playsmith.envs.godot.connection import MOST_MESSAGE_BYTES, BadMessageError
 from playsmith.settings.game import EnvSettings, ImageOrder
@@ -16,7 +16,6 @@ HANDSHAKE = {"type": "handshake", "major_version": "0", "minor_version": "7"}
 _LAST_OBSERVATION, _TRUNCATED = "terminal_observation", "TimeLimit.truncated"
 _MOST_CHANNELS = 4
 _Size = Annotated[int, Field(ge=1, le=2**16)]
-_Length = Annotated[int, Field(ge=0, le=MOST_MESSAGE_BYTES)]
 
 
 class _Action(BaseModel):
@@ -44,7 +43,14 @@ class _Box(BaseModel):
     """An array of numbers, or if its name has "2d" an image, as bytes in hexadecimal."""
 
     space: Literal["box"]
-    size: list[_Length]
+    size: list[NonNegativeInt]
+
+    @field_validator("size")
+    @classmethod
+    def _fits_in_a_message(cls, size: list[int]) -> list[int]:
+        if math.prod(filter(None, size)) > MOST_MESSAGE_BYTES:
+            raise ValueError(f"it is over the limit of {MOST_MESSAGE_BYTES >> 20} MiB")
+        return size
 
     def spec(self, name: str) -> ObservationSpec:
         pixels, size = "2d" in name, self.size
@@ -179,7 +185,7 @@ class GodotProtocol:
         try:
             reward = np.array(given["reward"], np.float32).reshape(count)
             pairs = zip(given["done"], given["info"], strict=True)
-            done = np.array([bool(flag or own.get(_TRUNCATED)) for flag, own in pairs])
+            done = np.array([bool(own.get(_TRUNCATED) or flag) for flag, own in pairs])
         except (AttributeError, TypeError, ValueError, OverflowError):
             raise BadMessageError(
                 "a reward is not a number, or an info is not a dictionary",
