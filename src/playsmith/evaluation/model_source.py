@@ -21,7 +21,12 @@ from playsmith.steps import random_actions
 
 HEURISTIC, RANDOM = "heuristic", "random"
 _REAL_TIME: dict[str, Any] = {"time_scale": 1.0, "no_graphics": False}
-_UNITY_WINDOW = {"width": 1280, "height": 720, "target_frame_rate": 60, "capture_frame_rate": 0}
+_UNITY_WINDOW: dict[str, Any] = {
+    "width": 1280,
+    "height": 720,
+    "target_frame_rate": 60,
+    "capture_frame_rate": 0,
+}
 
 
 def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
@@ -48,7 +53,7 @@ class ModelSource:
         self.settings = load_config(config, **flags)
         game = self.settings.env_settings.env_path
         if watched and (is_unity(game) or (is_godot(game) and not is_editor(game))):
-            usual = _REAL_TIME | (_UNITY_WINDOW if is_unity(game) else {})
+            usual = _REAL_TIME | _UNITY_WINDOW if is_unity(game) else _REAL_TIME
             pace = {key: value for key, value in usual.items() if flags.get(key) is None}
             engine = replace(self.settings.engine_settings, **pace)
             self.settings = replace(self.settings, engine_settings=engine)
