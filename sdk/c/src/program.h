@@ -35,6 +35,6 @@ const char *ps_check_program(const uint32_t *words, size_t count, ps_block_sizes
 /* Runs a checked program on from `*cursor`, which is 0 at its start, for one slice: about 30
  * microseconds on a desktop processor. Returns 1 once it has ended. */
 int ps_run_slice(const ps_kernels *kernels, const uint32_t *words, const ps_blocks *blocks,
-                 uint32_t *cursor);
+                 uint64_t *cursor);
 
 #endif
