@@ -1,7 +1,9 @@
 /* The kernels that every processor of a kind runs, and the choice of faster ones. */
 #include "kernels_all.h"
 
-static void run_portable(const ps_call *call) { run_kernel(call); }
+static void run_portable(const ps_call *call) {
+    run_kernel(call);
+}
 
 #ifdef PS_HAS_AVX2
 #include <cpuid.h>

@@ -8,17 +8,10 @@
 
 PS_INLINE void run_kernel(const ps_call *call) {
     switch (call->kernel) {
-    case PS_KERNEL_matmul:
-        matmul(call);
-        break;
-    case PS_KERNEL_dot:
-        dot(call);
-        break;
-    case PS_KERNEL_largest:
-        largest(call);
-        break;
-    default:
-        elementwise(call);
+    case PS_KERNEL_matmul: matmul(call); break;
+    case PS_KERNEL_dot: dot(call); break;
+    case PS_KERNEL_largest: largest(call); break;
+    default: elementwise(call);
     }
 }
 

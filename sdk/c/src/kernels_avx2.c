@@ -5,5 +5,7 @@
 #define PS_AVX2 1
 #include "kernels_all.h"
 
-PS_TARGET void ps_run_avx2(const ps_call *call) { run_kernel(call); }
+PS_TARGET void ps_run_avx2(const ps_call *call) {
+    run_kernel(call);
+}
 #endif

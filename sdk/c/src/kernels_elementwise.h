@@ -6,33 +6,85 @@
 
 /* What each kernel makes of its inputs, `x`. */
 #define FORMULA(name) PS_INLINE vec formula_##name(const vec *x)
-FORMULA(copy) { return x[0]; }
-FORMULA(abs) { return magnitude(x[0]); }
-FORMULA(truncate) { return truncated(x[0]); }
-FORMULA(sqrt) { return square_root(x[0]); }
-FORMULA(exp) { return exponential(x[0]); }
-FORMULA(log) { return logarithm(x[0]); }
-FORMULA(tanh) { return hyperbolic_tangent(x[0]); }
-FORMULA(sigmoid) { return 1.0F / sigmoid_denominator(x[0]); }
-FORMULA(add) { return x[0] + x[1]; }
-FORMULA(sub) { return x[0] - x[1]; }
-FORMULA(mul) { return x[0] * x[1]; }
-FORMULA(div) { return x[0] / x[1]; }
-FORMULA(pow) { return raised(x[0], x[1]); }
-FORMULA(max) { return maximum(x[0], x[1]); }
-FORMULA(min) { return minimum(x[0], x[1]); }
-FORMULA(less) { return truth(x[0] < x[1]); }
-FORMULA(at_most) { return truth(x[0] <= x[1]); }
-FORMULA(equal) { return truth(x[0] == x[1]); }
-FORMULA(where) { return choose(x[0] == 0.0F, x[2], x[1]); }
-FORMULA(mul_add) { return mul_add(x[0], x[1], x[2]); }
-FORMULA(lerp) { return mul_add(x[1], x[2] - x[0], x[0]); }
-FORMULA(swish) { return x[0] / sigmoid_denominator(x[0]); }
-FORMULA(swish_gradient) { return x[0] * mul_add(x[2], x[1] * (1.0F - x[1]), x[1]); }
+FORMULA(copy) {
+    return x[0];
+}
+FORMULA(abs) {
+    return magnitude(x[0]);
+}
+FORMULA(truncate) {
+    return truncated(x[0]);
+}
+FORMULA(sqrt) {
+    return square_root(x[0]);
+}
+FORMULA(exp) {
+    return exponential(x[0]);
+}
+FORMULA(log) {
+    return logarithm(x[0]);
+}
+FORMULA(tanh) {
+    return hyperbolic_tangent(x[0]);
+}
+FORMULA(sigmoid) {
+    return 1.0F / sigmoid_denominator(x[0]);
+}
+FORMULA(add) {
+    return x[0] + x[1];
+}
+FORMULA(sub) {
+    return x[0] - x[1];
+}
+FORMULA(mul) {
+    return x[0] * x[1];
+}
+FORMULA(div) {
+    return x[0] / x[1];
+}
+FORMULA(pow) {
+    return raised(x[0], x[1]);
+}
+FORMULA(max) {
+    return maximum(x[0], x[1]);
+}
+FORMULA(min) {
+    return minimum(x[0], x[1]);
+}
+FORMULA(less) {
+    return truth(x[0] < x[1]);
+}
+FORMULA(at_most) {
+    return truth(x[0] <= x[1]);
+}
+FORMULA(equal) {
+    return truth(x[0] == x[1]);
+}
+FORMULA(where) {
+    return choose(x[0] == 0.0F, x[2], x[1]);
+}
+FORMULA(mul_add) {
+    return mul_add(x[0], x[1], x[2]);
+}
+FORMULA(lerp) {
+    return mul_add(x[1], x[2] - x[0], x[0]);
+}
+FORMULA(swish) {
+    return x[0] / sigmoid_denominator(x[0]);
+}
+FORMULA(swish_gradient) {
+    return x[0] * mul_add(x[2], x[1] * (1.0F - x[1]), x[1]);
+}
 /* A moment whose gradient stays zero would decay into the denormal numbers, and stay there. */
-FORMULA(first_moment) { return flushed(mul_add(x[0], x[1], x[2] * x[3])); }
-FORMULA(second_moment) { return flushed(mul_add(x[0], x[1] * x[1], x[2] * x[3])); }
-FORMULA(adam) { return x[0] - x[1] * x[2] / (x[3] * (square_root(x[4] / x[5]) + x[6])); }
+FORMULA(first_moment) {
+    return flushed(mul_add(x[0], x[1], x[2] * x[3]));
+}
+FORMULA(second_moment) {
+    return flushed(mul_add(x[0], x[1] * x[1], x[2] * x[3]));
+}
+FORMULA(adam) {
+    return x[0] - x[1] * x[2] / (x[3] * (square_root(x[4] / x[5]) + x[6]));
+}
 
 /* Does the first `columns` of each row, a multiple of LANES. Along a row the output's stride must
  * be 1, and each input's 0 or 1. */

@@ -1,4 +1,5 @@
-/* Functions of vectors, to within a few roundings. NaN in gives NaN out, so that the host sees it. */
+/* Functions of vectors, to within a few roundings. NaN in gives NaN out, so that the host sees it.
+ */
 #ifndef PLAYSMITH_KERNELS_MATH_H
 #define PLAYSMITH_KERNELS_MATH_H
 
@@ -14,21 +15,37 @@
 /* Adding this to a small number rounds it to a whole one, which is then in the sum's low bits. */
 #define ROUNDER 0x1.8p23F
 
-PS_INLINE vec infinity(void) { return from_bits(to_bits(splat(0)) | 0x7F800000U); }
-PS_INLINE vec not_a_number(void) { return from_bits(to_bits(splat(0)) | 0x7FC00000U); }
-PS_INLINE vec magnitude(vec x) { return from_bits(to_bits(x) & ~SIGN_BIT); }
-PS_INLINE vec truth(mask test) { return choose(test, splat(1), splat(0)); }
+PS_INLINE vec infinity(void) {
+    return from_bits(to_bits(splat(0)) | 0x7F800000U);
+}
+PS_INLINE vec not_a_number(void) {
+    return from_bits(to_bits(splat(0)) | 0x7FC00000U);
+}
+PS_INLINE vec magnitude(vec x) {
+    return from_bits(to_bits(x) & ~SIGN_BIT);
+}
+PS_INLINE vec truth(mask test) {
+    return choose(test, splat(1), splat(0));
+}
 
 PS_INLINE vec with_sign_of(vec positive, vec x) {
     return from_bits(to_bits(positive) | (to_bits(x) & SIGN_BIT));
 }
 
-PS_INLINE mask is_number(vec x) { return magnitude(x) <= infinity(); }
-PS_INLINE vec maximum(vec a, vec b) { return choose(is_number(b), at_least(a, b), b); }
-PS_INLINE vec minimum(vec a, vec b) { return choose(is_number(b), at_most(a, b), b); }
+PS_INLINE mask is_number(vec x) {
+    return magnitude(x) <= infinity();
+}
+PS_INLINE vec maximum(vec a, vec b) {
+    return choose(is_number(b), at_least(a, b), b);
+}
+PS_INLINE vec minimum(vec a, vec b) {
+    return choose(is_number(b), at_most(a, b), b);
+}
 
 /* Zero in place of a denormal number, on which some processors are a hundred times slower. */
-PS_INLINE vec flushed(vec x) { return choose(magnitude(x) < SMALLEST_NORMAL, splat(0), x); }
+PS_INLINE vec flushed(vec x) {
+    return choose(magnitude(x) < SMALLEST_NORMAL, splat(0), x);
+}
 
 PS_INLINE vec truncated(vec x) {
     const vec size = magnitude(x);
@@ -56,13 +73,15 @@ PS_INLINE vec split_exponential(vec x, float shift, vec *power) {
 /* Exactly zero below about -87, as a masked choice needs. */
 PS_INLINE vec exponential(vec x) {
     vec half;
-    const vec fraction = split_exponential(at_most(at_least(x, splat(-87.3F)), splat(89)), -1, &half);
+    const vec fraction =
+        split_exponential(at_most(at_least(x, splat(-87.3F)), splat(89)), -1, &half);
     return mul_add(fraction, splat(2), splat(2)) * half;
 }
 
 PS_INLINE vec sigmoid_denominator(vec x) {
     vec power;
-    const vec fraction = split_exponential(at_most(at_least(-x, splat(-30)), splat(88.7F)), 0, &power);
+    const vec fraction =
+        split_exponential(at_most(at_least(-x, splat(-30)), splat(88.7F)), 0, &power);
     return mul_add(fraction + 1.0F, power, splat(1));
 }
 

@@ -40,11 +40,21 @@ typedef union {
     bits pattern;
 } vec_or_bits;
 
-PS_INLINE vec splat(float x) { return x; }
-PS_INLINE vec load(const float *from) { return *from; }
-PS_INLINE void store(float *to, vec x) { *to = x; }
-PS_INLINE float total(vec x) { return x; }
-PS_INLINE vec choose(mask test, vec yes, vec no) { return test ? yes : no; }
+PS_INLINE vec splat(float x) {
+    return x;
+}
+PS_INLINE vec load(const float *from) {
+    return *from;
+}
+PS_INLINE void store(float *to, vec x) {
+    *to = x;
+}
+PS_INLINE float total(vec x) {
+    return x;
+}
+PS_INLINE vec choose(mask test, vec yes, vec no) {
+    return test ? yes : no;
+}
 
 PS_INLINE bits to_bits(vec x) {
     const vec_or_bits both = {.number = x};
@@ -73,17 +83,27 @@ typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4), m
 typedef uint32_t bits __attribute__((vector_size(4 * LANES)));
 typedef int32_t mask __attribute__((vector_size(4 * LANES)));
 
-PS_INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
-PS_INLINE void store(float *to, vec x) { *(unaligned_vec *)to = x; }
-PS_INLINE bits to_bits(vec x) { return (bits)x; }
-PS_INLINE vec from_bits(bits x) { return (vec)x; }
+PS_INLINE vec load(const float *from) {
+    return *(const unaligned_vec *)from;
+}
+PS_INLINE void store(float *to, vec x) {
+    *(unaligned_vec *)to = x;
+}
+PS_INLINE bits to_bits(vec x) {
+    return (bits)x;
+}
+PS_INLINE vec from_bits(bits x) {
+    return (vec)x;
+}
 
 PS_INLINE vec choose(mask test, vec yes, vec no) {
     return (vec)(((bits)test & (bits)yes) | (~(bits)test & (bits)no));
 }
 
 #if LANES == 8
-PS_INLINE vec splat(float x) { return (vec){x, x, x, x, x, x, x, x}; }
+PS_INLINE vec splat(float x) {
+    return (vec){x, x, x, x, x, x, x, x};
+}
 
 PS_INLINE float total(vec x) {
     __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
@@ -91,37 +111,79 @@ PS_INLINE float total(vec x) {
     return half[0] + half[1];
 }
 #else
-PS_INLINE vec splat(float x) { return (vec){x, x, x, x}; }
-PS_INLINE float total(vec x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+PS_INLINE vec splat(float x) {
+    return (vec){x, x, x, x};
+}
+PS_INLINE float total(vec x) {
+    return (x[0] + x[2]) + (x[1] + x[3]);
+}
 #endif
 
 #endif
 
 /* `mul_add` is a * b + c. `at_least` and `at_most` give x if it is NaN. */
 #ifdef PS_AVX2
-PS_INLINE vec mul_add(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
-PS_INLINE vec square_root(vec x) { return _mm256_sqrt_ps(x); }
-PS_INLINE vec at_least(vec x, vec low) { return _mm256_max_ps(low, x); }
-PS_INLINE vec at_most(vec x, vec high) { return _mm256_min_ps(high, x); }
+PS_INLINE vec mul_add(vec a, vec b, vec c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+PS_INLINE vec square_root(vec x) {
+    return _mm256_sqrt_ps(x);
+}
+PS_INLINE vec at_least(vec x, vec low) {
+    return _mm256_max_ps(low, x);
+}
+PS_INLINE vec at_most(vec x, vec high) {
+    return _mm256_min_ps(high, x);
+}
 #elif defined(PS_X86)
-PS_INLINE vec mul_add(vec a, vec b, vec c) { return a * b + c; }
-PS_INLINE vec square_root(vec x) { return _mm_sqrt_ps(x); }
-PS_INLINE vec at_least(vec x, vec low) { return _mm_max_ps(low, x); }
-PS_INLINE vec at_most(vec x, vec high) { return _mm_min_ps(high, x); }
+PS_INLINE vec mul_add(vec a, vec b, vec c) {
+    return a * b + c;
+}
+PS_INLINE vec square_root(vec x) {
+    return _mm_sqrt_ps(x);
+}
+PS_INLINE vec at_least(vec x, vec low) {
+    return _mm_max_ps(low, x);
+}
+PS_INLINE vec at_most(vec x, vec high) {
+    return _mm_min_ps(high, x);
+}
 #elif defined(PS_NEON)
-PS_INLINE vec mul_add(vec a, vec b, vec c) { return vfmaq_f32(c, a, b); }
-PS_INLINE vec square_root(vec x) { return vsqrtq_f32(x); }
-PS_INLINE vec at_least(vec x, vec low) { return vmaxq_f32(x, low); }
-PS_INLINE vec at_most(vec x, vec high) { return vminq_f32(x, high); }
+PS_INLINE vec mul_add(vec a, vec b, vec c) {
+    return vfmaq_f32(c, a, b);
+}
+PS_INLINE vec square_root(vec x) {
+    return vsqrtq_f32(x);
+}
+PS_INLINE vec at_least(vec x, vec low) {
+    return vmaxq_f32(x, low);
+}
+PS_INLINE vec at_most(vec x, vec high) {
+    return vminq_f32(x, high);
+}
 #elif defined(PS_WASM)
-PS_INLINE vec mul_add(vec a, vec b, vec c) { return a * b + c; }
-PS_INLINE vec square_root(vec x) { return (vec)wasm_f32x4_sqrt((v128_t)x); }
-PS_INLINE vec at_least(vec x, vec low) { return (vec)wasm_f32x4_pmax((v128_t)x, (v128_t)low); }
-PS_INLINE vec at_most(vec x, vec high) { return (vec)wasm_f32x4_pmin((v128_t)x, (v128_t)high); }
+PS_INLINE vec mul_add(vec a, vec b, vec c) {
+    return a * b + c;
+}
+PS_INLINE vec square_root(vec x) {
+    return (vec)wasm_f32x4_sqrt((v128_t)x);
+}
+PS_INLINE vec at_least(vec x, vec low) {
+    return (vec)wasm_f32x4_pmax((v128_t)x, (v128_t)low);
+}
+PS_INLINE vec at_most(vec x, vec high) {
+    return (vec)wasm_f32x4_pmin((v128_t)x, (v128_t)high);
+}
 #else
-PS_INLINE vec mul_add(vec a, vec b, vec c) { return a * b + c; }
-PS_INLINE vec at_least(vec x, vec low) { return x < low ? low : x; }
-PS_INLINE vec at_most(vec x, vec high) { return x > high ? high : x; }
+PS_INLINE vec mul_add(vec a, vec b, vec c) {
+    return a * b + c;
+}
+PS_INLINE vec at_least(vec x, vec low) {
+    return x < low ? low : x;
+}
+PS_INLINE vec at_most(vec x, vec high) {
+    return x > high ? high : x;
+}
 
 /* Newton's method for 1 / sqrt(x), from a guess that halves the exponent. */
 PS_INLINE vec square_root(vec x) {
@@ -147,6 +209,8 @@ PS_INLINE void copy_strided(float *to, size_t to_stride, const float *from, size
     }
 }
 
-PS_INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+PS_INLINE size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
 
 #endif

@@ -37,8 +37,12 @@ static stored_call decode(uint32_t word) {
     return call;
 }
 
-static uint32_t block_of(uint32_t address) { return address >> (uint32_t)OFFSET_BITS; }
-static uint32_t offset_of(uint32_t address) { return address & ((1U << OFFSET_BITS) - 1); }
+static uint32_t block_of(uint32_t address) {
+    return address >> (uint32_t)OFFSET_BITS;
+}
+static uint32_t offset_of(uint32_t address) {
+    return address & ((1U << OFFSET_BITS) - 1);
+}
 
 /* The product of some sizes, or 0 if it needs more than 32 bits. */
 static uint32_t product(const uint32_t *sizes, uint32_t count) {
