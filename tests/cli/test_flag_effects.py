@@ -70,7 +70,9 @@ def test_a_bundle_from_a_run_names_its_game_only_if_that_imports_nothing(cli):
     assert cli("live", "a", *live)[0] == 0
 
     train(tiny_config(1), own := "python:playsmith.games.ball:BallGame", force=True)
-    assert "give --env to `live`" in cli("bundle", "--from", RUN, "--out", "b")[1]
+    assert (
+        "give --env to `live`" in cli("bundle", "--from", RUN, "--same-algorithm", "--out", "b")[1]
+    )
     assert json.loads(Path("b/manifest.json").read_text())["game"] is None
     status, _, err = cli("live", "b", *live)
     assert (status, "does not name its game" in err) == (2, True)

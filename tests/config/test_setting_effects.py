@@ -37,12 +37,17 @@ from playsmith.envs.opening import open_environment
 from playsmith.envs.unity import game as unity
 from playsmith.evaluation import players
 from playsmith.evaluation.model_source import ModelSource
+from playsmith.experience.columns import draw_noise, policy_noise
+from playsmith.results.folder import RunFolder
 from playsmith.runner.behavior import Behavior
+from playsmith.runner.warm_start import saved_behavior
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.settings.parameters import SAMPLERS, Lesson
+from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions
 from playsmith.steps.batches import HeuristicActions
+from playsmith.tools.adapting import adapting_behavior
 from playsmith.wire.messages import CLOSE
 
 SAMPLER_NAMES = {cls: name for name, cls in SAMPLERS.items()}
@@ -172,12 +177,28 @@ def taught_minibatches(settings):
     with stand_in_learners() as updates:
         trainer = Behavior("Test", spec, make_settings(make_config(settings)), 0).trainer
     for _ in range(48):
-        trainer.observe(make_steps(spec, [(0, [rng.random(3, "f4")], 0.0, None)]))
+        trainer.observe(make_steps(spec, [(0, [rng.random(3, "f4")], 1.0, None)]))
         trainer.learn()
         trainer.act(
             taught=HeuristicActions(np.ones(1, bool), Actions.of(None, None, 1, spec.actions))
         )
     return dict(updates)
+
+
+def acting_program(settings):
+    built, rng = functions(settings), np.random.default_rng(0)
+    inputs = random_minibatch(rng, built) | draw_noise(rng, policy_noise(built.spec), 8)
+    return jax.jit(built.act).lower(built.init(rng), inputs | {"exploration": 1.0}).as_text()
+
+
+def misses_its_practice(settings):
+    """Whether a bundle of a run says that it could not practise."""
+    play({})
+    own = load_config(make_config(settings))
+    with mock.patch("playsmith.tools.adapting._log") as log:
+        spec = BehaviorSpec.from_json(saved_behavior(RunFolder(RUN), "Scripted")["spec"])
+        adapting_behavior("Scripted", spec, own.default_settings, RunFolder(RUN), own, False)
+    return log.warning.called
 
 
 def actions(settings):
@@ -389,7 +410,7 @@ UNSMOOTHED = LESSON | {"completion_criteria.signal_smoothing": False}
 
 def algorithm_cases(kind):
     given, prefix = {"trainer_type": kind}, f"{kind}."
-    host = taught_minibatches if kind == "cloning" else minibatches
+    host = minibatches if ALGORITHMS[kind].trains else taught_minibatches
     yield from cases(host, prefix, given, batch_size=4, buffer_size=24, learning_rate=0.1)
     yield from cases(update_program, prefix, given, max_grad_norm=0.5)
     if kind in ("ppo", "poca"):
@@ -428,9 +449,14 @@ def sampler_cases(kind, **changes):
     return cases(diary, f"{kind}.", {f"{kind}.seed": 1}, **changes)
 
 
-PPO, DQN, SAC = ({"trainer_type": kind} for kind in ("ppo", "dqn", "sac"))
+PPO, DQN, SAC, ADAPT = ({"trainer_type": kind} for kind in ("ppo", "dqn", "sac", "adapt"))
 CASES = [
     *(case for kind in ALGORITHMS for case in algorithm_cases(kind)),
+    *cases(first_weights, "adapt.", ADAPT, residual_units=8, critic_warm_up=1, anchor_states=32),
+    *cases(update_program, "adapt.", ADAPT, tau=0.5, max_drift=0.1, anchor_weight=2),
+    *cases(taught_minibatches, "adapt.", ADAPT, n_step=1),
+    *cases(acting_program, "adapt.", ADAPT, explore=0.5),
+    *cases(misses_its_practice, "adapt.", ADAPT, practice_steps=0),
     *cases(first_weights, "ppo.", PPO, shared_critic=True),
     *cases(first_weights, "sac.", SAC, init_entcoef=0.5),
     *cases(minibatches, "sac.", SAC | CURIOUS, reward_signal_steps_per_update=8),
@@ -503,6 +529,8 @@ WITHOUT_EFFECT = {
     "checkpoint_settings.train_model",  # nor has it any in ML-Agents
     "constant.seed",  # a constant draws nothing
     "poca.shared_critic",  # refused
+    "adapt.burn_in",  # a frozen actor's stored memory needs no refreshing
+    "adapt.save_replay_buffer",  # a game says so as it saves
     "cloning.burn_in",  # a teaching bundle learns from every row of a sequence
     "cloning.save_replay_buffer",  # a game says so as it saves
     *(  # the game's own reward has no model

@@ -194,7 +194,7 @@ def test_a_bundle_cannot_name_a_module_to_import(copy):
 def test_a_bundle_from_a_run_starts_where_the_run_ended(cli):
     config = tiny_config(400, network={"normalize": True}, learning_rate_schedule="linear")
     model = train(config, "game:ball").models["Ball"]
-    status, _, notices = cli("bundle", "--from", RUN, "--out", "out")
+    status, _, notices = cli("bundle", "--from", RUN, "--same-algorithm", "--out", "out")
     assert (status, "constant" in notices) == (0, True)
     made = Bundle(Path("out"))
     assert made.freeze() == model.read_bytes()

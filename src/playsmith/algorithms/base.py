@@ -78,10 +78,10 @@ class Trainable(ABC, Generic[Model, Hyper]):
 
     @cached_property
     def template(self) -> dict[str, Any]:
-        return self._first_state(np.random.default_rng(0))
+        return self.first_state(np.random.default_rng(0))
 
     def init(self, rng: np.random.Generator) -> dict[str, Array]:
-        return name_leaves(self._first_state(rng))
+        return name_leaves(self.first_state(rng))
 
     def model(self, state: Named) -> Model:
         """The model with the weights of `state`."""
@@ -101,7 +101,8 @@ class Trainable(ABC, Generic[Model, Hyper]):
         new = name_leaves({self.model_name: model, "target": target, self.adam_name: adam})
         return new, metrics | ({self.norm_metric: norm} if self.norm_metric else {})
 
-    def _first_state(self, rng: np.random.Generator) -> dict[str, Any]:
+    def first_state(self, rng: np.random.Generator) -> dict[str, Any]:
+        """The state as a tree, with fresh weights."""
         model = self.create(rng)
         target, adam = self.target_part(model), adam_init(model)
         return {self.model_name: model, "target": target, self.adam_name: adam}

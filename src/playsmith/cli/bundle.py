@@ -11,7 +11,7 @@ EXAMPLES = "ball --out player", "--from results/ball --out player"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    about = f"{options.CONFIG_HELP} (default: the run's own)"
+    about = f"{options.CONFIG_HELP} (default: settings that adapt the run's actor)"
     parser.add_argument("config", metavar="CONFIG", nargs="?", help=about)
     options.add_game(parser)
     parser.add_argument("--out", type=Path, metavar="DIR", required=True, help="a new folder")
@@ -20,6 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--upgrades", type=Path, metavar="OLD", help="take over the saves of this older bundle"
+    )
+    parser.add_argument(
+        "--same-algorithm",
+        action="store_true",
+        help="go on with the run's own algorithm and settings, which adapt far more slowly",
     )
     parser.add_argument("--behavior", help="the behavior to bundle, if the game has several")
     options.add_number(parser, "--seed", None, "the seed of fresh weights (default: 0)", least=0)
@@ -37,6 +42,9 @@ def run(arguments: argparse.Namespace) -> None:
     config = arguments.config or (source.configuration if source else None)
     flags, ask_game = options.game_flags(arguments), bool(arguments.env_path or not source)
     settings = load_config(config, seed=arguments.seed, **flags)
+    if arguments.config or not source:
+        given = {"same_algorithm": arguments.same_algorithm or None}
+        warn_no_effect(given, "it is for --from with no CONFIG")
     if source and not ask_game:
         warn_no_effect(flags | {"debug": None}, "with --from, only --env starts a game")
         if arguments.config and not settings.env_settings.env_path:
@@ -51,10 +59,12 @@ def run(arguments: argparse.Namespace) -> None:
             run=source,
             behavior=arguments.behavior,
             ask_game=ask_game,
+            adapt=bool(source) and not (arguments.config or arguments.same_algorithm),
             force=arguments.force,
             upgrades=old,
         )
-        if source and bundle.learned["step"]:  # which starts from 0 if any part is fresh
+        adapts = bundle.settings.algorithm.frozen_actor
+        if source and bundle.learned["step"] and not adapts:  # it is 0 if any part is fresh
             warn_no_effect({"seed": arguments.seed}, "all the weights come from the run")
         size = sum(path.stat().st_size for path in bundle.path.iterdir())
         report[bundle.behavior] = {"bundle": bundle.path, "bytes": size}

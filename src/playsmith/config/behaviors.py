@@ -115,7 +115,7 @@ def _warn_of_unused(check: Validator, settings: TrainerSettings[Any], path: KeyP
             reason = "the game's own reward has no model. Use the behavior's network_settings"
         place = "reward_signals", name, "network_settings"
         warn(place, signal.network_settings, NetworkSettings(), keys, reason)
-    if settings.algorithm.experience == "teacher":
+    if not settings.algorithm.trains:
         hyper, reason = settings.hyperparameters, f"{settings.trainer_type} does not use it"
         warn(("hyperparameters",), hyper, type(hyper)(), ["burn_in", "save_replay_buffer"], reason)
 

@@ -1,5 +1,6 @@
 """Which columns each kind of experience stores, and which it hands to an algorithm."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,8 @@ def algorithm_layouts(spec: BehaviorSpec, settings: TrainerSettings[Any]) -> Lay
     match entry.experience:
         case "teacher":
             return cloning_layouts(spec, network, hyper.batch_size)._replace(evaluated={})
+        case "replay" if entry.frozen_actor:
+            return _frozen_actor_layouts(spec, network, hyper)
         case "replay":
             return _replay_layouts(spec, network, hyper, signals, entry.memories)
     return _rollout_layouts(spec, network, hyper, signals, entry.experience == "group_rollout")
@@ -113,3 +116,17 @@ def _replay_layouts(
         outcome |= {f"next_{key}": stored[key] for key in spec.observation_keys}
     sequences = max(1, hyper.batch_size // network.sequence_length)
     return Layouts(memory_size, stored, {}, stored | outcome, sequences, length)
+
+
+def _frozen_actor_layouts(
+    spec: BehaviorSpec, network: NetworkSettings, hyper: ReplaySettings
+) -> Layouts:
+    """A stored memory never goes stale, so it is one more input, and no windows are needed."""
+    plain = _replay_layouts(spec, replace(network, memory=None), hyper, signals=1, memories=1)
+    memory = Column((network.memory_size,))
+    more = {"memory": memory, "next_memory": memory, "anchor_noise": _NUMBER}
+    return plain._replace(
+        memory_size=network.memory_size,
+        stored=plain.stored | {"memory": memory},
+        learned_from=plain.learned_from | more,
+    )

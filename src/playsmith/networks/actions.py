@@ -16,7 +16,7 @@ from playsmith.networks.layers import Dense, constant
 from playsmith.spec import ActionSpec
 
 _FORBIDDEN = -1e8  # finite, so that a mask of all zeros gives no NaN
-_RAW_LIMIT = 3.0
+RAW_LIMIT = 3.0
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -83,12 +83,12 @@ class ActionDistribution(eqx.Module):
     def in_game_scale(self, action: RawAction) -> GameAction:
         if self.squashed:
             return GameAction(jnp.tanh(action.continuous), action.discrete)
-        scaled = jax.lax.clamp(-_RAW_LIMIT, action.continuous, _RAW_LIMIT) / _RAW_LIMIT
+        scaled = jax.lax.clamp(-RAW_LIMIT, action.continuous, RAW_LIMIT) / RAW_LIMIT
         return GameAction(scaled, action.discrete)
 
     def centre(self) -> Float[Array, "row continuous"]:
         """The mean in the game's scale, unclipped so that it keeps its gradient."""
-        return jnp.tanh(self.mean) if self.squashed else self.mean / _RAW_LIMIT
+        return jnp.tanh(self.mean) if self.squashed else self.mean / RAW_LIMIT
 
     def sample(
         self,

@@ -48,7 +48,7 @@ def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[s
             "briefly from it with the game and settings that it fits, and grow that run."
         )
     if flags.grow:
-        for change in grow_from(behavior, _saved_behavior(run, name), f"the run in {source}"):
+        for change in grow_from(behavior, saved_behavior(run, name), f"the run in {source}"):
             _log.info(f"In behavior {name!r}, {change}.")
     elif run.has_checkpoint:
         take_from_run(behavior, run)
@@ -59,7 +59,7 @@ def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[s
 
 def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) -> None:
     """Load a run's actor, and its other weights if they fit. `go_on` adds optimiser and step."""
-    trainer, saved = behavior.trainer, _saved_behavior(run, behavior.name)
+    trainer, saved = behavior.trainer, saved_behavior(run, behavior.name)
     source = f"the run in {run.path}"
     require_same_network(behavior, saved, source, critic=False)
     own, theirs = trainer.learned.state, saved["trainer"]["state"]
@@ -79,7 +79,7 @@ def take_from_run(behavior: Behavior, run: RunFolder, *, go_on: bool = False) ->
     )
 
 
-def _saved_behavior(run: RunFolder, name: str) -> dict[str, Any]:
+def saved_behavior(run: RunFolder, name: str) -> dict[str, Any]:
     trained: dict[str, dict[str, Any]] = run.read_checkpoint()["behaviors"]
     if len(trained) > 1 and name not in trained:
         raise PlaysmithError(

@@ -20,6 +20,7 @@ class AlgorithmEntry(NamedTuple):
     imitates: bool = True  # cloning and learned reward signals can train it too, on the desktop
     networks: int = 2  # of the configured size, for memory limits. Twins on one body count as one
     memories: int = 1  # how many networks carry a memory from one decision to the next
+    frozen_actor: bool = False  # its network and normaliser stay as trained, so memories stay true
 
 
 ALGORITHMS = {
@@ -28,6 +29,15 @@ ALGORITHMS = {
     "sac": AlgorithmEntry(hyper.SACSettings, "sac:SAC", "replay", memories=2),
     "dqn": AlgorithmEntry(
         hyper.DQNSettings, "dqn:DQN", "replay", continuous=False, imitates=False, networks=1
+    ),
+    "adapt": AlgorithmEntry(
+        hyper.AdaptSettings,
+        "adapt:Adapt",
+        "replay",
+        trains=False,
+        imitates=False,
+        networks=1,
+        frozen_actor=True,
     ),
     "cloning": AlgorithmEntry(
         hyper.TeachingSettings,

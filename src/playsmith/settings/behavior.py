@@ -173,6 +173,8 @@ class TrainerSettings(Generic[Hyper]):
     @property
     def normalizes(self) -> bool:
         """Whether any of its networks normalises. They share one set of statistics."""
+        if self.algorithm.frozen_actor:  # its statistics are part of its state
+            return False
         signals = self.reward_signals.learned.values()
         return self.network_settings.normalize or any(s.network_settings.normalize for s in signals)
 

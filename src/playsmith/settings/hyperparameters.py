@@ -168,6 +168,43 @@ class SACSettings(ReplaySettings):
 
 
 @dataclass(frozen=True)
+class AdaptSettings(ReplaySettings):
+    """For a bundle that adapts a trained actor to one player."""
+
+    buffer_size: int = setting(10_000, ge=2, le=2**31 - 1)
+    buffer_init_steps: int | None = setting(0, ge=0)
+    steps_per_update: float = setting(1.0, gt=0)
+    tau: float = own_setting(0.02, _TAU, gt=0, le=1)
+    n_step: int = own_setting(3, "Rewards before a target bootstraps", ge=1)
+    residual_units: int = own_setting(
+        64, "Of each layer of the residual and the critic", ge=1, le=4096
+    )
+    critic_warm_up: int = own_setting(200, "Updates in the game before the actor moves", ge=0)
+    explore: float = own_setting(1.0, "A factor of how much it tries new moves", ge=0, le=3)
+    max_drift: float | None = own_setting(
+        0.75, "The most that its actions may differ from the shipped ones, on average", gt=0, le=1
+    )
+    practice_steps: int = own_setting(
+        4096, "Decisions that `bundle` plays, for anchors and a warm critic. 0 is none", ge=0
+    )
+    anchor_states: int = own_setting(
+        1024,
+        "States from that practice where it plays as shipped",
+        ge=0,
+        le=2**16,
+        multiple_of=32,
+    )
+    anchor_weight: float = own_setting(0.3, "How firmly it does so", ge=0)
+    trained_by: Literal["ppo", "sac", "dqn"] = own_setting(
+        "ppo", "The kind of the frozen actor. `--from` sets it, and `network_settings` too"
+    )
+
+    @property
+    def look_ahead(self) -> int:
+        return self.n_step
+
+
+@dataclass(frozen=True)
 class TeachingSettings(ReplaySettings):
     """For a bundle that copies a player. Only the player's decisions count as steps."""
 

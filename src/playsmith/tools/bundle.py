@@ -21,6 +21,7 @@ from playsmith.runtime.bundle import Bundle, is_bundle, is_harmless
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import BehaviorSpec
 from playsmith.storage import is_used, move_aside, write_atomically
+from playsmith.tools.adapting import adapting_behavior, adapting_settings
 
 _log = logging.getLogger(__name__)
 
@@ -32,10 +33,14 @@ def make_bundle(
     run: RunFolder | None = None,
     behavior: str | None = None,
     ask_game: bool = True,
+    adapt: bool = False,
     force: bool = False,
     upgrades: Bundle | None = None,
 ) -> Bundle:
-    """Write a bundle to `out`. Without `ask_game`, its spec is the one `run` was trained for."""
+    """Write a bundle to `out`. Without `ask_game`, its spec is the one `run` was trained for.
+
+    With `adapt`, `settings` are the run's own, and give way to those that adapt it.
+    """
     _require_free_folder(out, force)
     seed, game = max(0, settings.env_settings.seed), settings.env_settings.env_path
     trained = run.read_checkpoint()["behaviors"] if run else {}
@@ -47,12 +52,16 @@ def make_bundle(
             specs = dict(environment.specs)
     name = _choose_behavior(behavior, specs)
     own = settings.for_behavior(name)
+    own = _with_constant_schedules(adapting_settings(own) if adapt else own)
     _require_bundleable(name, specs[name], own)
     if upgrades:
         require_upgradable(upgrades, name, specs[name])
-    made = Behavior(name, specs[name], _with_constant_schedules(own), seed)
-    if run:
-        take_from_run(made, run, go_on=True)
+    if own.algorithm.frozen_actor:
+        made = adapting_behavior(name, specs[name], own, run, settings, ask_game)
+    else:
+        made = Behavior(name, specs[name], own, seed)
+        if run:
+            take_from_run(made, run, go_on=True)
     named = game if is_harmless(game) else None
     shipped = Shipped(specs[name], made.settings, made.trainer.save_learned())
     entries = upgrade_entries(upgrades, shipped, trained=bool(run)) if upgrades else []
@@ -73,6 +82,7 @@ def _choose_behavior(behavior: str | None, names: Collection[str]) -> str:
 
 def _require_bundleable(behavior: str, spec: BehaviorSpec, settings: TrainerSettings[Any]) -> None:
     sees = any(sensor.rank == 3 for sensor in spec.observations)
+    sees &= not settings.algorithm.frozen_actor
     desktop_only = {
         f"trainer_type {settings.trainer_type}": not settings.algorithm.bundles,
         "vis_encode_type resnet": sees and settings.network_settings.vis_encode_type == "resnet",
@@ -82,8 +92,8 @@ def _require_bundleable(behavior: str, spec: BehaviorSpec, settings: TrainerSett
     }
     if found := [name for name, used in desktop_only.items() if used]:
         raise PlaysmithError(
-            f"Behavior {behavior!r} uses {' and '.join(found)}, which a bundle cannot. Give "
-            "`playsmith bundle` a config without that; --from still brings a run's weights along."
+            f"Behavior {behavior!r} uses {' and '.join(found)}, which a bundle cannot. Use --from "
+            "alone, which adapts any run's actor, or give `playsmith bundle` a config without that."
         )
 
 

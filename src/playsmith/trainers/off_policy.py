@@ -86,9 +86,11 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
 
     def _draw(self, count: int) -> tuple[Array, Array]:
         """Rows `[minibatch, row]`, and which of them are learned from."""
-        rows = self.buffer.sample(self._rng, count * self.layouts.sequences, self._length)
+        windows = "ahead" in self.layouts.learned_from
+        stride = self._length if windows else 1
+        rows = self.buffer.sample(self._rng, count * self.layouts.sequences, stride)
         valid = np.ones(len(rows), bool)
-        if self.layouts.memory_size:
+        if windows:
             window = self._burn_in, self._length, self._hyper.look_ahead
             rows, valid = self.buffer.windows(rows, *window)
         return rows.reshape(count, -1), valid.reshape(count, -1)
@@ -102,7 +104,7 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
         for name in layouts.learned_from:
             if name.startswith("next_") and name not in batch:
                 batch[name] = columns[name.removeprefix("next_")].take(later.row, 0)
-        if layouts.memory_size:
+        if "ahead" in layouts.learned_from:
             batch["ahead"] = (later.steps[..., None] == np.arange(1, steps + 1)).astype(np.float32)
         batch["reward"], batch["discount"] = np.zeros((2, *rows.shape, len(signals)), np.float32)
         ended = columns["terminated"][later.row]
