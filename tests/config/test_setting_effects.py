@@ -24,7 +24,16 @@ from dry_runs import RECORDING, Clock, dry_run, record_clock, stand_in_learners
 from formulas import functions_for
 from godot_stand_in import make_game
 from gymnasium.spaces import Discrete
-from helpers import RUN, leaves, make_settings, make_spec, make_steps, random_minibatch, read_curves
+from helpers import (
+    RUN,
+    bundle,
+    leaves,
+    make_settings,
+    make_spec,
+    make_steps,
+    random_minibatch,
+    read_curves,
+)
 from pettingzoo import ParallelEnv
 from stand_in import QuitError, StandIn, free_port, grpc
 from tiny_games import Game, Scripted, tiny_config
@@ -41,6 +50,7 @@ from playsmith.experience.columns import draw_noise, policy_noise
 from playsmith.results.folder import RunFolder
 from playsmith.runner.behavior import Behavior
 from playsmith.runner.warm_start import saved_behavior
+from playsmith.runtime.bundle import Bundle
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.settings.parameters import SAMPLERS, Lesson
@@ -386,6 +396,10 @@ def ending_in_godot(settings):
     return None
 
 
+def snapshots_of_a_bundle(settings):
+    return Bundle(bundle(make_config(settings), lambda: Game(Scripted()))).control.snapshots
+
+
 def cases(look, prefix="", given=None, **changes):
     """With the settings `given`, each of the `changes` shows in `look`."""
     return [(prefix + name, value, look, given or {}) for name, value in changes.items()]
@@ -488,6 +502,7 @@ CASES = [
     *cases(steps_of_the_curves, summary_freq=24),
     *cases(is_stopped_by_a_nan, drop_bad_episodes=True),
     *cases(minibatches_after_a_glitch, clip_outliers=False),
+    *cases(snapshots_of_a_bundle, keep_good_weights=False),
     *cases(saved_files, checkpoint_interval=24, keep_checkpoints=1, even_checkpoints=True),
     *cases(saved_files, "checkpoint_settings.", {"max_steps": 4}, checkpoint_seconds=1e-12),
     *cases(diary, "checkpoint_settings.", max_minutes=1e-12),

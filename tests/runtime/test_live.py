@@ -82,9 +82,12 @@ def test_agents_share_one_trainer_and_one_graph_call(bundles, monkeypatch):
     game.add(Grid())
     assert game.learn("Grid", str(bundles["dqn"])) is learning
     rows, call = [], OnnxGraph.__call__
-    monkeypatch.setattr(
-        OnnxGraph, "__call__", lambda g, x: rows.append(len(x["obs_0"])) or call(g, x)
-    )
+
+    def counted(graph, arrays):
+        rows.extend([len(arrays["obs_0"])] if "obs_0" in arrays else [])
+        return call(graph, arrays)
+
+    monkeypatch.setattr(OnnxGraph, "__call__", counted)
     run(game, 43)
     assert (rows, learning.stats.steps, learning.stats.updates) == ([3] * 43, 126, 0)
     run(game, 2)  # past the warm-up of two batches

@@ -119,17 +119,6 @@ def test_the_saves_of_a_behavior_with_a_longer_name_are_not_taken_for_its_own(ca
     assert not caplog.text
 
 
-def test_a_save_of_version_1_keeps_the_bundle_s_outlier_limits():
-    _, learning = playing(0)
-    live = learning._live
-    tree = live.trainer.save()
-    live.bundle.learned["outliers"] = limits = tree.pop("outliers")
-    limits["reward"]["usual"] = 1000.0
-    live._saves.write(Path("player"), tree)
-    assert learning.load("player")
-    assert live.trainer.save()["outliers"]["reward"]["usual"] == 1000
-
-
 @pytest.mark.parametrize("damage", ["empty", "folder", "shipped state", "no weights", "no buffer"])
 def test_a_damaged_save_is_passed_over_and_neither_stops_pruning_nor_ousts_a_whole_one(damage):
     game, learning = playing()

@@ -110,14 +110,25 @@ def test_graph_and_compiled_learners_agree(pair):
     assert largest_gap({n: x for n, x in expected.items() if x.size}, actual) < 1e-4
 
 
+def blank_control(shipped):
+    own = "control.", "target", "history", "ease_noise"
+    return {name: x for name, x in shipped.act.blank_inputs().items() if name.startswith(own)}
+
+
 def test_acting_agrees_and_needs_no_training_batch(pair):
     (behavior, shipped), rng = pair, np.random.default_rng(0)
     rows = {name: x[:3] for name, x in random_minibatch(rng, behavior.algorithm).items()}
     inputs = rows | draw_noise(rng, policy_noise(shipped.spec), 3) | behavior.trainer.weights
     inputs["exploration"] = np.array(0.5, np.float32)
     expected = behavior.algorithm.act(shipped.learned["state"], inputs)
-    assert largest_gap({n: x for n, x in expected.items() if x.size}, shipped.act(inputs)) < 1e-5
-    needless = ("next_", "reward", "adam", "target", "critic_body", "twins", "valid")
+    blank = {
+        name: np.repeat(x, 3, 0) if x.ndim else x for name, x in blank_control(shipped).items()
+    }
+    actual = shipped.act(inputs | blank)
+    assert not actual.pop("overruled").any()
+    del actual["next_history"]
+    assert largest_gap({n: x for n, x in expected.items() if x.size}, actual) < 1e-5
+    needless = ("next_", "reward", "adam", "target.", "critic_body", "twins", "valid")
     assert not [name for name in shipped.act.inputs if any(word in name for word in needless)]
 
 
@@ -126,7 +137,7 @@ def test_sentis_has_every_operator(pair, shared):
     (sentis,) = (
         runtime for name, runtime in runtimes.items() if "2.1.0" in name and "entis" in name
     )
-    for name in "act", "learn", *["evaluate"] * bool(pair[1].evaluate):
+    for name in "act", "episode", "learn", *["evaluate"] * bool(pair[1].evaluate):
         model = onnx.load(pair[1].path / f"{name}.onnx")
         assert max(opset.version for opset in model.opset_import) <= 15
         assert {node.op_type for node in model.graph.node} <= set(sentis["supported"])

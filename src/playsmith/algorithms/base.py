@@ -137,6 +137,10 @@ class Algorithm(Trainable[Model, Hyper]):
         policy, memory = model.actor(inputs, inputs["memory"], acting=True)
         return policy, memory
 
+    def scores(self, state: Named, inputs: Named) -> Float[Array, "row choice"]:
+        """Masked numbers that rank the choices of each branch, from worst to best."""
+        return self.policy(state, inputs)[0].logits
+
     def sample(self, policy: ActionDistribution, inputs: Named) -> RawAction:
         return policy.sample(inputs["normal_noise"], inputs["uniform_noise"], inputs["exploration"])
 

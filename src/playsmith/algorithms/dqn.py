@@ -79,8 +79,14 @@ class DQN(Algorithm[QNetwork, DQNSettings]):
         loss = valid_mean(huber(error).mean(axis=1), valid)
         return loss, {"value_loss": loss, "extrinsic_value": valid_mean(taken.mean(axis=1), valid)}
 
+    def scores(self, state: Named, inputs: Named) -> Float[Array, "row choice"]:
+        return self._masked_q(state, inputs)[0]
+
     def _decide(self, state: Named, inputs: Named) -> tuple[GameAction, Array]:
+        q, memory = self._masked_q(state, inputs)
+        return GameAction(q[:, :0], best_choices(self.spec.actions, q)), memory
+
+    def _masked_q(self, state: Named, inputs: Named) -> tuple[Array, Array]:
         model = self.model(state)
         features, memory = model.body(inputs, inputs["memory"], acting=True)
-        q = apply_mask(model.head(features), inputs["action_masks"])
-        return GameAction(q[:, :0], best_choices(self.spec.actions, q)), memory
+        return apply_mask(model.head(features), inputs["action_masks"]), memory

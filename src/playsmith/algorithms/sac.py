@@ -119,6 +119,9 @@ class SAC(Algorithm[SoftActorCritic, SACSettings]):
         _, critics = self.model(state).critic.body(inputs, critics, acting=True)
         return outputs | {"next_memory": jnp.concatenate([outputs["next_memory"], critics], axis=1)}
 
+    def scores(self, state: Named, inputs: Named) -> Float[Array, "row choice"]:
+        return super().scores(state, {**inputs, "memory": _memories(inputs)[0]})
+
     def loss(self, model: SoftActorCritic, target: Critic, inputs: Named) -> Loss:
         """The sum of three losses, each of whose gradients reaches only its own weights."""
         valid, actions = inputs["valid"] > 0, self.spec.actions

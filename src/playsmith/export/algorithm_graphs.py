@@ -9,11 +9,10 @@ import onnx
 from playsmith.algorithms.base import Algorithm, Named
 from playsmith.experience.columns import Layout, policy_inputs, policy_noise
 from playsmith.export.lowering import BATCH, lower
-from playsmith.runtime.learner import NEW
-from playsmith.trainers.learner import State
+from playsmith.trainers.learner import NEW, State
 
 OPSET = 15
-_SCALAR = jax.ShapeDtypeStruct((), np.float32)
+SCALAR = jax.ShapeDtypeStruct((), np.float32)
 
 
 def describe(layout: Layout, rows: Any) -> dict[str, jax.ShapeDtypeStruct]:
@@ -28,7 +27,7 @@ def acting_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.ModelPr
     """Decides for any number of agents. `weights` are the state and the normaliser's inputs."""
     layout = policy_inputs(algorithm.spec, algorithm.layouts.memory_size)
     rows = describe(layout | policy_noise(algorithm.spec), BATCH)
-    inputs = {**rows, "exploration": _SCALAR, **weights}
+    inputs = {**rows, "exploration": SCALAR, **weights}
     return lower(lambda arrays: algorithm.act(arrays, arrays), inputs, opset=OPSET)
 
 
@@ -46,5 +45,5 @@ def learning_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.Model
         return metrics | {NEW + name: array for name, array in new.items()}
 
     rows = describe(algorithm.layouts.learned_from, algorithm.layouts.minibatch_rows)
-    scheduled = dict.fromkeys(algorithm.hyper.scheduled(0, 1), _SCALAR)
+    scheduled = dict.fromkeys(algorithm.hyper.scheduled(0, 1), SCALAR)
     return lower(learn, {**rows, **scheduled, **weights}, opset=OPSET)

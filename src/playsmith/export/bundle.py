@@ -9,14 +9,14 @@ import onnx
 
 from playsmith.algorithms.base import Algorithm
 from playsmith.experience.normalizer import normalizer_inputs
-from playsmith.export.algorithm_graphs import acting_graph, evaluating_graph, learning_graph
+from playsmith.export.algorithm_graphs import evaluating_graph, learning_graph
+from playsmith.export.control_graphs import ControlGraphs
 from playsmith.export.policy import policy_model
 from playsmith.export.upgrades import Entry
 from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, weights_id
 from playsmith.runtime.save_format import encode_save
+from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.trainers.trainer import Trainer
-
-_GRAPHS = {"act": acting_graph, "evaluate": evaluating_graph, "learn": learning_graph}
 
 
 def bundle_files(
@@ -38,11 +38,15 @@ def bundle_files(
         ends = {"inputs": _signature(model.graph.input), "outputs": _signature(model.graph.output)}
         return add(f"{name}.onnx", model) | ends
 
-    graphs = {}
-    for name, make in _GRAPHS.items():
-        if name == "evaluate" and not algorithm.layouts.evaluated:
-            continue
-        graphs[name] = add_graph(name, make(algorithm, {**normalizer, **state}))
+    # What a pupil has been taught is not to be judged by the game's rewards.
+    taught = ALGORITHMS[settings["trainer_type"]].experience == "teacher"
+    control = ControlGraphs(settings["keep_good_weights"] and not taught)
+    weights = {**normalizer, **state}
+    models = {"act": control.acting_graph(algorithm, weights), "episode": control.episode_graph()}
+    if algorithm.layouts.evaluated:
+        models["evaluate"] = evaluating_graph(algorithm, weights)
+    models["learn"] = learning_graph(algorithm, weights)
+    graphs = {name: add_graph(name, model) for name, model in models.items()}
     template = policy_model(trainer.behavior, algorithm, state, normalizer)
     manifest = {
         "format": BUNDLE_FORMAT.name,
@@ -53,6 +57,7 @@ def bundle_files(
         "settings": settings,
         "rows": algorithm.layouts.minibatch_rows,
         "state": {name: array.shape for name, array in state.items()},
+        **control.manifest,
         "graphs": graphs,
         "policy": add("policy-template.onnx", template)
         | {"offsets": _offsets(template, {*state, *normalizer})},

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from playsmith.errors import PlaysmithError
+from playsmith.experience.columns import Column, policy_noise
 from playsmith.experience.layouts import algorithm_layouts
 from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.runtime.graph import OnnxGraph
@@ -20,6 +21,7 @@ from playsmith.spec import Arrays, BehaviorSpec
 from playsmith.storage import DamagedFileError, Format, write_atomically
 from playsmith.storage.arrays import decode_arrays, encode_arrays
 from playsmith.storage.trees import first_whole
+from playsmith.trainers.control import ControlPlan
 
 BUNDLE_FORMAT = Format("playsmith-bundle", 2)
 SUFFIX = ".playsmith"
@@ -57,6 +59,17 @@ def weights_id(learned: Mapping[str, Any], spec: BehaviorSpec) -> str:
 def is_harmless(game: str | None) -> bool:
     """Whether opening this game imports no user's code. A bundle may name only such a game."""
     return isinstance(game, str) and game.startswith(("game:", "gym:")) and game.count(":") == 1
+
+
+def _in_todays_terms(manifest: dict[str, Any]) -> dict[str, Any]:
+    """A manifest's settings. Version 1 lacks some, and stands for values that are no defaults."""
+    settings: dict[str, Any] = manifest["settings"]
+    if manifest["version"] > 1:
+        return settings
+    hyper = settings["hyperparameters"]
+    if settings["trainer_type"] == "ppo":
+        hyper = hyper | {"normalize_before_update": True}
+    return settings | {"clip_outliers": False, "keep_good_weights": False, "hyperparameters": hyper}
 
 
 class Bundle:
@@ -130,12 +143,13 @@ class Bundle:
         self.behavior: str = manifest["behavior"]
         self.game: str | None = manifest["game"] if is_harmless(manifest["game"]) else None
         self.spec = BehaviorSpec.from_json(manifest["spec"])
-        self.settings = settings_from_json(manifest["settings"])
+        self.settings = settings_from_json(_in_todays_terms(manifest))
         self.rows: int = manifest["rows"]
         graphs = {name: self._checked(entry) for name, entry in manifest["graphs"].items()}
         self.act, self.learn = OnnxGraph(graphs["act"]), OnnxGraph(graphs["learn"])
         needed = algorithm_layouts(self.spec, self.settings).evaluated
         self.evaluate = OnnxGraph(graphs["evaluate"]) if needed else None
+        self.control = self._control(graphs["episode"]) if "episode" in graphs else None
         self._template = self._checked(manifest["policy"])
         self._offsets = {name: int(at) for name, at in manifest["policy"]["offsets"].items()}
         self.upgrades = [
@@ -152,6 +166,20 @@ class Bundle:
         """What the saves that are made with these weights carry in their names."""
         if not re.fullmatch("[0-9a-f]{8}", self.id):
             raise DamagedFileError(f"{self.path / STATE} is damaged: it has no id.")
+
+    def _control(self, graph: bytes) -> ControlPlan:
+        blank, policy = self.act.blank_inputs(), policy_noise(self.spec)
+        return ControlPlan(
+            OnnxGraph(graph),
+            {name: float(value) for name, value in self.manifest["control"].items()},
+            int(self.manifest["snapshots"]),
+            history=blank["history"].size,
+            noise={
+                name: Column(array.shape[1:])
+                for name, array in blank.items()
+                if name.endswith("_noise") and name not in policy
+            },
+        )
 
     def _unpack(self) -> None:
         if (arrays := decode_arrays(self.path.read_bytes(), BUNDLE_FORMAT, self.path)) is None:

@@ -5,10 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from playsmith.spec import Arrays
-from playsmith.trainers.learner import Graph, State
-
-NEW = "new."
-"""What the learning graph puts before a state array's name, for its output."""
+from playsmith.trainers.learner import NEW, Graph, State
 
 
 class GraphLearner:

@@ -6,6 +6,7 @@ import math
 import os
 import threading
 import time
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,35 @@ from playsmith.errors import PlaysmithError
 from playsmith.runtime.bundle import Bundle
 from playsmith.runtime.frame_budget import FrameBudget
 from playsmith.runtime.learner import GraphLearner
+from playsmith.runtime.learning_stats import LearningStats
 from playsmith.runtime.saves import Saves
 from playsmith.spec import BehaviorSpec
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import HeuristicActions
 from playsmith.trainers.bad_values import BadValueGuard
+from playsmith.trainers.control import Control
+from playsmith.trainers.learner import Learned
 from playsmith.trainers.trainer import Trainer
 
 _log = logging.getLogger(__name__)
 _UNHURRIED_MINIBATCHES = 16  # drawn at once where no frame waits for them
+
+
+def checked_target(target: float | None, bundle: Bundle, name: str) -> float | None:
+    """A target win rate that the bundle can hold. `name` is what the user knows it as."""
+    if target is None:
+        return None
+    if not (isinstance(target, Real) and 0 <= float(target) <= 1):
+        raise PlaysmithError(
+            f"{name} is the share of episodes to win, so it must be from 0 to 1, such as 0.5 for "
+            f"half of them, not {target!r}."
+        )
+    if not bundle.control:
+        raise PlaysmithError(
+            f"{bundle.path} was made by an earlier Playsmith, and cannot hold a win rate. Make it "
+            f"anew with `playsmith bundle`, or leave {name} out."
+        )
+    return float(target)
 
 
 class LiveTrainer:
@@ -42,6 +63,7 @@ class LiveTrainer:
         self.behavior = behavior
         self.bundle = bundle
         self.guard = BadValueGuard()
+        self.load_note = ""
         self._rng = rng
         self._budget = budget
         self._spent = 0.0
@@ -54,13 +76,67 @@ class LiveTrainer:
         if unit > budget and not background:
             self.frames.leave_game_thread(behavior, unit)
 
+    @property
+    def learning(self) -> bool:
+        return self.trainer.learning
+
+    @learning.setter
+    def learning(self, value: bool) -> None:
+        self.trainer.learning = value
+
+    @property
+    def random_share(self) -> float:
+        return self.trainer.random_share
+
+    @random_share.setter
+    def random_share(self, value: float) -> None:
+        self.trainer.random_share = value
+
+    @property
+    def target(self) -> float | None:
+        """The share of episodes that the agents are to win."""
+        return self.trainer.control.target if self.trainer.control else None
+
+    @target.setter
+    def target(self, value: float | None) -> None:
+        if self.trainer.control:
+            self.trainer.control.target = value
+
+    def report_result(self, agent: int, result: float) -> None:
+        if self.trainer.control:
+            self.trainer.control.report(agent, result)
+
+    def stats(self) -> LearningStats:
+        trainer = self.trainer
+        control, rewards = trainer.control, trainer.recent_rewards.copy()
+        drift = trainer.latest_metrics.get("drift", control["drift"] if control else 0.0)
+        return LearningStats(
+            steps=trainer.step,
+            updates=trainer.gradient_steps,
+            episodes=trainer.episodes_ended,
+            mean_reward=sum(rewards) / len(rewards) if rewards else None,
+            metrics=dict(trainer.latest_metrics),
+            dropped_episodes=self.guard.dropped,
+            rolled_back=self.frames.rolled_back,
+            background=self.frames.background,
+            outliers=trainer.outliers,
+            player_steps=trainer.step - self.bundle.learned["step"],
+            win_rate=control["win_rate"] if control and trainer.episodes_ended else None,
+            ease=control["ease"] if control and control.target is not None else 0.0,
+            drift=drift if "drift" in self.bundle.learn.outputs else None,
+            restores=int(control["restores"]) if control else 0,
+        )
+
     def require_fit(self, behavior: str, spec: BehaviorSpec) -> None:
         spec.require_fit(behavior, self.bundle.spec, f"The bundle {self.bundle.path}")
 
     def decide(self, steps: Steps, taught: HeuristicActions | None = None) -> Actions:
         started = time.perf_counter()
         with self._lock:
+            before = self.trainer.learned
             self.guard.observe(self.trainer, steps)
+            if self.trainer.learned is not before:  # a snapshot has replaced the weights
+                self.frames.abandon()
             actions = self.guard.act(self.trainer, not self.trainer.learning, taught)
         self._spent = time.perf_counter() - started
         return actions
@@ -80,7 +156,12 @@ class LiveTrainer:
 
     def freeze(self) -> bytes:
         with self._lock:
-            return self.bundle.freeze(self.trainer.weights)
+            return self.bundle.freeze(self.trainer.weights_of(self._frozen()))
+
+    def save_learned(self) -> dict[str, Any]:
+        """The weights that `freeze` writes, as the state for a bundle to ship with."""
+        with self._lock:
+            return self.trainer.save_learned() | self._frozen().save()
 
     def reset(self) -> None:
         self._replace_trainer(self._new_trainer())
@@ -99,11 +180,21 @@ class LiveTrainer:
         try:
             trainer = self._saves.read(Path(folder).expanduser(), self._new_trainer)
         except Exception as error:
-            _log.warning(f"Behavior {self.behavior!r} keeps the weights that it has. {error}")
+            self.load_note = f"Behavior {self.behavior!r} keeps the weights that it has. {error}"
+            _log.warning(self.load_note)
             return False
+        self.load_note = self._saves.note
         if trainer:
             self._replace_trainer(trainer)
         return trainer is not None
+
+    def resume(self, saved: dict[str, Any]) -> None:
+        """Go on from the tree of a save."""
+        self._replace_trainer(self._new_trainer(saved))
+
+    def _frozen(self) -> Learned:
+        control, learned = self.trainer.control, self.trainer.learned
+        return control.snapshot("frozen", learned) if control else learned
 
     def _new_trainer(self, saved: dict[str, Any] | None = None) -> Trainer:
         bundle = self.bundle
@@ -116,7 +207,9 @@ class LiveTrainer:
             state=bundle.learned["state"],
             rng=self._rng,
         )
-        trainer.load_learned(bundle.learned)  # a save of version 1 leaves its outlier limits be
+        trainer.load_learned(bundle.learned)
+        if bundle.control:
+            trainer.control = Control(bundle.control, trainer.learned, trainer.step)
         if saved:
             trainer.load(saved)
             trainer.abandon_episodes()
@@ -124,9 +217,9 @@ class LiveTrainer:
 
     def _replace_trainer(self, trainer: Trainer) -> None:
         with self._lock:
-            trainer.learning = self.trainer.learning
-            trainer.random_share = self.trainer.random_share
+            controls = self.learning, self.random_share, self.target
             self.trainer = trainer
+            self.learning, self.random_share, self.target = controls
             self.frames.abandon()
 
     def _time_one_minibatch(self) -> float:

@@ -160,6 +160,9 @@ class TrainerSettings(Generic[Hyper]):
     clip_outliers: bool = own_setting(
         True, "Clip an observation or reward that is far larger than any before it"
     )
+    keep_good_weights: bool = own_setting(
+        True, "In a bundle: return to the last good weights when play has declined"
+    )
 
     @property
     def algorithm(self) -> AlgorithmEntry:

@@ -42,13 +42,13 @@ def learn_live(
             live.work()
             done = live.trainer.step - start
             if done >= steps or done // every > scored // every:
-                bundle.replace_learned(live.trainer.save_learned(), keep_previous=not scored)
+                bundle.replace_learned(live.save_learned(), keep_previous=not scored)
                 scored = done
                 yield Evaluation(
                     done, interrupts.wait_for_game(_score, live, test_game, episodes, seed)
                 )
     if scored < steps:
-        bundle.replace_learned(live.trainer.save_learned(), keep_previous=not scored)
+        bundle.replace_learned(live.save_learned(), keep_previous=not scored)
 
 
 def _score(live: LiveTrainer, game: Environment, episodes: int, seed: int) -> float:

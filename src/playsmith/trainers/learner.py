@@ -11,6 +11,8 @@ from playsmith.spec import Array, Arrays
 Result = TypeVar("Result")
 State: TypeAlias = Mapping[str, Any]
 """Weights and optimiser moments by name: arrays, which may live on an accelerator."""
+NEW = "new."
+"""What a graph puts before an array's name, for the output that replaces it."""
 
 
 class Graph(Protocol):

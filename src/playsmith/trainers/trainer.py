@@ -17,6 +17,7 @@ from playsmith.spec import Array, Arrays, BehaviorSpec
 from playsmith.stats import Stats
 from playsmith.steps import Actions, Decisions, Steps, Terminals, random_actions
 from playsmith.steps.batches import HeuristicActions, take
+from playsmith.trainers.control import Control
 from playsmith.trainers.group_critic import GroupSchedule
 from playsmith.trainers.learner import (
     Graph,
@@ -73,6 +74,8 @@ class Trainer:
         self.latest_metrics: dict[str, float] = {}
         self.ended: tuple[Terminals, Endings] | None = None
         """The episodes that the latest steps closed."""
+        self.control: Control | None = None
+        """In a game, if the bundle has an `episode` graph."""
         noise, shuffling = rng.spawn(2)
         kind = _SCHEDULES[settings.algorithm.experience]
         self.schedule = kind(spec, settings, learner, auxiliary or Auxiliary(), shuffling)
@@ -123,10 +126,15 @@ class Trainer:
         if self._waiting:
             positions, inputs = self._waiting
             count, rng = len(positions.slot), self._runner.rng
-            outputs = self._runner.decide(
-                self.weights, inputs, positions, 0 if greedy else self.exploration
-            )
-            outputs["overruled"] = np.zeros(count, bool)
+            weights = self.weights
+            if self.control:
+                weights = self.weights_of(self.control.snapshot("playing", self.learned))
+                inputs = inputs | self.control.acting_inputs(positions, rng)
+            exploration = 0 if greedy else self.exploration
+            outputs = self._runner.decide(weights, inputs, positions, exploration)
+            if self.control:
+                self.control.remember(positions, outputs)
+            outputs["overruled"] = outputs.get("overruled", np.zeros(count)) > 0
             if self.random_share:
                 rows = rng.random(count) < self.random_share
                 drawn = random_actions(actions, inputs["action_masks"][rows], rng)
@@ -134,7 +142,7 @@ class Trainer:
             if taught:
                 self._overrule(outputs, *taught)
                 outputs["taught"] = taught.rows
-            if self._recording:
+            if self._storing:
                 self.schedule.store.amend(outputs)
         return Actions.of(outputs.get("continuous"), outputs.get("discrete"), count, actions)
 
@@ -174,11 +182,11 @@ class Trainer:
         return True
 
     def adopt(self, learned: Learned) -> None:
-        self.learned = learned
-        names = (name for name in self._runner.graph.inputs if name in learned.state)
-        self.weights = {name: np.asarray(learned.state[name]) for name in names}
-        """All that the policy is made of: the actor's weights and the normaliser."""
-        self.weights |= normalizer_inputs(learned.normalizer)
+        self.learned, self.weights = learned, self._policy_weights(learned)
+
+    def weights_of(self, learned: Learned) -> Arrays:
+        """All that a policy is made of: the actor's weights and the normaliser."""
+        return self.weights if learned is self.learned else self._policy_weights(learned)
 
     def make_opponent(self, rng: np.random.Generator) -> PolicyRunner:
         """A runner of the same acting graph, for agents that play with other weights."""
@@ -186,11 +194,11 @@ class Trainer:
 
     def abandon_episodes(self, agents: Array | None = None) -> None:
         """Close open episodes after a restart of the game. Their rows are still learned from."""
-        self._runner.episodes.abandon(agents)
+        self._abandon(agents)
 
     def drop_episodes(self, agents: Array) -> None:
         """Forget these agents' open episodes, with all that is held of them."""
-        self.schedule.store.drop(self._runner.episodes.abandon(agents))
+        self.schedule.store.drop(self._abandon(agents))
 
     def save_learned(self) -> dict[str, Any]:
         """What has been learned, without the experience or the moment of play."""
@@ -205,7 +213,8 @@ class Trainer:
             self._clips[key].load(saved["outliers"][key])
 
     def save(self, experience: bool = True) -> dict[str, Any]:
-        return self.save_learned() | {
+        saved = self.save_learned() | (self.control.save() if self.control else {})
+        return saved | {
             "episodes_ended": self.episodes_ended,
             "recent_rewards": np.array(self.recent_rewards, np.float64),
             "noise": self._runner.rng.bit_generator.state,
@@ -217,6 +226,8 @@ class Trainer:
 
     def load(self, saved: dict[str, Any]) -> None:
         self.load_learned(saved)
+        if self.control:
+            self.control.load(saved, self.learned)
         self.episodes_ended = saved["episodes_ended"]
         self.recent_rewards.extend(saved["recent_rewards"].tolist())
         if "episodes" in saved:
@@ -226,6 +237,22 @@ class Trainer:
         else:  # a player's save, which leaves out the moment of play
             self._runner.episodes.begun = saved["episodes_begun"]
         self.schedule.load(saved["schedule"])
+
+    @property
+    def _storing(self) -> bool:
+        """An on-policy algorithm cannot learn from what a snapshot plays."""
+        by_snapshot = self.control is not None and self.control["playing"] > 0
+        return self._recording and not (by_snapshot and isinstance(self.schedule, OnPolicySchedule))
+
+    def _policy_weights(self, learned: Learned) -> Arrays:
+        names = (name for name in self._runner.graph.inputs if name in learned.state)
+        weights = {name: np.asarray(learned.state[name]) for name in names}
+        return weights | normalizer_inputs(learned.normalizer)
+
+    def _abandon(self, agents: Array | None) -> Array:
+        if self.control:
+            self.control.forget_reports(agents)
+        return self._runner.episodes.abandon(agents)
 
     def _overrule(self, outputs: Arrays, rows: Array, actions: Actions) -> None:
         """Replace some rows' actions, for the game and the store, and mark them as replaced."""
@@ -252,6 +279,12 @@ class Trainer:
         inputs = self._runner.inputs(terminals.observations, mask, endings.positions)
         inputs["mask_unknown"] = unknown
         self._record(inputs, endings.positions, terminals, ~terminals.truncated, self._tick)
+        if self.control:
+            learned = self.control.end_episodes(
+                terminals, endings, self.learned, self.step, self.learning, self.latest_metrics
+            )
+            if learned is not self.learned:
+                self.adopt(learned)
 
     def _observe_decisions(self, decisions: Decisions) -> None:
         positions = self._runner.episodes.advance(decisions)
@@ -280,7 +313,8 @@ class Trainer:
                 rows["group"] = batch.group
                 rows["own_reward"] = np.clip(batch.reward, -most, most)
                 rows["tick"] = np.full(len(ended), tick)
-            self.schedule.store.append(rows)
+            if self._storing:
+                self.schedule.store.append(rows)
             self.step += int(np.count_nonzero(positions.step))
 
     def _clip_outliers(self, inputs: Arrays, positions: Positions) -> None:
