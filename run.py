@@ -5,14 +5,33 @@ python run.py test          the tests; further arguments go to pytest
 """
 
 import os
+import platform
 import signal
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = Path(os.environ.get("PLAYSMITH_VENV", ROOT / ".venv"))
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def why_unsupported() -> str:
+    """Why no installation can work on this machine, or nothing if one can."""
+    if sys.version_info < (3, 11):  # noqa: UP036
+        return f"Playsmith needs Python 3.11 or newer, and this is {sys.version.split()[0]}."
+    if sys.platform == "darwin" and platform.machine() == "x86_64":
+        return (
+            "Playsmith trains with JAX, which has no build for Intel Macs. Train on another "
+            "machine. If this Mac has Apple silicon, install a Python that is built for it (arm64)."
+        )
+    if sysconfig.get_platform() == "win-arm64":
+        return (
+            "Playsmith trains with JAX, which has no build for Windows on ARM. Train inside WSL2, "
+            "or on another machine."
+        )
+    return ""
 
 
 def install(extra: str) -> None:
@@ -29,14 +48,15 @@ def install(extra: str) -> None:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"Playsmith needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    if reason := why_unsupported():
+        sys.exit(reason)
     testing = arguments[:1] == ["test"]
     install("dev" if testing else "watch")
     command = ["pytest", "-n", "auto", *arguments[1:]] if testing else ["playsmith", *arguments]
     child = subprocess.Popen([PYTHON, "-m", *command], cwd=ROOT if testing else None)
     # Ctrl-C reaches the child by itself, and the child needs time to save.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())
     return child.wait()
 

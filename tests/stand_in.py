@@ -11,6 +11,7 @@ import os
 import shlex
 import socket
 import struct
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -36,9 +37,18 @@ def free_port():
 
 
 def make_build(path, game, *options):
-    path = Path(path).absolute().with_suffix(".x86_64")
-    command = shlex.join([sys.executable, __file__, game, *map(str, options)])
-    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    return make_program(path, __file__, game, *options)
+
+
+def make_program(path, *arguments):
+    """Writes a script that runs Python with these arguments and its own, and gives its path."""
+    command = [sys.executable, *map(str, arguments)]
+    if sys.platform == "win32":
+        path = Path(path).absolute().with_suffix(".cmd")
+        path.write_text(f"@{subprocess.list2cmdline(command)} %*\n", "oem")
+    else:
+        path = Path(path).absolute().with_suffix(".x86_64")
+        path.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
     path.chmod(0o755)
     return str(path)
 

@@ -20,7 +20,7 @@ def find_build(name: str, platform: str = sys.platform) -> Path | None:
     stem = Path(re.sub(r"\.(app|exe|x86_64|x86)$", "", str(given)))
     if platform == "darwin":
         inside = Path(f"{stem}.app", "Contents", "MacOS")
-        candidates = [inside / stem.name, *sorted(inside.glob("*")), given]
+        candidates = [inside / stem.name, *sorted(inside.glob("[!.]*")), given]
     elif platform == "win32":
         candidates = [Path(f"{stem}.exe"), *sorted(stem.glob("*.exe")), given]
     else:

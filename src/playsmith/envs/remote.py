@@ -17,15 +17,21 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import IO, Any, Protocol
 
 import cloudpickle
 
 from playsmith.errors import PlaysmithError
 
+_CLOSED = object()
 _SECONDS_TO_CLOSE = 10.0
+_WAKE_SECONDS = 0.5  # Windows delivers Ctrl-C only between waits
+_RAY_NEEDS_LINUX = (
+    "" if sys.platform == "linux" else " Ray clusters need Linux: on this machine, use --workers."
+)
 
 
 class LostError(Exception):
@@ -92,10 +98,14 @@ class _Process:
             [sys.executable, "-c", f"from {__name__} import _serve; _serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # deaf to Ctrl-C
         )
         assert self._process.stdin
         assert self._process.stdout
         self._calls, self._answers = self._process.stdin, self._process.stdout
+        self._receive: Callable[[], Any] = partial(_receive, self._answers)
+        if sys.platform == "win32":  # where nothing breaks off a read
+            self._receive = _receive_in_thread(self._answers)
         _send(self._calls, _Host(recipe, path))
 
     def call(self, method: str, *arguments: Any) -> Callable[[], Any]:
@@ -109,10 +119,9 @@ class _Process:
         self._process.wait()
 
     def _wait(self) -> Any:
-        try:
-            return _unwrap(pickle.load(self._answers))
-        except (EOFError, OSError, pickle.UnpicklingError):
-            raise LostError(f"ended with exit status {self._process.wait()}") from None
+        if (answer := self._receive()) is _CLOSED:
+            raise LostError(f"ended with exit status {self._process.wait()}")
+        return _unwrap(answer)
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:
@@ -121,16 +130,47 @@ def _send(pipe: IO[bytes], message: Any) -> None:
         pipe.flush()
 
 
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the trainer, which saves first
-    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what the game prints must stay out of the answers
+def _receive(pipe: IO[bytes]) -> Any:
+    """The next message, or `_CLOSED` if the other process has gone."""
+    try:
+        return pickle.load(pipe)
+    except (EOFError, OSError, pickle.UnpicklingError):
+        return _CLOSED
+
+
+def _receive_in_thread(pipe: IO[bytes]) -> Callable[[], Any]:
+    """`_receive`, as a function that a signal can break off."""
     inbox: SimpleQueue[Any] = SimpleQueue()
 
     def listen() -> None:
-        with suppress(EOFError, OSError, pickle.UnpicklingError):
-            while True:
-                inbox.put(pickle.load(calls))
+        with suppress(ValueError):  # this end was closed
+            while (message := _receive(pipe)) is not _CLOSED:
+                inbox.put(message)
+
+    def take() -> Any:
+        while listener.is_alive() or not inbox.empty():
+            with suppress(Empty):
+                return inbox.get(timeout=_WAKE_SECONDS)
+        return _CLOSED
+
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
+    return take
+
+
+def _serve() -> None:
+    for number in signal.SIGINT, getattr(signal, "SIGBREAK", signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)  # they are for the trainer, which saves first
+    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what the game prints must stay out of the answers
+    # Nor may the game touch the calls. On Windows, a library that looks at standard input as it
+    # loads, as SciPy's do, would wait for ever behind the read below.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    inbox: SimpleQueue[Any] = SimpleQueue()
+
+    def listen() -> None:
+        while (message := _receive(calls)) is not _CLOSED:
+            inbox.put(message)
         inbox.put(None)
         threading.Event().wait(_SECONDS_TO_CLOSE)
         os._exit(1)  # the game is stuck in a step
@@ -180,7 +220,8 @@ def _join(address: str) -> Any:
     try:
         import ray
     except ImportError:
-        raise PlaysmithError("--ray needs Ray. Run `pip install ray`.") from None
+        fix = _RAY_NEEDS_LINUX or " Run `pip install ray`."
+        raise PlaysmithError(f"--ray needs Ray.{fix}") from None
     if address == "local":
         raise PlaysmithError("--ray joins a cluster. For this machine alone, --workers is enough.")
     if not ray.is_initialized():
@@ -189,6 +230,6 @@ def _join(address: str) -> Any:
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise PlaysmithError(
                 f"Cannot join the Ray cluster at {address} ({error}). Start it with `ray start "
-                "--head`, and give the address that it prints."
+                f"--head`, and give the address that it prints.{_RAY_NEEDS_LINUX}"
             ) from None
     return ray

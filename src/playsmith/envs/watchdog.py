@@ -5,6 +5,7 @@ This file runs on its own, with the standard library only.
 """
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -16,13 +17,25 @@ CANNOT_START = 126
 
 def _kill(game: "subprocess.Popen[bytes]") -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(game.pid)], capture_output=True)
+        game.kill()  # the job ends whatever it has started
     else:
         with contextlib.suppress(OSError):
             os.killpg(game.pid, signal.SIGKILL)  # with whatever it has started
 
 
+def _join_job() -> None:
+    """On Windows, have every process below this one killed when this one ends, however it does."""
+    if sys.platform == "win32":
+        kernel = ctypes.WinDLL("kernel32")
+        job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))  # a handle has 32 bits
+        limits = (ctypes.c_uint32 * 36)()  # JOBOBJECT_EXTENDED_LIMIT_INFORMATION, on 64 bits
+        limits[4] = 0x2000  # LimitFlags: JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+        kernel.SetInformationJobObject(job, 9, limits, ctypes.sizeof(limits))
+        kernel.AssignProcessToJobObject(job, ctypes.c_void_p(-1))  # this process
+
+
 def _main(command: list[str]) -> int:
+    _join_job()
     try:
         game = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     except OSError:
@@ -35,9 +48,9 @@ def _main(command: list[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: _kill(game))
     threading.Thread(target=watch, daemon=True).start()
     status = game.wait()
-    if sys.platform != "win32":
-        _kill(game)
-    return 128 - status if status < 0 else status
+    _kill(game)
+    # A crash on Windows has a status such as 0xC0000005, and `os._exit` takes a signed number.
+    return 128 - status if status < 0 else ctypes.c_int32(status).value
 
 
 if __name__ == "__main__":

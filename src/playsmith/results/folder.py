@@ -14,6 +14,7 @@ from playsmith.storage import (
     DamagedFileError,
     Format,
     Series,
+    discard,
     file_name,
     is_used,
     move_aside,
@@ -223,7 +224,7 @@ class RunFolder:
         write_tree(path, tree | {"replay": bool(buffers) and replay.name}, CHECKPOINT_FORMAT)
         self._checkpoints.prune(keep and max(2, keep))  # one to fall back on
         for old in set(self._replays.newest_first()) - {replay}:
-            old.unlink()
+            discard(old)
 
     def read_checkpoint(self, *, buffers: bool = False) -> dict[str, Any]:
         """The newest checkpoint that is whole."""

@@ -1,4 +1,4 @@
-"""Lets Ctrl-C, SIGTERM and SIGHUP end a run at a moment when it can be saved."""
+"""Lets Ctrl-C, Ctrl-Break, SIGTERM and SIGHUP end a run at a moment when it can be saved."""
 
 import signal
 import sys
@@ -25,6 +25,8 @@ class Interrupts:
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             numbers = [signal.SIGINT, signal.SIGTERM]
+            if sys.platform == "win32":
+                numbers.append(signal.SIGBREAK)
             if _HANG_UP and signal.getsignal(_HANG_UP) != signal.SIG_IGN:  # as under nohup
                 numbers.append(_HANG_UP)
             for number in numbers:

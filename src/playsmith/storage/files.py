@@ -29,6 +29,7 @@ _FIXES = {
     (errno.EMFILE, errno.ENFILE): "Close some files, or raise the limit on open files.",
 }
 _ABANDONED_SECONDS = 3600
+_RETRY_SECONDS = [0.01 * 2**n for n in range(9)]  # 5 in all
 
 
 def write_atomically(path: Path, data: bytes | Callable[[Path], None]) -> None:
@@ -43,11 +44,30 @@ def write_atomically(path: Path, data: bytes | Callable[[Path], None]) -> None:
             partial.write_bytes(data) if isinstance(data, bytes) else data(partial)
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
-            partial.replace(path)
+            rename(partial, path)
         finally:
-            partial.unlink(missing_ok=True)
+            discard(partial)
     except OSError as error:
         raise write_error(path, error) from error
+
+
+def rename(path: Path, target: Path) -> None:
+    """Rename a file or folder, replacing a file. It waits a while for one that is held open.
+
+    Windows refuses while another program, such as a virus scanner or TensorBoard, reads either.
+    """
+    for seconds in _RETRY_SECONDS:
+        with suppress(PermissionError):
+            path.replace(target)
+            return
+        time.sleep(seconds)
+    path.replace(target)
+
+
+def discard(path: Path) -> None:
+    """Delete a file that is not needed. One that is held open stays for a later clearing up."""
+    with suppress(FileNotFoundError, PermissionError):
+        path.unlink()
 
 
 def write_error(path: Path, error: OSError) -> PlaysmithError:
@@ -82,7 +102,7 @@ def move_aside(path: Path) -> None:
     names = (path.parent / (f"{stem}-{n}" if n else stem) for n in count())
     aside = next(name for name in names if not name.exists())
     try:
-        path.rename(aside)
+        rename(path, aside)
     except OSError as error:
         raise PlaysmithError(
             f"Cannot move {path} aside: {error.strerror}. Close whatever has its files open, "
@@ -137,7 +157,7 @@ class Series(NamedTuple):
     def prune(self, keep: int) -> None:
         """Delete all but the newest `keep`. With 0 or less, keep them all."""
         for path in self.newest_first()[keep:] if keep > 0 else ():
-            path.unlink()
+            discard(path)
 
     def numbered(self) -> dict[int, Path]:
         pattern = re.compile(rf"{re.escape(self.prefix)}(\d+){re.escape(self.suffix)}")

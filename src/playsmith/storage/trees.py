@@ -60,8 +60,8 @@ def write_tree(path: Path, tree: Mapping[str, Any], file_format: Format) -> None
         try:
             safetensors.numpy.save_file(arrays, partial, metadata)
         except SafetensorError as error:
-            code = re.search(r"os error (\d+)", str(error))
-            raise OSError(int(code[1]) if code else 0, str(error)) from error
+            code = int(found[1]) if (found := re.search(r"os error (\d+)", str(error))) else 0
+            raise OSError(code, str(error), None, code) from error  # Windows reads the last
         partial.chmod(usual)
 
     write_atomically(path, write)

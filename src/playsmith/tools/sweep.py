@@ -5,7 +5,7 @@ import logging
 import statistics
 import tempfile
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import replace
 from queue import SimpleQueue
@@ -197,6 +197,8 @@ class _Search:
         with ThreadPoolExecutor(workers) as threads:
             try:
                 for each in [threads.submit(self._work, ray) for _ in range(min(workers, trials))]:
+                    while not each.done():
+                        wait([each], 0.5)  # Windows delivers Ctrl-C only between waits
                     each.result()
             except KeyboardInterrupt:
                 _log.info("Stopping at the next evaluation. --resume goes on with the sweep.")

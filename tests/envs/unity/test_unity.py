@@ -25,7 +25,6 @@ from playsmith.envs.unity import game as unity
 from playsmith.settings.game import EnvSettings
 from playsmith.steps import Actions
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in's launcher is a shell script")
 GRID = "python:tiny_games:grid"
 
 
@@ -162,6 +161,7 @@ def test_a_game_that_keeps_failing_stops_the_run_with_all_saved(fault, env, mess
     assert is_gone(notes()[0]["pid"])
 
 
+@pytest.mark.skipif(os.name == "nt", reason="its builds are shell scripts")
 def test_a_build_that_cannot_play_gets_one_message():
     Path("Silent.x86_64").write_text("#!/bin/sh\nexec sleep 600\n")
     with pytest.raises(PlaysmithError, match=r"chmod \+x"):
@@ -193,8 +193,8 @@ def test_a_build_that_cannot_play_gets_one_message():
 )
 def test_a_build_is_found_by_any_of_its_names(platform, program, given):
     Path(program).parent.mkdir(parents=True)
-    for path in Path(program), Path(program).with_name("UnityCrashHandler64.exe"):
-        path.touch(0o755)
+    for name in Path(program).name, "UnityCrashHandler64.exe", ".DS_Store":
+        Path(program).with_name(name).touch(0o755)
     assert {find_build(name, platform) for name in given} == {Path(program).absolute()}
 
 
