@@ -1,6 +1,7 @@
 """Builders that several test files share."""
 
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -95,6 +96,23 @@ def python(*arguments, **options):
     return subprocess.Popen(
         [sys.executable, *map(str, arguments)], env=environment, **pipes | options
     )
+
+
+# On Windows, Ctrl-C goes to all of a console, so a process that is to get it needs its own.
+OWN_CONSOLE = {"creationflags": getattr(subprocess, "CREATE_NO_WINDOW", 0)}
+_PRESS = """import ctypes, sys
+kernel = ctypes.windll.kernel32
+kernel.FreeConsole()
+assert kernel.AttachConsole(int(sys.argv[1])) and kernel.SetConsoleCtrlHandler(None, True)
+assert kernel.GenerateConsoleCtrlEvent(0, 0)"""
+
+
+def press_ctrl_c(process):
+    """The process must have been started with `OWN_CONSOLE`."""
+    if sys.platform == "win32":
+        subprocess.run([sys.executable, "-c", _PRESS, str(process.pid)], check=True)
+    else:
+        process.send_signal(signal.SIGINT)
 
 
 def random_minibatch(rng, algorithm):

@@ -16,6 +16,7 @@ from playsmith.errors import PlaysmithError
 if TYPE_CHECKING:
     from playsmith.envs.side_channel import SideChannel
     from playsmith.envs.unity_adapters import unity_gymnasium, unity_pettingzoo
+    from playsmith.evaluation.api import evaluate, load
     from playsmith.runner.start import train
 
 __version__ = "0.1.0"
@@ -29,6 +30,8 @@ __all__ = [
     "RaySensor",
     "Sensor",
     "SideChannel",
+    "evaluate",
+    "load",
     "train",
     "unity_gymnasium",
     "unity_pettingzoo",
@@ -37,6 +40,8 @@ __all__ = [
 # A shipped game does not have the trainer's dependencies, so these load on first use.
 _LATER = {
     "SideChannel": "envs.side_channel",
+    "evaluate": "evaluation.api",
+    "load": "evaluation.api",
     "train": "runner.start",
     "unity_gymnasium": "envs.unity_adapters",
     "unity_pettingzoo": "envs.unity_adapters",

@@ -104,6 +104,8 @@ class BehaviorSpec:
 
     observations: tuple[ObservationSpec, ...]
     actions: ActionSpec
+    # A Gymnasium or PettingZoo game's own `observation` and `action` spaces, as JSON.
+    spaces: dict[str, Any] | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def observation_keys(self) -> tuple[str, ...]:
@@ -162,7 +164,8 @@ class BehaviorSpec:
         if self.actions.parts:
             sizes["parts"] = tuple(part._asdict() for part in self.actions.parts)
         sensors = tuple(map(asdict, self.observations))
-        return {"observations": sensors, "actions": sizes | self.actions.units}
+        spaces = {"spaces": self.spaces} if self.spaces else {}
+        return {"observations": sensors, "actions": sizes | self.actions.units} | spaces
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -174,6 +177,7 @@ class BehaviorSpec:
                 ObservationSpec(**o | {"shape": tuple(o["shape"])}) for o in data["observations"]
             ),
             ActionSpec(actions["continuous"], tuple(actions["branches"]), parts=parts, **units),
+            data.get("spaces"),
         )
 
     def __str__(self) -> str:

@@ -162,12 +162,12 @@ def test_a_wrapper_with_running_statistics_is_named_once(caplog, wrapper, fix):
 )
 def test_every_setting_that_a_python_game_cannot_use_warns(caplog, setting):
     name, launch = setting.name, Launch(logs=Path("logs"))
-    if name not in ("workers", "ray"):
+    if name not in ("workers", "ray", "env_kwargs"):
         value = {"env_args": ("-x",), "image_order": "hwc"}.get(name, 7)
         part = "env" if hasattr(launch.env, name) else "engine"
         launch = launch._replace(**{part: replace(getattr(launch, part), **{name: value})})
     open_environment(Counter, launch=launch)
-    usable = name in ("env_path", "num_envs", "seed", "workers", "ray")
+    usable = name in ("env_path", "env_kwargs", "num_envs", "seed", "workers", "ray")
     assert [name in message for message in caplog.messages] == [True] * (not usable)
 
 

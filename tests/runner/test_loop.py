@@ -2,13 +2,21 @@
 
 import json
 import os
-import signal
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RUN, files_in, python, read_curves, saved_trainer, score, train
+from helpers import (
+    OWN_CONSOLE,
+    RUN,
+    files_in,
+    press_ctrl_c,
+    python,
+    read_curves,
+    saved_trainer,
+    score,
+    train,
+)
 from tiny_games import Game, Scripted, tiny_config
 
 from playsmith import PlaysmithError
@@ -255,12 +263,12 @@ def test_an_update_that_diverges_keeps_the_last_good_weights():
     assert all(np.isfinite(array).all() for array in saved_trainer(RUN)["state"].values())
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send these signals to a child")
 def test_ctrl_c_saves_and_exports():
     Path("long.yaml").write_text(dump_yaml(tiny_config(10**9, trainer={"summary_freq": 1000})))
-    with python("-m", "playsmith", "train", "long.yaml", "--env", "game:ball", "--json") as process:
-        assert "Step: 1000." in process.stderr.readline()
-        process.send_signal(signal.SIGINT)
+    command = "-m", "playsmith", "train", "long.yaml", "--env", "game:ball", "--json"
+    with python(*command, **OWN_CONSOLE) as process:
+        assert any("Step: 1000." in line for line in process.stderr)
+        press_ctrl_c(process)
         out, err = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in err) == (0, False)
     assert json.loads(out)["Ball"]["steps"] == saved_trainer(RUN)["step"] >= 1000

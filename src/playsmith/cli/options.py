@@ -1,11 +1,12 @@
 """The options that several commands take, and the code that acts on them."""
 
 import argparse
+import ast
 import json
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from typing import Any
 
 CONFIG_HELP = "a YAML file, or the name of a preset such as ball"
@@ -75,17 +76,57 @@ def add_game(parser: argparse.ArgumentParser) -> None:
         "godot: for its editor, or a Unity build "
         "(default: the run's or config's own, or else the Unity Editor)",
     )
+    add_env_kwargs(parser)
     unity = parser.add_argument_group("Unity and Godot games")
     add_flags(unity, _UNITY_FLAGS, _UNITY_SWITCHES)
     unity.add_argument(
         "--env-args", nargs=argparse.REMAINDER, help="pass the rest of the line to a build"
     )
+    # Without this, --env-kwargs would make a prefix ambiguous that scripts may rely on.
+    unity.add_argument("--env-", dest="env_args", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     add_flags(parser.add_argument_group("Godot games"), _GODOT_FLAGS, _GODOT_SWITCHES)
+
+
+def add_env_kwargs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--env-kwargs",
+        nargs="+",
+        action=_KeywordArguments,
+        metavar="KEY=VALUE",
+        help="arguments for a Python game, such as size=8 slippery=false, or one JSON object",
+    )
+
+
+class _KeywordArguments(argparse.Action):
+    """Collects `KEY=VALUE` words and JSON objects into one dict."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: Any = None) -> None:
+        found = getattr(namespace, self.dest) or {}
+        for word in values:
+            key, equals, text = word.partition("=")
+            if isinstance(whole := _literal(word), dict):
+                found |= whole
+            elif not (equals and key.isidentifier()):
+                parser.error(f"--env-kwargs takes KEY=VALUE words, as in size=8, not {word!r}")
+            elif (value := _literal(text)) is text and text.startswith(("[", "{", "(")):
+                parser.error(f"--env-kwargs cannot read {word!r}. Write it as in JSON, in quotes")
+            else:
+                found[key] = value
+        setattr(namespace, self.dest, found)
+
+
+def _literal(text: str) -> Any:
+    """What the text stands for in JSON or in Python, or else the text itself."""
+    for read in json.loads, ast.literal_eval:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return read(text)
+    return text
 
 
 def game_flags(arguments: argparse.Namespace) -> dict[str, Any]:
     """The values of `add_game`'s flags and of `--debug`, by their keys in the config."""
-    keys = "env_path", "env_args", *_UNITY_FLAGS, *_UNITY_SWITCHES, *_GODOT_FLAGS, *_GODOT_SWITCHES
+    keys = ["env_path", "env_kwargs", "env_args", *_UNITY_FLAGS, *_UNITY_SWITCHES]
+    keys += [*_GODOT_FLAGS, *_GODOT_SWITCHES]
     return {key: getattr(arguments, key) for key in keys} | {"debug": arguments.debug or None}
 
 

@@ -22,6 +22,7 @@ _TYPES: dict[Any, Schema] = {
     int: {"type": ["integer", "null"]},
     float: {"type": ["number", "null"]},
     str: {"type": ["string", "number", "null"]},
+    dict[str, Any]: {"type": ["object", "null"]},
     tuple[str, ...]: _WORDS,
     str | tuple[str, ...]: _WORDS,
     tuple[tuple[float, float], ...]: {"type": ["array", "null"], "items": _PAIR},

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
+import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from playsmith.config.yaml_file import KeyPath
@@ -84,6 +85,8 @@ class Validator:
         kind = without_none(kind)
         if isinstance(kind, type) and dataclasses.is_dataclass(kind):
             return self.build(kind, value, path)
+        if get_origin(kind) is dict:
+            return self._plain(self.block(value, path), path)
         if get_origin(kind) is Literal:
             choice = str(value).strip().lower()
             if choice not in get_args(kind):
@@ -111,6 +114,22 @@ class Validator:
             raise self.error(
                 path, f"{path[-1]} must be {expected}, not {_show(value)}.{hint}"
             ) from None
+
+    def _plain(self, value: Any, path: KeyPath) -> Any:
+        """A value as a config file holds it, so that a saved one reads back the same."""
+        if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+            return {str(key): self._plain(each, (*path, key)) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._plain(each, path) for each in value]
+        value = value.item() if isinstance(value, np.generic) else value
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        raise self.error(
+            path[:2],
+            f"{path[-1]} is saved with the run, so it must be a number, text, a bool, None, or a "
+            f"list or a dict with text keys of those, not {_show(value)}. To pass anything else, "
+            "give env as a function that makes the game.",
+        )
 
     def _describe_unknown(self, key: str, valid: list[str]) -> str:
         if key in self._known:

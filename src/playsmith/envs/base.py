@@ -48,6 +48,7 @@ class Environment(ABC):
     game_seconds: float | None = None  # spent in a game that is in another process
     has_window = False  # in a window of its own
     has_heuristics = False
+    closes_game = True  # unless it came ready-made, and is the user's to close
     image_order: ImageOrder = "auto"  # of its floats, and so of those in its recordings
 
     @property

@@ -5,12 +5,13 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from playsmith.academy.api import Academy
 from playsmith.envs.academy import AcademyEnvironment
@@ -23,7 +24,15 @@ from playsmith.envs.opening_warnings import warn_of_unused_settings, warn_once
 from playsmith.errors import PlaysmithError, nearest, suggest
 from playsmith.games import GAMES
 
-GameSource: TypeAlias = str | Callable[[], Any]
+
+class ReadyGame(Protocol):
+    """A Gymnasium environment or vector environment that the user has made."""
+
+    @property
+    def action_space(self) -> Any: ...
+
+
+GameSource: TypeAlias = str | Callable[..., Any] | ReadyGame
 
 FORMS = (
     "game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory, godot:PATH or a Unity "
@@ -54,6 +63,14 @@ def is_editor(source: GameSource | None) -> bool:
     return source is None or source == _GODOT
 
 
+def is_ready(source: GameSource | None) -> bool:
+    return _is_instance(source, "gymnasium", "Env") or _is_vector(source)
+
+
+def _is_vector(game: Any) -> bool:
+    return _is_instance(game, "gymnasium.vector", "VectorEnv")
+
+
 def open_environment(
     source: GameSource | None, copies: int = 1, *, draw: bool = False, launch: Launch | None = None
 ) -> Environment:
@@ -67,6 +84,8 @@ def open_environment(
 
 
 def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: bool) -> Environment:
+    if launch.env.env_kwargs and is_engine(source):
+        raise PlaysmithError("env_kwargs are for a Python game. A build takes --env-args.")
     if is_unity(source):
         factory = _unity_factory(source, copies, launch)
     elif launch.side_channels:
@@ -74,24 +93,30 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
     elif is_godot(source):
         factory = _godot_factory(str(source).removeprefix(_GODOT), copies, launch)
     else:
-        factory = _factory(source, draw)
+        factory = _factory(source, draw, launch.env.env_kwargs or {})
     try:
         games: list[Any] = [factory() for _ in range(copies)]
     except ImportError as error:
         raise PlaysmithError(f"The game cannot start: {error}. Install what it lacks.") from error
-    except (AssertionError, TypeError, ValueError) as error:
-        if not (draw and "render" in str(error).lower()):
-            raise
-        raise PlaysmithError(
-            f"The game cannot draw: it refuses render_mode='rgb_array' ({error}). Give it that "
-            "argument, and in that mode make render() return RGB bytes."
-        ) from error
+    except (AssertionError, LookupError, TypeError, ValueError) as error:
+        if draw and "render" in str(error).lower():
+            raise PlaysmithError(
+                f"The game cannot draw: it refuses render_mode='rgb_array' ({error}). Give it that "
+                "argument, and in that mode make render() return RGB bytes."
+            ) from error
+        if launch.env.env_kwargs:
+            raise PlaysmithError(
+                f"The game cannot be made with the env_kwargs {launch.env.env_kwargs} "
+                f"({type(error).__name__}: {error}). Correct them, or clear them with {{}}."
+            ) from error
+        raise
     if len({id(game) for game in games}) < copies:
         raise PlaysmithError("The factory returned the same game twice. Make it build a new one.")
+    environments: list[Environment]
     if _is_instance(games[0], "gymnasium", "Env"):
         from playsmith.envs.gym.gymnasium import GymnasiumEnvironment
 
-        environments: list[Environment] = [GymnasiumEnvironment(games)]
+        environments = [GymnasiumEnvironment(games)]
     else:
         environments = [_adapt(game, launch.env.share_policy) for game in games]
     if not launch.first_copy:  # so that only one worker warns
@@ -102,6 +127,7 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
             )
     for environment in environments:
         environment.match_saved_specs(launch.saved)
+        environment.closes_game = not is_ready(source)
     return environments[0] if len(environments) == 1 else Copies(environments)
 
 
@@ -129,6 +155,10 @@ def _adapt(game: Any, share_policy: bool) -> Environment:
         return game
     if isinstance(game, Academy):
         return AcademyEnvironment(game)
+    if _is_vector(game):
+        from playsmith.envs.gym.vector import VectorEnvironment
+
+        return VectorEnvironment(game)
     if _is_instance(game, "pettingzoo", *_PETTINGZOO):
         from playsmith.envs.gym.pettingzoo import ParallelEnvironment, TurnsEnvironment
 
@@ -140,7 +170,7 @@ def _adapt(game: Any, share_policy: bool) -> Environment:
             f"the spaces of gymnasium.spaces. {RESET_FIX} {STEP_FIX}"
         )
     raise PlaysmithError(
-        f"The factory returned a {type(game).__name__}. It must return an Academy, one Gymnasium "
+        f"The factory returned a {type(game).__name__}. It must return an Academy, a Gymnasium "
         "environment or a PettingZoo environment."
     )
 
@@ -186,17 +216,20 @@ def _godot_factory(path: str, copies: int, launch: Launch) -> Callable[[], Envir
     return lambda: GodotGame(build, next(workers), launch)
 
 
-def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:
-    """The function that makes one copy of a Python game."""
+def _factory(source: GameSource | None, draw: bool, given: dict[str, Any]) -> Callable[[], Any]:
+    """The function that makes one copy of a Python game, with the arguments `given`."""
+    if is_ready(source):
+        return lambda: source
     if callable(source):
-        return source
+        return lambda: source(**deepcopy(given))
     if not isinstance(source, str):
         raise PlaysmithError(
             f"The game was given as a {type(source).__name__}. Pass its class, or a function that "
-            "makes it, so that Playsmith can make as many copies as it needs."
+            "makes it. Only Gymnasium's own environments and vector environments may be ready-made."
         )
     kind, _, name = source.partition(":")
-    options = {"render_mode": "rgb_array"} if draw else {}
+    drawing = {"render_mode": "rgb_array"} if draw else {}
+    options = given | drawing
     if kind == "game":
         if name not in GAMES:
             raise PlaysmithError(f"There is no built-in game {name!r}. {suggest(name, GAMES)}")
@@ -213,11 +246,11 @@ def _factory(source: GameSource | None, draw: bool) -> Callable[[], Any]:
                 f"{name} has no parallel_env() and no env(). Name the game's own module, such as "
                 "pettingzoo.classic.tictactoe_v3."
             )
-        return partial(make, **options)
-    return _python_factory(name, options)
+        return lambda: make(**deepcopy(options))
+    return _python_factory(name, given, drawing)
 
 
-def _python_factory(name: str, options: dict[str, str]) -> Callable[[], Any]:
+def _python_factory(name: str, given: dict[str, Any], drawing: dict[str, str]) -> Callable[[], Any]:
     module_name, _, attribute = name.rpartition(":")
     if not module_name:
         raise PlaysmithError(
@@ -232,15 +265,17 @@ def _python_factory(name: str, options: dict[str, str]) -> Callable[[], Any]:
             + suggest(attribute, names)
         )
     signature = inspect.signature(factory)
-    options = options if "render_mode" in signature.parameters else {}
+    options = given | (drawing if "render_mode" in signature.parameters else {})
     try:
         signature.bind(**options)
     except TypeError as error:
         raise PlaysmithError(
-            f"{module_name}.{attribute} cannot be called without arguments ({error}). "
-            "Give them defaults, or name a function that passes them."
+            f"{module_name}.{attribute} cannot be called "
+            f"{f'with the env_kwargs {given}' if given else 'without arguments'} ({error}). It "
+            f"takes ({', '.join(signature.parameters)}). Give --env-kwargs KEY=VALUE for each that "
+            "has no default."
         ) from None
-    return partial(factory, **options)
+    return lambda: factory(**deepcopy(options))
 
 
 def _make_gymnasium(name: str, options: dict[str, Any]) -> Any:
@@ -250,7 +285,7 @@ def _make_gymnasium(name: str, options: dict[str, Any]) -> Any:
         _import(name.partition(":")[0])
     try:
         # Playsmith's own checks cover every step, and name the sensor at fault.
-        return gymnasium.make(name, disable_env_checker=True, **options)
+        return gymnasium.make(name, **{"disable_env_checker": True} | deepcopy(options))
     except gymnasium.error.Error as error:
         raise PlaysmithError(f"Gymnasium cannot make {name!r}: {error}") from None
 
@@ -263,7 +298,7 @@ def _make_pettingzoo(name: str, options: dict[str, Any]) -> Any:
         with suppress(Exception):  # the registry knows an id's other spellings, such as rps_v2
             found = pettingzoo.spec("parallel", name)
             kind, name = "parallel", found.id
-        return pettingzoo.make(kind, name, **options)
+        return pettingzoo.make(kind, name, **deepcopy(options))
     except Exception as error:  # its errors have no common base, and older releases no `make`
         raise PlaysmithError(f"PettingZoo cannot make {name!r}: {error}") from None
 

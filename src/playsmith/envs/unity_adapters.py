@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 
 from playsmith.envs.base import Environment
+from playsmith.envs.gym.spaces import action_space_of
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import open_environment
 from playsmith.envs.side_channel import SideChannel
@@ -151,7 +152,7 @@ class UnityParallel(ParallelEnv):  # type: ignore[misc]
         if name not in self._spaces:
             boxes = [_box(sensor) for sensor in spec.observations]
             seen = boxes[0] if len(boxes) == 1 else spaces.Tuple(boxes)
-            self._spaces[name] = seen, _action_space(spec.actions)
+            self._spaces[name] = seen, action_space_of(spec.actions)
             self.possible_agents.append(name)
         if name not in self.agents:
             self.agents.append(name)
@@ -204,16 +205,6 @@ def _box(sensor: ObservationSpec) -> spaces.Box:
     return (
         spaces.Box(0, 255, shape, np.uint8) if sensor.pixels else spaces.Box(-np.inf, np.inf, shape)
     )
-
-
-def _action_space(spec: ActionSpec) -> spaces.Space[Any]:
-    continuous, branches = spaces.Box(-1, 1, (spec.continuous,)), spec.branches
-    if not branches:
-        return continuous
-    discrete = (
-        spaces.MultiDiscrete(list(branches)) if branches[1:] else spaces.Discrete(branches[0])
-    )
-    return spaces.Tuple([continuous, discrete]) if spec.continuous else discrete
 
 
 def _split(action: Any, spec: ActionSpec) -> tuple[Any, Any]:

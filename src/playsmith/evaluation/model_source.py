@@ -10,7 +10,7 @@ from playsmith.config import load_config
 from playsmith.config.run_settings import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.envs.launch import Launch
-from playsmith.envs.opening import is_editor, is_godot, is_unity, open_environment
+from playsmith.envs.opening import GameSource, is_editor, is_godot, is_unity, open_environment
 from playsmith.evaluation.players import Decide, PlayerFor, one_player
 from playsmith.evaluation.saved_specs import specs_in
 from playsmith.results.folder import RunFolder
@@ -29,11 +29,25 @@ _UNITY_WINDOW: dict[str, Any] = {
 }
 
 
-def open_game(settings: RunSettings, *, draw: bool = False) -> Environment:
-    """Open one copy of the game, which is not restarted if it fails."""
+def open_game(
+    settings: RunSettings, *, draw: bool = False, source: GameSource | None = None
+) -> Environment:
+    """Open one copy of the settings' game, or of `source`. It is not restarted if it fails."""
     env = replace(settings.env_settings, max_lifetime_restarts=0, workers=0, ray=None)
     launch = Launch(env, settings.engine_settings, debug=settings.debug)
-    return open_environment(env.env_path, draw=draw, launch=launch)
+    return open_environment(env.env_path if source is None else source, draw=draw, launch=launch)
+
+
+def open_policy(
+    path: Path, model: bytes | None = None, *, deterministic: bool, rng: np.random.Generator
+) -> OnnxPolicy:
+    """An `OnnxPolicy` that can be deterministic even if its file has no outputs for that."""
+    policy = OnnxPolicy(path, model, deterministic=deterministic, rng=rng)
+    if deterministic and not policy.signature.can_be_deterministic:
+        from playsmith.export.policy_weights import without_noise
+
+        return OnnxPolicy(path, without_noise(path), deterministic=True, rng=rng)
+    return policy
 
 
 class ModelSource:
@@ -80,11 +94,7 @@ class ModelSource:
                 return lambda steps: environment.heuristic_actions(behavior)
             path = Path(self.name)
             path = path if path.is_file() else RunFolder(path).find_model(behavior)
-            policy = OnnxPolicy(path, deterministic=deterministic, rng=rng)
-            if deterministic and not policy.signature.can_be_deterministic:
-                from playsmith.export.policy_weights import without_noise
-
-                policy = OnnxPolicy(path, without_noise(path), deterministic=True, rng=rng)
+            policy = open_policy(path, deterministic=deterministic, rng=rng)
             policy.require_fit(behavior, spec)
             return policy.decide
 

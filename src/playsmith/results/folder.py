@@ -166,11 +166,15 @@ class RunFolder:
     def model(self, behavior: str) -> Path:
         return self.path / f"{self._stem(behavior)}.onnx"
 
+    def final_models(self) -> list[Path]:
+        """The latest model of each behavior."""
+        found = sorted(self.path.glob("*.onnx"))
+        bests = {f"{each.stem}-best" for each in found}
+        return [each for each in found if each.stem not in bests]
+
     def find_model(self, behavior: str) -> Path:
         """A behavior's final model, or else the run's only one, or else its newest copy."""
-        found = list(self.path.glob("*.onnx"))
-        bests = {f"{each.stem}-best" for each in found}
-        models = [each for each in found if each.stem not in bests]
+        models = self.final_models()
         # The only model will do because the game may go by another name.
         fallbacks = [*models * (len(models) == 1), *self.model_copies(behavior).newest_first()]
         return next(filter(Path.is_file, [self.model(behavior), *fallbacks]), self.model(behavior))

@@ -1,10 +1,11 @@
-"""Shows how training is going: live bars on a terminal, plain lines anywhere else."""
+"""Shows how training is going: live bars on a terminal or in a notebook, or else plain lines."""
 
 import time
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import cache, partial
-from typing import TextIO
+from importlib import import_module
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -18,7 +19,16 @@ class ProgressDisplay:
 
     def __init__(self, stream: TextIO | None) -> None:
         self.quiet = quiet = stream is None
-        self._console = Console(file=tolerant(stream), quiet=quiet, highlight=False, soft_wrap=True)
+        self._in_notebook = not quiet and Console().is_jupyter
+        self._output: Any = None  # the notebook's, which shows the bars
+        self._console = Console(
+            file=tolerant(stream),
+            quiet=quiet,
+            highlight=False,
+            soft_wrap=True,
+            force_jupyter=False,  # in which Rich's own live display would need ipywidgets
+            force_terminal=False if self._in_notebook else None,
+        )
         self._started = time.monotonic()
         self._bars = Progress(
             TextColumn("{task.description}", markup=False, style="bold"),
@@ -34,6 +44,8 @@ class ProgressDisplay:
 
     def start(self) -> None:
         self._bars.start()
+        if self._in_notebook:
+            self._output = import_module("IPython.display").display(self._bars, display_id=True)
 
     def stop(self) -> None:
         if not self._bars.disable:
@@ -43,6 +55,8 @@ class ProgressDisplay:
         pace = _speed_text(step, max_steps, rate)
         self._bars.update(self._bar_of(behavior), completed=step, total=max_steps, pace=pace)
         self._bars.refresh()
+        if self._output:
+            self._output.update(self._bars)
 
     def summary(self, name: str, step: int, max_steps: int, stats: Mapping[str, Summary]) -> None:
         """Print a summary's line in ML-Agents' form, and put its reward beside the bar."""
@@ -57,7 +71,7 @@ class ProgressDisplay:
         line = f"{name}. Step: {step}. Time Elapsed: {elapsed:.3f} s. {scores} Training."
         if elo := stats.get("elo"):
             line += f" ELO: {elo.value:.3f}."
-        if self._bars.disable:
+        if self._bars.disable and not self._in_notebook:
             line += f" {_speed_text(step, max_steps, stats['steps_per_second'].value)}."
         self.say(line)
 

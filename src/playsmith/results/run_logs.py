@@ -13,7 +13,9 @@ from playsmith.results.folder import RunFolder
 from playsmith.storage import write_atomically
 from playsmith.trainers.trainer import Trainer
 
-RunState = Literal["running", "finished", "interrupted", "time_limit", "game_closed", "failed"]
+RunState = Literal[
+    "running", "finished", "interrupted", "time_limit", "callback", "game_closed", "failed"
+]
 TIME_PARTS = "game", "transport", "acting", "learning", "evaluating", "saving"
 
 

@@ -5,9 +5,10 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.tensorflow_stub.errors import OpError
@@ -68,6 +69,18 @@ TAGS = {
 }
 
 
+class Curve(NamedTuple):
+    """One statistic over a run."""
+
+    steps: NDArray[np.int64]
+    values: NDArray[np.float64]
+
+
+def by_tag(trainer: Mapping[str, Summary], game: Mapping[str, Summary]) -> dict[str, Summary]:
+    """Statistics under the tags of their curves. The game's keep their own names."""
+    return {**game, **{TAGS.get(name, f"Other/{name}"): each for name, each in trainer.items()}}
+
+
 class CurveWriter:
     """Writes one behavior's statistics to an event file.
 
@@ -93,11 +106,10 @@ class CurveWriter:
         self._append(step, summary=text_pb("Hyperparameters/text_summary", settings))
 
     def write(self, step: int, trainer: Mapping[str, Summary], game: Mapping[str, Summary]) -> None:
-        """Add a point to each curve. The game's statistics keep their own names as tags."""
+        """Add a point to each curve."""
         self.begin()
-        tagged = {TAGS.get(name, f"Other/{name}"): each for name, each in trainer.items()}
         values = []
-        for tag, each in {**game, **tagged}.items():
+        for tag, each in by_tag(trainer, game).items():
             values.append({"tag": tag, "simple_value": each.value})
             if each.sample and np.isfinite(each.sample).all():
                 values.append({"tag": f"{tag}_hist", "histo": _histogram(each.sample)})
@@ -123,6 +135,19 @@ def read_events(folder: Path) -> list[Any]:
                     events = [each for each in events if each.step < event.step]
                 events.append(event)
     return events
+
+
+def read_curves(folder: Path) -> dict[str, Curve]:
+    """The curves in a folder's files, by tag."""
+    points: dict[str, dict[int, float]] = {}
+    for event in read_events(folder):
+        for value in event.summary.value:
+            if value.HasField("simple_value"):
+                points.setdefault(value.tag, {})[event.step] = value.simple_value
+    return {
+        tag: Curve(np.array(list(each), np.int64), np.array(list(each.values())))
+        for tag, each in points.items()
+    }
 
 
 def _histogram(sample: list[float]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,7 +13,9 @@ from playsmith.envs.base import Environment, GameClosedError
 from playsmith.errors import PlaysmithError
 from playsmith.results.folder import RunFolder
 from playsmith.results.run_logs import RunState
+from playsmith.results.tensorboard import Curve
 from playsmith.runner.best_model import BestModels, OnScores
+from playsmith.runner.callback import Callback, OnSummary
 from playsmith.runner.checkpoints import Checkpoints
 from playsmith.runner.dispatcher import Dispatcher
 from playsmith.runner.game_driver import GameDriver
@@ -27,12 +29,16 @@ _SILENT_STEPS = 1_000_000
 
 @dataclass(frozen=True)
 class TrainResult:
-    """Where a run is, and by behavior its `.onnx` policy, step count and latest mean reward."""
+    """Where a run is, and by behavior its `.onnx` policy, step count and latest mean reward.
+
+    `curves[behavior][tag]` is the pair of arrays `(steps, values)` that TensorBoard shows.
+    """
 
     folder: Path
     models: dict[str, Path]
     steps: dict[str, int]
     rewards: dict[str, float | None]
+    curves: dict[str, dict[str, Curve]] = field(default_factory=dict, repr=False, compare=False)
 
 
 class Run:
@@ -46,6 +52,7 @@ class Run:
         stream: TextIO | None,
         second_game: Callable[[], Environment] | None,
         on_scores: OnScores | None,
+        callback: OnSummary | None = None,
     ) -> None:
         seed = settings.env_settings.seed
         self.interrupts = Interrupts()
@@ -55,7 +62,8 @@ class Run:
         self._game = GameDriver(environment, dispatcher, seed)
         self._bests = BestModels(dispatcher, second_game, seed, on_scores)
         self._checkpoints = Checkpoints(settings, folder, dispatcher, self._game, self._bests)
-        self._reporter = Reporter(folder, dispatcher, environment, stream)
+        self._callback = Callback(callback)
+        self._reporter = Reporter(folder, dispatcher, environment, stream, self._callback)
 
     def train(self, checkpoint: dict[str, Any] | None) -> TrainResult:
         behaviors, flags = self._dispatcher.behaviors, self._settings.checkpoint_settings
@@ -70,6 +78,8 @@ class Run:
         with self.interrupts, self._reporter.showing():
             try:
                 self._reporter.write_logs(self._train_and_save(steps))
+                if self._callback.error:
+                    raise self._callback.error
             except Exception as error:
                 self._reporter.write_logs("failed", error)
                 raise
@@ -112,6 +122,8 @@ class Run:
                 self._save(actions)
                 self.interrupts.may_break = True
             reporter.publish(started)
+            if self._callback.wants_stop:
+                return "callback", actions
             silent = 0 if steps else silent + 1
             if silent > _SILENT_STEPS:
                 raise PlaysmithError(

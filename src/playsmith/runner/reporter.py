@@ -16,7 +16,8 @@ from playsmith.results.diagnosis.verdict import diagnose
 from playsmith.results.folder import RunFolder
 from playsmith.results.progress import ProgressDisplay
 from playsmith.results.run_logs import RunState
-from playsmith.results.tensorboard import LESSON_TAG, CurveWriter
+from playsmith.results.tensorboard import LESSON_TAG, CurveWriter, by_tag
+from playsmith.runner.callback import Callback
 from playsmith.runner.dispatcher import Dispatcher
 from playsmith.settings.behavior import RewardSignals
 from playsmith.stats import Stats, Summary
@@ -44,12 +45,18 @@ class Reporter:
     """Reports on one run. `collect` closes summaries, and `publish` writes and shows them."""
 
     def __init__(
-        self, folder: RunFolder, dispatcher: Dispatcher, game: Environment, stream: TextIO | None
+        self,
+        folder: RunFolder,
+        dispatcher: Dispatcher,
+        game: Environment,
+        stream: TextIO | None,
+        callback: Callback,
     ) -> None:
         self.mean_rewards: dict[str, float] = {}  # in the latest summary that had an episode
         self._folder, self._dispatcher, self._game = folder, dispatcher, game
         self._behaviors = dispatcher.behaviors
         self._display = ProgressDisplay(stream)
+        self._callback = callback
         self._sample = GameSample()
         self._periods: dict[str, _Period] = {}
         self._curves: dict[str, CurveWriter] = {}
@@ -99,16 +106,12 @@ class Reporter:
             with self._non_fatal("show the progress"):
                 max_steps = self._behaviors[name].settings.max_steps
                 self._display.summary(name, step, max_steps, summaries)
+            self._callback(name, step, by_tag(summaries, game_stats))
         if collected and now > self._logs_at:
             self.write_logs()
         if now > self._redraw_at:
             self._redraw_at = now + _REDRAW_SECONDS
-            for name, period in self._periods.items():
-                behavior = self._behaviors[name]
-                step, max_steps = behavior.trainer.step, behavior.settings.max_steps
-                rate = period.previous_rate or period.rate(step)
-                with self._non_fatal("show the progress"):
-                    self._display.progress(name, step, max_steps, rate)
+            self._redraw()
 
     def write_logs(self, state: RunState = "running", error: Exception | None = None) -> None:
         trainers = [each.trainer for each in self._behaviors.values()]
@@ -130,6 +133,14 @@ class Reporter:
         with self._non_fatal(f"write the logs in {self._folder.logs}"):
             run_logs.write_status(self._folder, trainers, bests, elos, lessons)
         self.write_logs()
+
+    def _redraw(self) -> None:
+        for name, period in self._periods.items():
+            behavior = self._behaviors[name]
+            step, max_steps = behavior.trainer.step, behavior.settings.max_steps
+            rate = period.previous_rate or period.rate(step)
+            with self._non_fatal("show the progress"):
+                self._display.progress(name, step, max_steps, rate)
 
     def _begin(self, name: str) -> _Period:
         """Start a behavior's curves and its first period."""

@@ -4,7 +4,7 @@ import logging
 import os
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
@@ -14,13 +14,15 @@ from typing import Any, TextIO
 from playsmith.config import ConfigSource, load_config
 from playsmith.config.run_settings import CheckpointSettings, RunSettings
 from playsmith.envs.launch import Launch
-from playsmith.envs.opening import GameSource, is_editor, is_engine, open_environment
+from playsmith.envs.opening import GameSource, is_editor, is_engine, is_ready, open_environment
 from playsmith.envs.side_channel import SideChannel
 from playsmith.errors import PlaysmithError
 from playsmith.evaluation.model_source import ModelSource
 from playsmith.evaluation.saved_specs import specs_for_run
 from playsmith.results.folder import RunFolder, find_run
+from playsmith.results.tensorboard import read_curves
 from playsmith.runner.best_model import OnScores
+from playsmith.runner.callback import OnSummary
 from playsmith.runner.inference import run_inference
 from playsmith.runner.loop import Run, TrainResult
 from playsmith.runner.memory_limits import require_room_for_run
@@ -33,6 +35,7 @@ def train(
     config: ConfigSource = None,
     *,
     env: GameSource | os.PathLike[str] | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
     run_id: str | None = None,
     results_dir: str | os.PathLike[str] | None = None,
     max_steps: int | None = None,
@@ -44,24 +47,35 @@ def train(
     initialize_from: str | os.PathLike[str] | None = None,
     side_channels: Sequence[SideChannel] = (),
     progress: bool = True,
+    callback: OnSummary | None = None,
 ) -> TrainResult:
     """Train as `playsmith train` does. The other arguments are its flags.
 
     Args:
         config: A YAML file, a preset's name, or a dict in the YAML's structure. With `resume`
             it may be left out, and the run's own is used.
-        env: An `--env` value, or a class or function that makes the game.
+        env: An `--env` value, a class or function that makes the game, or a ready Gymnasium
+            environment or vector environment, which is left open.
+        env_kwargs: Arguments for making the game. They are saved with the run.
         side_channels: Your own channels to a Unity game.
         progress: Whether to show progress on standard output.
+        callback: Called at each summary with the step, and the statistics under the names
+            `<behavior>/<tag>`. If it returns False, the run is saved and ends. If it raises, the
+            run is saved before the exception goes on.
 
     Raises:
         PlaysmithError: For a mistake in the config or the game.
         KeyboardInterrupt: After Ctrl-C, SIGTERM or SIGHUP, once the run is saved and exported.
     """
+    if not (callback is None or callable(callback)):
+        raise PlaysmithError(
+            f"callback must be a function of (step, stats), not a {type(callback).__name__}."
+        )
     env = os.fspath(env) if isinstance(env, os.PathLike) else env
     settings = training_settings(
         config,
         env_path=env if isinstance(env, str) else None,
+        env_kwargs=env_kwargs,
         run_id=run_id,
         results_dir=results_dir and os.fspath(results_dir),
         max_steps=max_steps,
@@ -74,12 +88,28 @@ def train(
     )
     if env is not None and not isinstance(env, str):
         settings = replace(settings, env_settings=replace(settings.env_settings, env_path=None))
+    if is_ready(env):
+        settings = _for_ready_game(settings, (num_envs or 1) > 1 or bool(workers or env_kwargs))
     result, interrupted = run_training(
-        settings, env, sys.stdout if progress else None, side_channels
+        settings, env, sys.stdout if progress else None, side_channels, callback=callback
     )
     if interrupted:
         raise KeyboardInterrupt
-    return result
+    folder = RunFolder(result.folder)  # read now, since a later run may take its place
+    curves = {name: read_curves(folder.behavior_folder(name)) for name in result.steps}
+    return replace(result, curves=curves)
+
+
+def _for_ready_game(settings: RunSettings, asked_to_make: bool) -> RunSettings:
+    """The settings without those that say how to make copies of a game."""
+    fix = "To have copies made, give env as a function that makes one."
+    if asked_to_make:
+        raise PlaysmithError(f"A ready environment takes no num_envs, workers or env_kwargs. {fix}")
+    blocks = filter(None, [settings.default_settings, *settings.behaviors.values()])
+    if any(each.evaluation for each in blocks):
+        _log.warning(f"With a ready environment, `evaluation` scores the training reward. {fix}")
+    env = replace(settings.env_settings, num_envs=1, workers=0, ray=None, env_kwargs=None)
+    return replace(settings, env_settings=env)
 
 
 def training_settings(config: ConfigSource, **flags: Any) -> RunSettings:
@@ -106,6 +136,7 @@ def run_training(
     stream: TextIO | None,
     side_channels: Sequence[SideChannel] = (),
     on_scores: OnScores | None = None,
+    callback: OnSummary | None = None,
 ) -> tuple[TrainResult, bool]:
     """Open the game and train. Gives the result, and whether a signal cut the run short."""
     flags, env = settings.checkpoint_settings, settings.env_settings
@@ -133,8 +164,8 @@ def run_training(
             folder.move_aside()  # before the build starts to write its log there
         alone = launch._replace(env=replace(env, workers=0, ray=None), logs=None)
         opened = cache(lambda: cleanup.enter_context(open_environment(source, launch=alone)))
-        second_game = None if is_editor(source) else opened
-        run = Run(settings, environment, folder, stream, second_game, on_scores)
+        second_game = None if is_editor(source) or is_ready(source) else opened
+        run = Run(settings, environment, folder, stream, second_game, on_scores, callback)
         return run.train(checkpoint), run.interrupts.requested
 
 

@@ -9,7 +9,7 @@ from playsmith.errors import PlaysmithError
 from playsmith.experience.episodes import Episodes
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.runtime.policy_signature import PolicySignature
-from playsmith.spec import BehaviorSpec
+from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import best_allowed
 from playsmith.storage import Format
@@ -33,6 +33,7 @@ class OnnxPolicy:
         self._rng = None if deterministic else rng
         self.behavior: str | None = None
         """What Playsmith trained it for. ML-Agents' files do not say."""
+        self.format_version: int | None = None
         metadata = self._graph.session.get_modelmeta().custom_metadata_map
         try:
             self.signature = PolicySignature(self._graph)
@@ -40,6 +41,7 @@ class OnnxPolicy:
             if METADATA_KEY in metadata:
                 about = json.loads(metadata[METADATA_KEY])
                 POLICY_FORMAT.check(about, path)
+                self.format_version = about["version"]
                 self.behavior, self.spec = about["behavior"], BehaviorSpec.from_json(about["spec"])
         except (LookupError, TypeError, ValueError):
             raise PlaysmithError(
@@ -59,20 +61,28 @@ class OnnxPolicy:
         decisions, terminals = steps
         if len(terminals.agent):
             self._episodes.end(terminals)
-        continuous = discrete = None
-        if count := len(decisions.agent):
-            positions = self._episodes.advance(decisions)
-            feed = self.signature.observation_inputs(decisions.observations)
-            feed["action_masks"] = decisions.mask.astype(np.float32)
-            feed["recurrent_in"] = positions.memory[:, None]
-            outputs = self._graph(feed)
-            if "recurrent_out" in outputs:
-                self._episodes.remember(positions, outputs["recurrent_out"].reshape(count, -1))
-            continuous, discrete = (outputs.get(name) for name in self._outputs)
-            if discrete is not None and self.signature.version == 2:  # it gives log-probabilities
-                scores = discrete + (self._rng.gumbel(size=discrete.shape) if self._rng else 0)
-                discrete = best_allowed(self._game.actions, scores, decisions.mask)
-        return Actions.of(continuous, discrete, count, self._game.actions)
+        if not len(decisions.agent):
+            return Actions.of(None, None, 0, self._game.actions)
+        positions = self._episodes.advance(decisions)
+        actions, memory = self.act(decisions.observations, decisions.mask, positions.memory)
+        if memory.size:
+            self._episodes.remember(positions, memory)
+        return actions
+
+    def act(
+        self, observations: tuple[Array, ...], mask: Array, memory: Array
+    ) -> tuple[Actions, Array]:
+        """The actions for some rows, and their next memory."""
+        feed = self.signature.observation_inputs(observations)
+        feed["action_masks"], feed["recurrent_in"] = mask.astype(np.float32), memory[:, None]
+        outputs = self._graph(feed)
+        if "recurrent_out" in outputs:
+            memory = outputs["recurrent_out"].reshape(len(mask), -1)
+        continuous, discrete = (outputs.get(name) for name in self._outputs)
+        if discrete is not None and self.signature.version == 2:  # it gives log-probabilities
+            scores = discrete + (self._rng.gumbel(size=discrete.shape) if self._rng else 0)
+            discrete = best_allowed(self._game.actions, scores, mask)
+        return Actions.of(continuous, discrete, len(mask), self._game.actions), memory
 
     def abandon_episodes(self) -> None:
         self._episodes.abandon()

@@ -1,7 +1,7 @@
 """Which game is played, and how a Unity or Godot game is started."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from playsmith.settings.fields import own_setting, setting
 
@@ -25,6 +25,9 @@ class EnvSettings:
         1, "Unity, Godot: the most in one period. -1 is any number", ge=-1
     )
     restarts_rate_limit_period_s: float = setting(60.0, "That period", ge=0)
+    env_kwargs: dict[str, Any] | None = own_setting(
+        None, "Python: the arguments that the game is made with"
+    )
     workers: int = own_setting(0, "Processes to step the copies in", ge=0, le=4096)
     ray: str | None = own_setting(None, "The address of a cluster for the workers")
     listen_address: str | None = own_setting(None, "Unity: for games on other machines")

@@ -80,7 +80,7 @@ class GymEnvironment(Environment):
         return draw(self._game)
 
     def close(self) -> None:
-        for game in self._games:
+        for game in self._games if self.closes_game else ():
             game.close()
 
     def _build(self) -> dict[str, Steps]:

@@ -26,7 +26,7 @@ class GymnasiumEnvironment(GymEnvironment):
 
     def _read_spaces(self) -> None:
         game = self._game
-        behavior = game.spec.id if game.spec else type(game.unwrapped).__name__
+        behavior = behavior_name(game)
         codec = SpaceCodec(behavior, game.observation_space, game.action_space, self._saved)
         rows = StepsBuilder(behavior, codec.spec)
         self._sides = {behavior: rows}
@@ -42,6 +42,10 @@ class GymnasiumEnvironment(GymEnvironment):
     def _restart_copy(self, index: int, seed: int | None) -> None:
         observation, info = old_api.reset(self._games[index], seed, self._options)
         self._agents[index].ask(observation, 0.0, info)
+
+
+def behavior_name(game: Any) -> str:
+    return str(game.spec.id) if game.spec else type(game.unwrapped).__name__
 
 
 def _mask_method(game: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from gymnasium import spaces
 
 from playsmith.envs.gym.byte_arrays import Reading, as_array, choose, read_bytes
 from playsmith.envs.gym.choices import MOST_CHOICES, MaskReader, choices
+from playsmith.envs.gym.space_json import space_to_json
 from playsmith.envs.opening_warnings import warn_once
 from playsmith.errors import PlaysmithError
 from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec, SavedSpecs
@@ -22,7 +24,7 @@ Space = spaces.Space[Any]
 Decoder = Callable[[Actions], Sequence[Any]]
 
 
-class _Leaf(NamedTuple):
+class Leaf(NamedTuple):
     """A space that has no parts, and the keys that lead to it."""
 
     name: str
@@ -55,11 +57,11 @@ class SpaceCodec:
         self._masks = MaskReader(action_space)
         leaves = list(_leaves(observation_space, "observation", ()))
         masks = [x for x in leaves if self._branches and x.path[:1] == (_MASK,)]
-        self._mask_is_observed = bool(masks)
+        self.mask_is_observed = bool(masks)
         # The parts of a nested mask are sensors too: saved models have inputs for them.
         self._mask_is_sensed = any(len(x.path) > 1 for x in masks)
-        self._leaves = [x for x in leaves if not (masks and x.path == (_MASK,))]
-        current, first = ([self._read(x, old) for x in self._leaves] for old in (False, True))
+        self.leaves = [x for x in leaves if not (masks and x.path == (_MASK,))]
+        current, first = ([self._read(x, old) for x in self.leaves] for old in (False, True))
         self.readings = choose(current, first, saved)
         actions = ActionSpec(
             len(self._low),
@@ -68,7 +70,11 @@ class SpaceCodec:
             tuple(self._high),
             tuple(self._starts) if any(self._starts) else (),
         )
-        self.spec = BehaviorSpec(tuple(each.sensor for each in self.readings), actions)
+        own = None
+        with suppress(TypeError):
+            seen, done = space_to_json(observation_space), space_to_json(action_space)
+            own = {"observation": seen, "action": done}
+        self.spec = BehaviorSpec(tuple(each.sensor for each in self.readings), actions, own)
         self.spec.require_usable(behavior)
         self._is_plain = (
             isinstance(observation_space, spaces.Box) and len(observation_space.shape) == 1
@@ -79,7 +85,7 @@ class SpaceCodec:
         if self._is_plain:
             return (observation,)
         sensors = []
-        for leaf, reading in zip(self._leaves, self.readings, strict=True):
+        for leaf, reading in zip(self.leaves, self.readings, strict=True):
             try:
                 value = observation
                 for key in leaf.path:
@@ -97,7 +103,7 @@ class SpaceCodec:
         """The action mask from the observation, or else the info, or else the game's `method`."""
         if not self._branches:
             return None
-        mask = observation.get(_MASK) if self._mask_is_observed else None
+        mask = observation.get(_MASK) if self.mask_is_observed else None
         if mask is not None and self._mask_is_sensed:
             if (flags := self._masks.read(mask)) is not None:
                 return flags
@@ -118,7 +124,7 @@ class SpaceCodec:
             f"allowed, or the mask that {self._action_space}.sample(mask) takes."
         )
 
-    def _read(self, leaf: _Leaf, first_release: bool) -> Reading:
+    def _read(self, leaf: Leaf, first_release: bool) -> Reading:
         name, _, space = leaf
         if reading := read_bytes(name, space, first_release=first_release):
             return reading
@@ -190,12 +196,42 @@ class SpaceCodec:
         )
 
 
-def _leaves(space: Space, name: str, path: tuple[Any, ...]) -> Iterator[_Leaf]:
+def action_space_of(spec: ActionSpec) -> Space:
+    """The space for a game that has none of its own: a Box, choices, or a Tuple of both.
+
+    A Godot game's is a Dict of its named actions.
+    """
+    if spec.parts:
+        return spaces.Dict(
+            [
+                (name, spaces.Discrete(size) if discrete else spaces.Box(-1, 1, (size,)))
+                for name, size, discrete in spec.parts
+            ]
+        )
+    continuous, branches = spaces.Box(-1, 1, (spec.continuous,)), spec.branches
+    if not branches:
+        return continuous
+    discrete = (
+        spaces.MultiDiscrete(list(branches)) if branches[1:] else spaces.Discrete(branches[0])
+    )
+    return spaces.Tuple([continuous, discrete]) if spec.continuous else discrete
+
+
+def stack_actions(space: Space, rows: Sequence[Any]) -> Any:
+    """Actions as the batch that a vector environment takes."""
+    if isinstance(space, spaces.Dict):
+        return {key: stack_actions(part, [x[key] for x in rows]) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(stack_actions(part, [x[n] for x in rows]) for n, part in enumerate(space))
+    return np.array(rows, space.dtype)
+
+
+def _leaves(space: Space, name: str, path: tuple[Any, ...]) -> Iterator[Leaf]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
             yield from _leaves(part, f"{name}.{key}", (*path, key))
     else:
-        yield _Leaf(name, path, space)
+        yield Leaf(name, path, space)
 
 
 def _one_hots(starts: Array, sizes: Array, value: Any) -> Array:

@@ -17,6 +17,7 @@ _ENDINGS = {
     "killed": "Its process was killed after step {}; --resume goes on from the last checkpoint.",
     "interrupted": "It was interrupted at step {}; --resume goes on.",
     "time_limit": "It reached max_minutes at step {}; --resume goes on.",
+    "callback": "Its callback stopped it at step {}; --resume goes on.",
     "game_closed": "The game closed at step {}; --resume goes on.",
     "unknown": "It has come only as far as step {}.",
 }
