@@ -47,7 +47,7 @@
     X(mul_add, 3)                                                                                  \
     X(lerp, 3)                                                                                     \
     X(swish, 1)                                                                                    \
-    X(swish_gradient, 3)                                                                           \
+    X(swish_gradient, 2)                                                                           \
     X(first_moment, 4)                                                                             \
     X(second_moment, 4)                                                                            \
     X(adam, 7)

@@ -28,7 +28,7 @@ FORMULA(tanh) {
     return hyperbolic_tangent(x[0]);
 }
 FORMULA(sigmoid) {
-    return 1.0F / sigmoid_denominator(x[0]);
+    return sigmoid(x[0]);
 }
 FORMULA(add) {
     return x[0] + x[1];
@@ -70,10 +70,11 @@ FORMULA(lerp) {
     return mul_add(x[1], x[2] - x[0], x[0]);
 }
 FORMULA(swish) {
-    return x[0] / sigmoid_denominator(x[0]);
+    return x[0] * sigmoid(x[0]);
 }
 FORMULA(swish_gradient) {
-    return x[0] * mul_add(x[2], x[1] * (1.0F - x[1]), x[1]);
+    const vec gate = sigmoid(x[1]);
+    return x[0] * gate * mul_add(x[1], 1.0F - gate, splat(1));
 }
 /* A moment whose gradient stays zero would decay into the denormal numbers, and stay there. */
 FORMULA(first_moment) {

@@ -78,11 +78,18 @@ PS_INLINE vec exponential(vec x) {
     return mul_add(fraction, splat(2), splat(2)) * half;
 }
 
-PS_INLINE vec sigmoid_denominator(vec x) {
-    vec power;
-    const vec fraction =
-        split_exponential(at_most(at_least(-x, splat(-30)), splat(88.7F)), 0, &power);
-    return mul_add(fraction + 1.0F, power, splat(1));
+/* 1 / (1 + e^-x), where e^-x is 2^n 2^r. It needs a division anyway, so 2^r is taken as a ratio,
+ * (even + odd) / (even - odd): the Pade approximant of degree 3. */
+PS_INLINE vec sigmoid(vec x) {
+    const vec bounded = at_most(at_least(x, splat(-88.5F)), splat(30));
+    const vec shifted = mul_add(bounded, splat(-LOG2_E), splat(ROUNDER + 127));
+    const vec r = mul_add(bounded, splat(-LOG2_E), (ROUNDER + 127) - shifted);
+    const vec square = r * r;
+    const vec even = mul_add(square, splat(12 * LOG2_E), splat(120 * LOG2_E * LOG2_E * LOG2_E));
+    const vec odd_over_r = square + 60 * LOG2_E * LOG2_E;
+    const vec below = mul_add(-r, odd_over_r, even);
+    const vec above = mul_add(r, odd_over_r, even);
+    return below / mul_add(above, from_bits(to_bits(shifted) << 23U), below);
 }
 
 /* (e^2x - 1) / (e^2x + 1), with the top worked out so that it stays exact near zero. */

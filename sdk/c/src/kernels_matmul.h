@@ -89,7 +89,18 @@ PS_FUNCTION void pack(float *to, const float *from, size_t row_stride, size_t co
         store(to + row * PANEL_WIDTH + LANES,
               whole ? load(from + row * row_stride + LANES) : splat(0));
     }
-    for (size_t column = 0; !whole && column < columns; column++) {
+    size_t column = whole ? columns : 0;
+#ifndef PS_PLAIN
+    for (; row_stride == 1 && rows >= 4 && column + LANES <= columns; column += LANES) {
+        PS_ROLLED
+        for (size_t next = 0; next < rows; next += 4) {
+            const size_t row = smaller(next, rows - 4); /* the last block may overlap another */
+            transpose_block(to + row * PANEL_WIDTH + column, PANEL_WIDTH,
+                            from + column * column_stride + row, column_stride);
+        }
+    }
+#endif
+    for (; column < columns; column++) {
         copy_strided(to + column, PANEL_WIDTH, from + column * column_stride, row_stride, rows);
     }
 }

@@ -200,6 +200,38 @@ PS_INLINE vec square_root(vec x) {
 }
 #endif
 
+#ifndef PS_PLAIN
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (mask){__VA_ARGS__})
+#endif
+
+/* Reads four floats from each of LANES rows, and writes them as four rows of LANES. */
+PS_INLINE void transpose_block(float *to, size_t to_stride, const float *from, size_t from_stride) {
+    vec x[4];
+    PS_UNROLL
+    for (size_t i = 0; i < 4; i++) {
+#if LANES == 8
+        x[i] = _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from + i * from_stride)),
+                                    _mm_loadu_ps(from + (i + 4) * from_stride), 1);
+#define LOW_LANES 0, 8, 1, 9, 4, 12, 5, 13
+#define HIGH_LANES 2, 10, 3, 11, 6, 14, 7, 15
+#else
+        x[i] = load(from + i * from_stride);
+#define LOW_LANES 0, 4, 1, 5
+#define HIGH_LANES 2, 6, 3, 7
+#endif
+    }
+    const vec low[2] = {SHUFFLE(x[0], x[2], LOW_LANES), SHUFFLE(x[1], x[3], LOW_LANES)};
+    const vec high[2] = {SHUFFLE(x[0], x[2], HIGH_LANES), SHUFFLE(x[1], x[3], HIGH_LANES)};
+    store(to, SHUFFLE(low[0], low[1], LOW_LANES));
+    store(to + to_stride, SHUFFLE(low[0], low[1], HIGH_LANES));
+    store(to + 2 * to_stride, SHUFFLE(high[0], high[1], LOW_LANES));
+    store(to + 3 * to_stride, SHUFFLE(high[0], high[1], HIGH_LANES));
+}
+#endif
+
 /* Copies `count` floats, each `stride` on from the last. */
 PS_INLINE void copy_strided(float *to, size_t to_stride, const float *from, size_t from_stride,
                             size_t count) {

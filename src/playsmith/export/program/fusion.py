@@ -12,20 +12,21 @@ Pattern: TypeAlias = "str | int | tuple[Pattern, ...]"
 Bindings: TypeAlias = dict[str, View]
 
 _ADAM_DIRECTION = ("div", ("div", "m", "c"), ("add", ("sqrt", ("div", "v", "d")), "e"))
-_SWISH_SLOPE = ("mul", ("mul", "x", "g"), ("mul", "s", ("sub", 1, "s")))
+_GATE = ("sigmoid", "x")
+_THROUGH_GATE = ("mul", ("mul", "x", "g"), ("mul", _GATE, ("sub", 1, _GATE)))
 
 PATTERNS: list[tuple[str, str, tuple[Pattern, ...]]] = [
     ("adam", "wrmcvde", ("sub", "w", ("mul", "r", _ADAM_DIRECTION))),
-    ("swish_gradient", "gsx", ("add", ("mul", "g", "s"), _SWISH_SLOPE)),
+    ("swish_gradient", "gx", ("add", ("mul", "g", _GATE), _THROUGH_GATE)),
     ("second_moment", "agbv", ("add", ("mul", "a", ("mul", "g", "g")), ("mul", "b", "v"))),
     ("first_moment", "agbm", ("add", ("mul", "a", "g"), ("mul", "b", "m"))),
     ("lerp", "xty", ("add", "x", ("mul", "t", ("sub", "y", "x")))),
     ("mul_add", "abc", ("add", ("mul", "a", "b"), "c")),
-    ("swish", "x", ("mul", "x", ("sigmoid", "x"))),
+    ("swish", "x", ("mul", "x", _GATE)),
 ]
 """Each fused kernel, the variables that are its inputs, and what it does. The first match wins."""
 
-_WORTH_REPEATING = {"adam", "swish_gradient", "second_moment"}
+_WORTH_REPEATING = {"adam", "swish", "swish_gradient", "second_moment"}
 """Kernels that pay even if something else needs a part of their pattern too."""
 
 
