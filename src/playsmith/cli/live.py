@@ -7,7 +7,7 @@ from playsmith.cli import options
 from playsmith.errors import PlaysmithError
 
 USAGE = "BUNDLE"
-EXAMPLES = "player --steps 50,000", "hunter --env python:tag:Tag"
+EXAMPLES = "player --steps 50,000", "boss --env game:duel --target-win-rate 0.5"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_number(parser, "--steps", 100_000, "how many steps to learn for")
     options.add_number(parser, "--seed", 0, "the seed of the game and the learner", least=0)
+    parser.add_argument(
+        "--target-win-rate",
+        type=float,
+        metavar="P",
+        help="hold back so as to win this share of episodes, from 0 to 1; "
+        "a win is a last reward above 0",
+    )
     scoring = parser.add_argument_group("scoring")
     options.add_number(scoring, "--eval-every", 5000, "steps between scores")
     options.add_number(scoring, "--eval-episodes", 10, "episodes in a score, played greedily")
@@ -26,10 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.envs.opening import is_editor, is_unity, open_environment
     from playsmith.runtime.bundle import Bundle
+    from playsmith.runtime.live import checked_target
     from playsmith.tools.live import learn_live
 
     bundle = Bundle(arguments.bundle)
-    source, evaluations = arguments.env or bundle.game, []
+    target = checked_target(arguments.target_win_rate, bundle, "--target-win-rate")
+    source = arguments.env or bundle.game
     if source is None:
         raise PlaysmithError(
             f"{bundle.path} does not name its game. {options.NAMED_GAMES} Add --env, as in "
@@ -46,6 +55,9 @@ def run(arguments: argparse.Namespace) -> None:
         open_environment(source) as game,
         open_environment(source) as test_game,
     ):
+        evaluations: list[dict[str, float]] = []
+        result: dict[str, object] = {"evaluations": evaluations, "win_rate": None}
+        report[bundle.behavior] = result
         for each in learn_live(
             bundle,
             game,
@@ -54,8 +66,13 @@ def run(arguments: argparse.Namespace) -> None:
             every=arguments.eval_every,
             episodes=arguments.eval_episodes,
             seed=arguments.seed,
+            target_win_rate=target,
         ):
-            evaluations.append(each._asdict())
-            print(f"{bundle.behavior}. Step: {each.steps}. Greedy reward: {each.mean_reward:.3f}.")
-        report[bundle.behavior] = {"evaluations": evaluations}
+            evaluations.append({"steps": each.steps, "mean_reward": each.mean_reward})
+            result["win_rate"] = each.win_rate
+            result |= {name: getattr(each.stats, name) for name in ("ease", "drift", "restores")}
+            line = f"{bundle.behavior}. Step: {each.steps}. Greedy reward: {each.mean_reward:.3f}."
+            if target is not None and each.win_rate is not None:
+                line += f" Win rate: {each.win_rate:.2f}. Ease: {each.stats.ease:.2f}."
+            print(line + (f" Restores: {each.stats.restores}." if each.stats.restores else ""))
         print(f"Saved the state in {bundle.path}")

@@ -1,8 +1,10 @@
 """Lets a bundle learn in a game, exactly as it would once shipped, and scores it along the way."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from statistics import fmean
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,8 +13,11 @@ from playsmith.evaluation.episodes import EVALUATION_SEEDS, episode_rewards
 from playsmith.evaluation.players import one_player, play
 from playsmith.runner.interrupts import Interrupts
 from playsmith.runtime.bundle import Bundle
+from playsmith.runtime.learning_stats import LearningStats
 from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.policy import OnnxPolicy
+
+Value = TypeVar("Value")
 
 
 class Evaluation(NamedTuple):
@@ -20,6 +25,8 @@ class Evaluation(NamedTuple):
 
     steps: int  # learned from since the command began
     mean_reward: float
+    win_rate: float | None  # over the second half of the episodes that it has learned in
+    stats: LearningStats
 
 
 def learn_live(
@@ -31,22 +38,26 @@ def learn_live(
     every: int,
     episodes: int,
     seed: int,
+    target_win_rate: float | None = None,
 ) -> Iterator[Evaluation]:
     """Learn, and yield a score `every` so many steps. It saves before each, and after a signal."""
     live = LiveTrainer(bundle.behavior, bundle, np.random.default_rng([seed, 2]))
-    start, scored = live.trainer.step, 0
+    live.target, start, scored = target_win_rate, live.trainer.step, 0
+    wins: dict[str, list[bool]] = defaultdict(list)
     playing = play(game, one_player(game, bundle.behavior, live), seed, checked=False)
     with Interrupts() as interrupts, suppress(KeyboardInterrupt):
         while scored < steps and not interrupts.requested:
-            interrupts.wait_for_game(next, playing)
+            for behavior, (_, ended) in interrupts.wait_for_game(next, playing).items():
+                wins[behavior] += (ended.reward + ended.group_reward > 0).tolist()
             live.work()
             done = live.trainer.step - start
             if done >= steps or done // every > scored // every:
                 bundle.replace_learned(live.save_learned(), keep_previous=not scored)
                 scored = done
-                yield Evaluation(
-                    done, interrupts.wait_for_game(_score, live, test_game, episodes, seed)
-                )
+                score = interrupts.wait_for_game(_score, live, test_game, episodes, seed)
+                won = _own(wins, bundle.behavior)
+                win_rate = fmean(won[len(won) // 2 :]) if won else None
+                yield Evaluation(done, score, win_rate, live.stats())
     if scored < steps:
         bundle.replace_learned(live.save_learned(), keep_previous=not scored)
 
@@ -55,5 +66,9 @@ def _score(live: LiveTrainer, game: Environment, episodes: int, seed: int) -> fl
     rng = np.random.default_rng(seed)
     policy = OnnxPolicy(live.bundle.path, live.freeze(), deterministic=True, rng=rng)
     steps = play(game, one_player(game, live.behavior, policy), EVALUATION_SEEDS + seed)
-    rewards = episode_rewards(steps, episodes)
-    return float(rewards.get(live.behavior, next(iter(rewards.values()))).mean())
+    return float(_own(episode_rewards(steps, episodes), live.behavior).mean())
+
+
+def _own(by_behavior: dict[str, Value], behavior: str) -> Value:
+    """The entry of the bundle's behavior, which a game with only one may call otherwise."""
+    return by_behavior.get(behavior, next(iter(by_behavior.values())))
