@@ -9,10 +9,12 @@ USAGE = "KIND --out DIR"
 EXAMPLES = (
     "c --out playsmith",
     "c --out playsmith --target windows --target android-arm64",
+    "unity --out MyGame/Packages/com.playsmith.learning",
 )
 # Each is a module of playsmith.tools.sdk.
 KINDS = {
     "c": "a header, libraries and sources for any engine",
+    "unity": "a package with which ML-Agents characters learn in the built game",
 }
 
 
@@ -27,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="T",
         help="linux, windows, macos, android, ios, wasm or all, perhaps with -x86_64 or -arm64; "
-        "may be repeated (default for c: this machine)",
+        "may be repeated (default for c: this machine; for unity: all)",
     )
     parser.add_argument("--force", action="store_true", help="replace files in DIR that differ")
 
