@@ -122,7 +122,7 @@ def source_and_twin(path, sensors=None):
     return policy, spec, load_config(config).default_settings
 
 
-VECTOR_MODELS = {
+IMPORTED_MODELS = {
     "3DBall": None,
     "3DBallHard": (27, 18),
     "Basic": None,
@@ -135,13 +135,14 @@ VECTOR_MODELS = {
     "user_asteroids": None,
     "user_flappy": None,
     "user_npc_hybrid": None,
+    "VisualFoodCollector": (ObservationSpec("eye", (3, 84, 84)), 1),
 }
 
 
-@pytest.mark.parametrize("name", VECTOR_MODELS)
+@pytest.mark.parametrize("name", IMPORTED_MODELS)
 def test_an_imported_actor_acts_as_its_source(shared, name):
     source, spec, settings = source_and_twin(
-        shared / f"corpus/models/{name}.onnx", VECTOR_MODELS[name]
+        shared / f"corpus/models/{name}.onnx", IMPORTED_MODELS[name]
     )
     behavior, rng = Behavior("Test", spec, settings, 0), np.random.default_rng(0)
     initialize(behavior, CheckpointSettings())
@@ -189,8 +190,9 @@ def test_models_with_images_and_entities_play(shared):
         mask = np.arange(spec.actions.choices) % spec.actions.branches[0] == 1
         seen = [np.ones(each.shape, each.dtype) for each in spec.observations]
         assert (policy.decide(make_steps(spec, [(0, seen, 0.0, mask)])).discrete == 1).all()
-        with pytest.raises(PlaysmithError, match="only a network for vector observations"):
-            initialize(Behavior("Test", spec, settings, 0), CheckpointSettings())
+        if refusal := {"GridWorldColab": "ML-Agents' own", "Sorter": "entity lists"}.get(name):
+            with pytest.raises(PlaysmithError, match=refusal):
+                initialize(Behavior("Test", spec, settings, 0), CheckpointSettings())
 
 
 def balls():

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from playsmith.errors import PlaysmithError
 from playsmith.runtime.policy import METADATA_KEY, damaged_model, read_model
-from playsmith.spec import Array, Arrays
+from playsmith.spec import Array, Arrays, BehaviorSpec
 
 _BODY, _HEAD = "model.actor.body", "model.actor.head"
 
@@ -34,13 +34,14 @@ def without_noise(path: Path) -> bytes:
     return encoded
 
 
-def read_actor(path: Path) -> ActorWeights:
+def read_actor(path: Path, spec: BehaviorSpec) -> ActorWeights:
+    """`spec` is the game's, which the policy must serve."""
     model = _load(path)
     try:
         constants = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
         if any(entry.key == METADATA_KEY for entry in model.metadata_props):
             return _own(constants)
-        return _from_mlagents(path, model.graph, constants)
+        return _from_mlagents(path, model.graph, constants, spec)
     except (LookupError, ValueError, TypeError):
         raise PlaysmithError(
             f"The network in {path} is not one that ML-Agents' own trainers make, so its weights "
@@ -69,20 +70,39 @@ def _own(constants: Arrays) -> ActorWeights:
     return ActorWeights({n: x for n, x in constants.items() if n.startswith("model.")}, mean, scale)
 
 
-def _from_mlagents(path: Path, graph: onnx.GraphProto, constants: Arrays) -> ActorWeights:
+def _from_mlagents(
+    path: Path, graph: onnx.GraphProto, constants: Arrays, spec: BehaviorSpec
+) -> ActorWeights:
     """Exporters rename and fold constants, so this follows the nodes, which are in order."""
-    if any(len(each.type.tensor_type.shape.dim) > 2 for each in graph.input if "obs" in each.name):
+    pools = any(node.op_type == "MaxPool" for node in graph.node)
+    if pools or any(sensor.rank == 2 for sensor in spec.observations):
         raise PlaysmithError(
-            f"{path} has images or entity lists, and only a network for vector observations can be "
-            "taken over from ML-Agents. Train from the start, or `playsmith record` it playing "
-            "and `playsmith clone` that."
+            f"{path} has {'the resnet encoder' if pools else 'entity lists'}, and such a network "
+            "cannot be taken over from ML-Agents. Train from the start, or `playsmith record` it "
+            "playing and `playsmith clone` that."
         )
+    images = [key for key, sensor in spec.sensors.items() if sensor.rank == 3]
+    # The image that each value is computed from, up to the end of that image's encoder.
+    image_of = {key: key for key in images}
+    image_of |= {f"visual_observation_{index}": key for index, key in enumerate(images)}
     state: Arrays = {}
     means, spreads, branches, centred, depth = [], [], [], set(), 0
     makers = {output: node for node in graph.node for output in node.output}
     for node in graph.node:
         given = [constants.get(name) for name in node.input]
-        if node.op_type == "Identity" and given[0] is not None:
+        if node.input and (image := image_of.get(node.input[0])):
+            encoder = f"{_BODY}.senses.images.{image}"
+            if node.op_type == "Gemm":
+                weight, bias = (constants[name] for name in node.input[1:])
+                state |= _dense(f"{encoder}.dense", weight.T, bias)
+                continue
+            if node.op_type == "Conv":
+                stage = sum(name.startswith(f"{encoder}.stages.") for name in state) // 2
+                state |= _dense(
+                    f"{encoder}.stages.{stage}", *map(constants.__getitem__, node.input[1:])
+                )
+            image_of[node.output[0]] = image
+        elif node.op_type == "Identity" and given[0] is not None:
             constants[node.output[0]] = given[0]
         elif node.op_type == "Sub" and given[1] is not None and given[1].ndim == 1 and not depth:
             means.append(given[1])
@@ -113,7 +133,19 @@ def _from_mlagents(path: Path, graph: onnx.GraphProto, constants: Arrays) -> Act
         )
     if not depth:
         raise KeyError("no dense layers")
+    if any(".visual_processors." in name for name in constants):  # early releases had images last
+        first = f"{_BODY}.layers.0.weight"
+        state[first] = _in_sensor_order(state[first], spec)
     return ActorWeights(state, _joined(means), 1 / _joined(spreads))
+
+
+def _in_sensor_order(weight: Array, spec: BehaviorSpec) -> Array:
+    """The first layer's weights, from rows that are for all the vectors and then all the images."""
+    sensors, units = spec.observations, weight.shape[1]
+    is_image = np.concatenate(
+        [[True] * units if s.rank == 3 else [False] * s.shape[0] for s in sensors]
+    )
+    return weight[is_image.argsort(kind="stable").argsort()]
 
 
 def _dense(name: str, weight: Array, bias: Array) -> Arrays:

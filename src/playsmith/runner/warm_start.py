@@ -53,7 +53,7 @@ def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[s
     elif run.has_checkpoint:
         take_from_run(behavior, run)
     else:
-        _take_from_model(behavior, _find_model(source, name))
+        take_from_model(behavior, _find_model(source, name))
     _log.info(f"{name} starts from the weights in {source}.")
 
 
@@ -116,11 +116,12 @@ def _find_model(source: Path, behavior: str) -> Path:
     return model
 
 
-def _take_from_model(behavior: Behavior, path: Path) -> None:
+def take_from_model(behavior: Behavior, path: Path) -> None:
+    """Load the actor and the normaliser of an .onnx policy."""
     trainer = behavior.trainer
     policy = OnnxPolicy(path, deterministic=False, rng=np.random.default_rng(0))
     policy.require_fit(behavior.name, trainer.spec)
-    weights = read_actor(path)
+    weights = read_actor(path, trainer.spec)
     _require_same_actor(behavior, weights.state, str(path))
     normalizer = dict(trainer.learned.normalizer)
     normalizes = behavior.settings.network_settings.normalize and bool(normalizer)

@@ -22,6 +22,7 @@ from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import BehaviorSpec
 from playsmith.storage import is_used, move_aside, write_atomically
 from playsmith.tools.adapting import adapting_behavior, adapting_settings
+from playsmith.tools.mlagents_run import ImportedRun, mlagents_specs
 
 _log = logging.getLogger(__name__)
 
@@ -43,14 +44,17 @@ def make_bundle(
     """
     _require_free_folder(out, force)
     seed, game = max(0, settings.env_settings.seed), settings.env_settings.env_path
-    trained = run.read_checkpoint()["behaviors"] if run else {}
-    specs = {name: BehaviorSpec.from_json(saved["spec"]) for name, saved in trained.items()}
+    imported = mlagents_specs(run, ask_game) if run else {}
+    trained = run.read_checkpoint()["behaviors"] if run and not imported else {}
+    specs = imported | {name: BehaviorSpec.from_json(x["spec"]) for name, x in trained.items()}
     if ask_game:
         with open_game(settings) as environment:
             environment.match_saved_specs(lambda: specs_in(run.path) if run else {})
             environment.reset(seed, settings.lesson_values(0))
             specs = dict(environment.specs)
     name = _choose_behavior(behavior, specs)
+    if run and imported:
+        run = ImportedRun(run, name, specs[name])
     own = settings.for_behavior(name)
     own = _with_constant_schedules(adapting_settings(own) if adapt else own)
     _require_bundleable(name, specs[name], own)
