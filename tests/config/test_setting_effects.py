@@ -535,7 +535,7 @@ CASES = [
         restarts_rate_limit_n=2,
         restarts_rate_limit_period_s=0,
     ),
-    *cases(ending_in_godot, "env_settings.", action_repeat=2, done_is_timeout=True),
+    *cases(ending_in_godot, "env_settings.", action_repeat=2, endings_are_timeouts=True),
     *cases(told_to_unity, "env_settings.", num_areas=2),
     *cases(told_to_unity, "engine_settings.", width=9, height=9, quality_level=1, time_scale=2),
     *cases(told_to_unity, "engine_settings.", target_frame_rate=9, capture_frame_rate=9),

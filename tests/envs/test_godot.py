@@ -151,7 +151,7 @@ def test_a_run_learns_and_its_godot_model_scores_what_eval_does(cli):
 def test_done_is_a_true_ending_unless_the_game_or_a_setting_says_otherwise(
     info, setting, truncated
 ):
-    game = protocol(done_is_timeout=setting)
+    game = protocol(endings_are_timeouts=setting)
     step(game, {"obs": [3, 4]})
     (_, terminals), _ = step(game, {"obs": [0, 0]}, done=[True], info=[info])
     assert terminals.truncated.tolist() == [truncated]

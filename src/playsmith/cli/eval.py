@@ -13,6 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_playing(parser)
     options.add_number(parser, "--episodes", 100, "how many episodes to score")
     parser.add_argument("--against", metavar="MODEL", help="the opponent; the two swap sides")
+    # Without this, --action-repeat would make a prefix ambiguous that scripts may rely on.
+    parser.add_argument("--a", dest="against", help=argparse.SUPPRESS)
 
 
 def run(arguments: argparse.Namespace) -> None:

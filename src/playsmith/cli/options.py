@@ -30,7 +30,9 @@ _UNITY_FLAGS = {
     "capture_frame_rate": "frames for each second of the game's time",
 }
 _GODOT_FLAGS = {"action_repeat": "physics frames for each decision (default: the Sync node's)"}
-_GODOT_SWITCHES = {"done_is_timeout": "take `done` for a time limit, and not for a true ending"}
+_GODOT_SWITCHES = {
+    "endings_are_timeouts": "take `done` for a time limit, and not for a true ending"
+}
 _UNITY_SWITCHES = {
     "no_graphics": "do not render; cameras then see nothing",
     "no_graphics_monitor": "render only the first copy",

@@ -42,7 +42,7 @@ def warn_of_unused_settings(launch: Launch, engine: str | None, *, editor: bool)
     if engine != "Unity":
         users |= dict.fromkeys(_FOR_UNITY, "Unity")
     if engine != "Godot":
-        users |= dict.fromkeys(("action_repeat", "done_is_timeout"), "Godot")
+        users |= dict.fromkeys(("action_repeat", "endings_are_timeouts"), "Godot")
     elif editor:  # whose Sync node has these two
         users |= dict.fromkeys(("action_repeat", "time_scale"), "an exported game")
     if engine is None or editor:

@@ -20,7 +20,7 @@ _CERTAIN = 100.0  # a logit so far above 0 that sampling takes nothing else
 
 def runner_lacks(algorithm: Algorithm[Any, Any]) -> list[str]:
     """What a policy needs and the plugin's runner does not have."""
-    images = any(sensor.pixels or sensor.rank != 1 for sensor in algorithm.spec.observations)
+    images = any(sensor.rank == 3 for sensor in algorithm.spec.observations)
     return ["memory"] * bool(algorithm.network.memory_size) + ["images"] * images
 
 

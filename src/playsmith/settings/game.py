@@ -41,7 +41,7 @@ class EnvSettings:
     action_repeat: int | None = own_setting(
         None, "Godot: physics frames for each decision, if not the Sync node's", ge=1, le=_INT32
     )
-    done_is_timeout: bool = own_setting(
+    endings_are_timeouts: bool = own_setting(
         False, "Godot: `done` means that time ran out, unless the game's `info` says which it is"
     )
     share_policy: bool = own_setting(

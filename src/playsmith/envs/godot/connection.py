@@ -46,7 +46,10 @@ class Connection:
 
     def accept(self, seconds: float) -> None:
         assert self._listener
-        self._game, _ = self._wait(self._listener.accept, time.monotonic(), seconds)
+        try:
+            self._game, _ = self._wait(self._listener.accept, time.monotonic(), seconds)
+        except SilentError:
+            raise LostError(f"did not connect for {seconds:g} seconds") from None
         self._game.settimeout(_WAKE_SECONDS)
         self._game.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

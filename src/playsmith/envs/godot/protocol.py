@@ -53,19 +53,20 @@ class _Box(BaseModel):
         return size
 
     def spec(self, name: str) -> ObservationSpec:
-        pixels, size = "2d" in name, self.size
-        if not pixels or len(size) not in (2, 3):
-            return ObservationSpec(name, (math.prod(size),), pixels=pixels)
-        if len(size) == 3 and size[0] > _MOST_CHANNELS >= size[2]:
-            size = [size[2], *size[:2]]
-        return ObservationSpec(name, (1, *size)[-3:], pixels=True)
+        if "2d" not in name:
+            return ObservationSpec(name, (math.prod(self.size),))
+        *others, height, width = 1, 1, *self.size
+        shape = math.prod(others), height, width
+        if shape[0] > _MOST_CHANNELS >= width:
+            shape = width, shape[0], height
+        return ObservationSpec(name, shape, pixels=True)
 
     def read(self, name: str, values: list[Any], order: ImageOrder) -> Array:
         sensor, count = self.spec(name), len(values)
         if not sensor.pixels:
             return np.array(values, np.float32).reshape(count, *sensor.shape)
         data = np.stack([np.frombuffer(bytes.fromhex(each), np.uint8) for each in values])
-        if sensor.rank != 3 or order == "chw":
+        if order == "chw":
             return data.reshape(count, *sensor.shape)
         # The plugin's cameras declare their channels first, but Godot keeps a pixel's together.
         channels, height, width = sensor.shape
@@ -115,7 +116,7 @@ class GodotProtocol:
 
     def __init__(self, message: Any, settings: EnvSettings) -> None:
         info = _read_env_info(message)
-        self._order, self._done_is_timeout = settings.image_order, settings.done_is_timeout
+        self._order, self._timeouts = settings.image_order, settings.endings_are_timeouts
         self._count = info.n_agents
         self._policies: dict[str, _Policy] = {}
         self._just_reset = False
@@ -204,7 +205,7 @@ class GodotProtocol:
             if sent := own.get(_LAST_OBSERVATION):
                 for column, values in zip(last, policy.observe([sent], self._order), strict=True):
                     column[row] = values[0]
-            truncated[row] = bool(own.get(_TRUNCATED, self._done_is_timeout and not sent))
+            truncated[row] = bool(own.get(_TRUNCATED, self._timeouts and not sent))
         zeros, nothing = np.zeros(count, np.int64), np.zeros(count, np.float32)
         mask = np.ones((count, policy.spec.actions.choices), bool)
         return Terminals(agent, last, reward[rows], truncated, zeros, zeros, nothing, mask)
