@@ -1,6 +1,8 @@
 """Let a bundle learn as a shipped game would, on ONNX Runtime alone, and save its state."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from playsmith.cli import options
@@ -12,10 +14,7 @@ EXAMPLES = "player --steps 50,000", "boss --env game:duel --target-win-rate 0.5"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bundle", metavar="BUNDLE", type=Path, help="from `playsmith bundle`")
-    parser.add_argument(
-        "--env",
-        help="any game but Unity's (needed unless the bundle was made for a game:NAME or gym:ID)",
-    )
+    options.add_game(parser, "the bundle's own, if it was made for a game:NAME or gym:ID")
     options.add_number(parser, "--steps", 100_000, "how many steps to learn for")
     options.add_number(parser, "--seed", 0, "the seed of the game and the learner", least=0)
     parser.add_argument(
@@ -31,30 +30,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from playsmith.envs.opening import is_editor, is_unity, open_environment
+    from playsmith.envs.base import Environment
+    from playsmith.envs.opening import is_editor, is_engine, open_environment
     from playsmith.runtime.bundle import Bundle
     from playsmith.runtime.live import checked_target
     from playsmith.tools.live import learn_live
 
     bundle = Bundle(arguments.bundle)
     target = checked_target(arguments.target_win_rate, bundle, "--target-win-rate")
-    source = arguments.env or bundle.game
+    source = arguments.env_path or bundle.game
     if source is None:
         raise PlaysmithError(
             f"{bundle.path} does not name its game. {options.NAMED_GAMES} Add --env, as in "
             "--env python:module:factory."
         )
-    if is_unity(source) or is_editor(source):
+    if is_editor(source):
         raise PlaysmithError(
-            "`playsmith live` plays two copies of a Python game or an exported Godot game, one to "
-            "learn in and one to be scored in. Name it with --env, as in game:ball, "
-            "python:module:factory or godot:PATH."
+            "`playsmith live` plays two copies of a game, one to learn in and one to be scored "
+            "in, and an editor runs only one. Export the game, and give --env godot:PATH."
         )
-    with (
-        options.reporting(arguments.json) as report,
-        open_environment(source) as game,
-        open_environment(source) as test_game,
-    ):
+    flags = options.game_flags(arguments) | {"env_path": None}
+    open_copy: Callable[[], Environment] = partial(open_environment, source)
+    if is_engine(source) or any(flags.values()):  # else it needs no more than a shipped game has
+        from playsmith.config import load_config
+        from playsmith.evaluation.model_source import open_game
+
+        open_copy = partial(open_game, load_config(None, **flags | {"env_path": source}))
+    with options.reporting(arguments.json) as report, open_copy() as game, open_copy() as test_game:
         evaluations: list[dict[str, float]] = []
         result: dict[str, object] = {"evaluations": evaluations, "win_rate": None}
         report[bundle.behavior] = result

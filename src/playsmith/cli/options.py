@@ -68,7 +68,10 @@ def add_flags(group: Any, values: Mapping[str, str], switches: Mapping[str, str]
         )
 
 
-def add_game(parser: argparse.ArgumentParser) -> None:
+def add_game(
+    parser: argparse.ArgumentParser,
+    default: str = "the run's or config's own, or else the Unity Editor",
+) -> None:
     """Adds `--env`, and the flags that say how a Unity or Godot game is started."""
     parser.add_argument(
         "--env",
@@ -76,7 +79,7 @@ def add_game(parser: argparse.ArgumentParser) -> None:
         metavar="ENV",
         help="game:ball, gym:CartPole-v1, pettingzoo:module, python:module:factory, godot:PATH, "
         "godot: for its editor, or a Unity build "
-        "(default: the run's or config's own, or else the Unity Editor)",
+        f"(default: {default})",
     )
     add_env_kwargs(parser)
     unity = parser.add_argument_group("Unity and Godot games")
