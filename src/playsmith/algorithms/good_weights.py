@@ -225,5 +225,8 @@ def _follow(mean: Number, value: Array, count: Array, span: int) -> Array:
 
 
 def _choose(test: Array, if_true: Tree, if_false: Tree) -> Tree:
-    chosen: Tree = jax.tree.map(lambda one, other: jnp.where(test, one, other), if_true, if_false)
+    def pick(one: Number, other: Number) -> Number:
+        return one if one is other else jnp.where(test, one, other)
+
+    chosen: Tree = jax.tree.map(pick, if_true, if_false)
     return chosen
