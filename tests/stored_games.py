@@ -107,6 +107,18 @@ def play(bundle):
     return game, game.learn("Caller", bundle, budget_ms=None)
 
 
+def go_on(name, folder):
+    """Learn on from the stored save, through a spell of huge observations, and save again."""
+    game, learning = play(f"bundles/{name}")
+    assert learning.load(f"saves/{name}")
+    for agent in game.agents:  # the first release had to guess the mask at a time limit
+        agent.mask = lambda: [True, True, True]
+    for step in range(60):
+        game.parameters["pace"] = 1000 if 20 <= step < 24 else 1
+        game.step()
+    assert learning.save(folder, buffer=False)
+
+
 def write_all():
     def command(*words):
         game = "--env", "python:stored_games:Solo"
@@ -126,6 +138,7 @@ def write_all():
         for _ in range(40):
             game.step()
         assert learning.save(f"saves/{name}")
+        go_on(name, f"learned-on/{name}")
     for leftover in "config.yaml", *Path("results").glob(".*"):
         Path(leftover).unlink()
 

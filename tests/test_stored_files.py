@@ -93,3 +93,23 @@ def test_a_bundle_takes_its_players_save_and_goes_on_learning(cli, name):
     assert learning.save(f"saves/{name}")
     assert_learned(before, saved(f"saves/{name}"))
     assert files_in("bundles") == shipped
+
+
+@pytest.mark.parametrize("name", stored_games.BUNDLES)
+def test_a_bundle_learns_the_weights_that_its_release_did(name):
+    stored_games.go_on(name, "today")
+    then, today = (read_save(max(Path(each).iterdir())) for each in (f"learned-on/{name}", "today"))
+    assert today["gradient_steps"] == then["gradient_steps"]
+    for part in "state", "normalizer":
+        ours = dict(leaves(today[part]))
+        for path, value in leaves(then[part]):
+            np.testing.assert_allclose(ours[path], value, rtol=1e-3, atol=1e-5, err_msg=str(path))
+
+
+def test_a_bundle_of_version_1_refuses_a_target_win_rate(cli):
+    _, learning = stored_games.play("bundles/ppo")
+    with pytest.raises(playsmith.PlaysmithError, match=r"earlier Playsmith.*playsmith bundle"):
+        learning.target_win_rate = 0.5
+    assert (learning.target_win_rate, learning.stats.win_rate) == (None, None)
+    status, _, errors = cli("live", "bundles/ppo", "--target-win-rate", 0.5)
+    assert (status, "leave --target-win-rate out" in errors) == (2, True)

@@ -41,11 +41,11 @@ def blank_normalizer(spec: BehaviorSpec, normalize: bool) -> dict[str, Moments]:
 
 
 def update_normalizer(
-    normalizer: dict[str, Moments], columns: Arrays, rows: Array
+    normalizer: dict[str, Moments], columns: Arrays, rows: Array, clip: bool = True
 ) -> dict[str, Moments]:
-    """The normaliser with some more rows, none of which can raise a variance by much."""
+    """The normaliser with some more rows. With `clip`, none can raise a variance by much."""
     return {
-        key: old.including(_clip_far_rows(columns[key][rows], old))
+        key: old.including(_clip_far_rows(columns[key][rows], old) if clip else columns[key][rows])
         for key, old in normalizer.items()
     }
 

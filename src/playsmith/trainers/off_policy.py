@@ -39,7 +39,9 @@ class OffPolicySchedule(UpdateSchedule[ReplaySettings]):
         self._owed -= count
         if learned.normalizer:
             fresh, self._normalized = self.buffer.rows_since(self._normalized), self.buffer.written
-            normalizer = update_normalizer(learned.normalizer, self.buffer.columns, fresh)
+            normalizer = update_normalizer(
+                learned.normalizer, self.buffer.columns, fresh, self._clips
+            )
             learned = learned._replace(normalizer=normalizer)
         rows, valid = self._draw(count)
         minibatches, to_reward, to_fit = self._minibatches(rows, valid), {}, {}

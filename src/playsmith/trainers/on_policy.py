@@ -112,7 +112,8 @@ class OnPolicySchedule(UpdateSchedule[RolloutSettings]):
         columns, used, layouts = rollout.columns, rollout.has_next, self.layouts
         if not (used & ~columns["overruled"]).any():
             return UpdateResult(learned, {}, 0)
-        state, normalizer = learned.state, update_normalizer(learned.normalizer, columns, used)
+        state = learned.state
+        normalizer = update_normalizer(learned.normalizer, columns, used, self._clips)
         # The rows' log-probabilities were worked out with the old statistics. New ones would move
         # the ratios away from 1 before any weight had changed.
         early = self._hyper.normalize_before_update

@@ -51,7 +51,7 @@ class UpdateSchedule(ABC, Generic[Hyper]):
         self.layouts = algorithm_layouts(spec, settings)
         self._hyper, self._max_steps = settings.hyperparameters, settings.max_steps
         self._signals, self._cloning = settings.reward_signals.active, settings.behavioral_cloning
-        self._learner, self._rng = learner, rng
+        self._learner, self._rng, self._clips = learner, rng, settings.clip_outliers
         self._rewards = self._cloner = None
         if auxiliary.rewards:
             signals, recordings = settings.reward_signals, auxiliary.gail_recordings
