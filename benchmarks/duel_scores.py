@@ -9,13 +9,13 @@ from playsmith.runtime.graph import OnnxGraph
 ARENAS, WARM_UP = 50, 25
 
 
-def duel_score(model, style, fights=200, seed=0):
+def duel_score(model, style, fights=200, seed=0, patched=False):
     """The mean reward of an exported policy's sampled play, as in `playsmith eval`.
 
     Before its fights each arena plays `WARM_UP` steps, so that the player's habits are known.
     """
     graph, rng = OnnxGraph(model), np.random.default_rng([seed, 7])
-    duels = [Duel(rng) for _ in range(ARENAS)]
+    duels = [Duel(rng, patched) for _ in range(ARENAS)]
     left, total, steps = dict.fromkeys(duels, fights // ARENAS), 0.0, 0
     while duels := [duel for duel in duels if left[duel]]:
         if steps in (0, WARM_UP):

@@ -1,16 +1,18 @@
 """What a newer bundle makes of the weights in an older one's save."""
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import make_settings, make_spec
 from tiny_games import dqn_config, sac_config, tiny_config
 
 from playsmith import PlaysmithError
+from playsmith.algorithms.base import fill_leaves
 from playsmith.algorithms.factory import make_algorithm
 from playsmith.experience.normalizer import Moments, blank_normalizer, normalizer_inputs
-from playsmith.export.carried_weights import CarriedWeights, Shipped
+from playsmith.export.carried_weights import Shipped
 from playsmith.export.lowering import lower
-from playsmith.export.upgrades import upgrade_graph
+from playsmith.export.upgrades import carried_weights, upgrade_graph
 from playsmith.networks.additions import Additions
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.runtime.upgrades import with_arrays
@@ -22,9 +24,13 @@ EYE, GOAL = Sensor("eye", (1, 2, 2)), Sensor("goal", (2,), goal=True)
 THINGS, MORE_THINGS = Sensor("things", (2, 3)), Sensor("things", (2, 4))
 
 
-def config(kind, units=8, memory=0, **network):
+def config(kind, units=8, memory=0, residual=8, **network):
     network = {"hidden_units": units, "num_layers": 2, "normalize": True} | network
     network |= {"memory": {"memory_size": memory, "sequence_length": 1}} if memory else {}
+    if kind == "adapt":
+        hyper = {"residual_units": residual, "anchor_states": 0}
+        own = {"trainer_type": kind, "hyperparameters": hyper, "network_settings": network}
+        return {"default_settings": own}
     made = {"ppo": tiny_config, "sac": sac_config, "dqn": dqn_config}[kind]
     return made(1, network=network | {"vis_encode_type": "fully_connected"})
 
@@ -38,19 +44,20 @@ def ship(spec, config, seed):
         for key, each in blank_normalizer(spec, settings.normalizes).items()
         for size in [each.mean.shape]
     }
-    return shaken(Shipped(spec, settings, {"state": state, "normalizer": normalizer}), seed, 0.1)
+    return shaken(Shipped(spec, settings, {"state": state, "normalizer": normalizer}), seed, 0.1, ())
 
 
-def shaken(shipped, seed, by=0.02):
+def shaken(shipped, seed, by=0.02, frozen=("state/base.",)):
     rng = np.random.default_rng([seed, 1])
     arrays = {name: x + rng.normal(0, by, x.shape) for name, x in shipped.arrays.items()}
     arrays |= {name: x + 9 for name, x in shipped.arrays.items() if name.endswith("seen")}
+    arrays = {name: x for name, x in arrays.items() if not name.startswith(frozen)}
     return shipped._replace(learned=with_arrays(shipped.learned, arrays))
 
 
 def upgrade(old, saved, new, trained):
     """Through ONNX, as a game does it."""
-    weights = CarriedWeights(old, new, Additions(old.spec, new.spec), trained)
+    weights = carried_weights(old, new, trained)
     if not (graph := upgrade_graph(weights, old, new)):
         return new
     inputs = {f"old.{name}": x for name, x in saved.arrays.items()} | new.learned["state"]
@@ -74,6 +81,9 @@ def outputs(shipped, seen):
         def features(body):
             return body(x, body(x, blank, acting=True)[1], acting=True)[0]
 
+        if kind == "adapt":
+            proposal, _ = fill_leaves(algorithm.template, x)["base"]({**x, "memory": blank})
+            return adapting_outputs(model, proposal, seen["action"][:, : spec.actions.continuous])
         if kind == "dqn":
             return {"choices": model.head(features(model.body))}
         policy = model.actor.head(features(model.actor.body), x["action_masks"])
@@ -84,6 +94,15 @@ def outputs(shipped, seen):
         return found | {"q": model.critic.min_q(features(model.critic.body), action)[0]}
 
     return OnnxGraph(lower(run, inputs, opset=15).SerializeToString())(inputs)
+
+
+def adapting_outputs(model, proposal, action):
+    mean, spread, choices = jnp.split(
+        model.residual(proposal.features), [action.shape[1], 2 * action.shape[1]], axis=1
+    )
+    value, q = jnp.split(model.critic(jnp.hstack([proposal.features, action])), [1], axis=1)
+    residual = {"mean": mean, "spread": spread, "choices": choices, "value": value, "q": q}
+    return residual | {"frozen": proposal.centre}
 
 
 def random_inputs():
@@ -102,6 +121,7 @@ def random_inputs():
         (config("sac"), config("sac", 12), [BODY, EYE], [EYE, LONGER, ADDED]),
         (config("sac", memory=4), config("sac", 9, memory=6), [BODY], [ADDED, BODY]),
         (config("dqn"), config("dqn", 12, normalize=False), [BODY], [ADDED, LONGER]),
+        (config("adapt"), config("adapt", 4, residual=16), [ADDED, BODY], [LONGER, GOAL, ADDED]),
     ],
 )
 def test_a_grown_network_gives_what_the_smaller_one_did(before, after, sensors, later):
@@ -112,6 +132,8 @@ def test_a_grown_network_gives_what_the_smaller_one_did(before, after, sensors, 
     grown = upgrade(old, saved, new, trained=False)
     expected, found = outputs(saved, seen), outputs(grown, seen)
     for name, values in expected.items():
+        if name == "frozen":  # which is the patch's, and not the player's
+            continue
         places = [0, 1, 2, 4, 5] if name in ("choices", "q") else range(values.shape[1])
         np.testing.assert_allclose(found[name][:, places], values, atol=2e-5, err_msg=name)
     added = found["choices"][:, 3]
@@ -154,6 +176,24 @@ def test_a_policy_trained_apart_stays_as_shipped_and_takes_the_players_critic():
     found = outputs(upgrade(old, saved, new, trained=True), seen)
     np.testing.assert_array_equal(found["choices"], outputs(new, seen)["choices"])
     np.testing.assert_allclose(found["q"], outputs(saved, seen)["q"], atol=2e-5)
+
+
+def test_a_residual_over_hidden_units_is_kept_only_while_they_mean_the_same():
+    old = ship(make_spec([BODY], 2, [3]), config("adapt", memory=4), 0)
+    assert carried_weights(old, shaken(old, 1, frozen=()), trained=True).keeps_policy
+    assert not carried_weights(old, ship(old.spec, config("adapt", memory=4), 1), True).keeps_policy
+
+
+def test_what_a_player_changed_in_an_actor_goes_into_the_frozen_one():
+    old = ship(make_spec([BODY], 2, [3]), config("ppo"), 0)
+    new = ship(old.spec, config("adapt"), 1)
+    frozen = {n.replace("model.", "base."): x for n, x in old.arrays.items() if "l.actor" in n}
+    mean, scale = old.scalings(old.arrays)["obs_0"]
+    frozen |= {"state/base.mean.obs_0": mean, "state/base.scale.obs_0": np.asarray(scale)}
+    new = new._replace(learned=with_arrays(new.learned, frozen))
+    saved, seen = shaken(old, 2, 0.1), random_inputs()
+    found = outputs(upgrade(old, saved, new, trained=True), seen)
+    np.testing.assert_allclose(3 * found["frozen"], outputs(saved, seen)["mean"], atol=2e-5)
 
 
 @pytest.mark.parametrize(

@@ -18,15 +18,14 @@ import numpy as np
 
 from playsmith.experience.normalizer import VARIANCE_FLOOR
 from playsmith.networks.additions import Additions
-from playsmith.networks.encoders import NORMALIZED_LIMIT
 from playsmith.networks.growth import Growth, Placement, take
+from playsmith.networks.rescaling import Rescaling, Scaling
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 
-_RELATED = 0.5  # the least correlation of a layer's old and new weights. Chance gives about 0
 _MOST_SEEN = 10_000  # rows behind a lengthened sensor's statistics, so that added values catch up
-_MOST_RESCALED = 10.0  # a value that never varied before has weights that mean nothing
-_Named = Mapping[str, Any]
+_PARTS = "seen", "mean", "variance"
+Named = Mapping[str, Any]
 
 
 class Shipped(NamedTuple):
@@ -43,6 +42,23 @@ class Shipped(NamedTuple):
         parts |= {f"normalizer/{key}": each for key, each in self.learned["normalizer"].items()}
         return {f"{part}/{n}": _floats(x) for part, each in parts.items() for n, x in each.items()}
 
+    @property
+    def moments(self) -> Mapping[str, Named]:
+        """The running statistics by which its networks normalise each sensor."""
+        return self.learned["normalizer"] if self.settings.network_settings.normalize else {}
+
+    def scalings(self, arrays: Named) -> dict[str, Scaling]:
+        """The same, as they stand in these arrays of a save."""
+        return {
+            key: Scaling.of(*(arrays[f"normalizer/{key}/{part}"] for part in _PARTS[1:]))
+            for key in self.moments
+        }
+
+    def squashes_as(self, other: "Shipped") -> bool:
+        """Whether both actors bring their continuous actions into range in the same way."""
+        squash = [any("head.spread" in name for name in x.learned["state"]) for x in (self, other)]
+        return squash[0] == squash[1] or not self.spec.actions.continuous
+
 
 class _Network(NamedTuple):
     placements: dict[str, Placement]
@@ -57,62 +73,51 @@ class CarriedWeights:
         self._old, self._new, self._additions = old, new, additions
         self._growth = Growth(additions, old.learned["state"], new.learned["state"])
         policy, critic = _policy_and_critic(new.learned["state"])
-        self.fits = self._same_scale() and bool(self._growth.placements(*policy))
+        self.fits = old.squashes_as(new) and bool(self._growth.placements(*policy))
         """Whether the new policy's network has room for the old one."""
-        self.policy = self._network(policy, whole=not trained) if self.fits else None
-        if self.policy and not trained:
-            self.policy = self.policy._replace(way="whole")
-        self._networks = [self.policy] if self.policy else []
+        self._policy = self._network(policy, whole=not trained) if self.fits else None
+        if self._policy and not trained:
+            self._policy = self._policy._replace(way="whole")
+        self.keeps_policy, self.learns_again = bool(self._policy), not self._policy
+        self._networks = [self._policy] if self._policy else []
         # A rollout's critic gives the worth of one policy's play, and is no use without that.
         off_policy = new.settings.algorithm.experience == "replay"
-        if (self.policy or off_policy) and (found := self._network(critic, whole=True)):
-            together = self.policy and self.policy.way == "added"
+        if (self._policy or off_policy) and (found := self._network(critic, whole=True)):
+            together = self._policy and self._policy.way == "added"
             self._networks.append(found if together else found._replace(way="whole"))
 
-    def __call__(self, saved: _Named, state: _Named) -> dict[str, Any]:
+    def __call__(self, saved: Named, state: Named) -> dict[str, Any]:
         """`saved` and the result have the names of a save. `state` is the new shipped one."""
         normalizer, carried = self._normalizer(saved), {}
+        after = self._new.scalings(self._new.arrays | normalizer)
+        rescaling = Rescaling(self._additions, self._old.scalings(saved), after)
         for placements, way in self._networks:
             own = {each.old_name: saved[f"state/{each.old_name}"] for each in placements.values()}
             if way == "whole":
-                own |= self._rescaled(own, placements, saved, normalizer)
+                own |= self._growth.rescaled(own, placements, rescaling.layer)
             for name, each in placements.items():
                 if way == "whole":
                     carried[name] = each.replace(own[each.old_name], state[name])
                 else:
                     change = own[each.old_name] - self._old.learned["state"][each.old_name]
                     carried[name] = state[name] + each.spread(change)
-        targets = {re.sub(r"^model(\.critic)?", "target", name): x for name, x in carried.items()}
-        carried |= {name: array for name, array in targets.items() if name in state}
-        return {f"state/{name}": array for name, array in carried.items()} | normalizer
-
-    def _same_scale(self) -> bool:
-        """Whether both policies bring their continuous actions into range in the same way."""
-        old, new = (
-            any(name.endswith("head.spread") for name in each.learned["state"])
-            for each in (self._old, self._new)
-        )
-        return old == new or not self._old.spec.actions.continuous
+        return with_targets(carried, state) | normalizer
 
     def _network(self, prefixes: tuple[str, ...], whole: bool) -> _Network | None:
         if not (placements := self._growth.placements(*prefixes)):
             return None
-        old, new = self._old.learned["state"], self._new.learned["state"]
-        related = bool(_moments(self._old)) == bool(_moments(self._new)) and all(
-            _correlation(old[each.old_name], new[name], each) > _RELATED
-            for name, each in placements.items()
-            if name.endswith(".weight")
-        )
+        related = bool(self._old.moments) == bool(self._new.moments)
+        related &= self._growth.related(placements)
         return _Network(placements, "added" if related else "whole") if related or whole else None
 
-    def _normalizer(self, saved: _Named) -> dict[str, Any]:
+    def _normalizer(self, saved: Named) -> dict[str, Any]:
         """The statistics that go with the carried policy. They move as its weights do."""
-        old = _moments(self._old)
+        old = self._old.moments
         carried: dict[str, Any] = {}
-        for key, now in _moments(self._new).items():
-            if not self.policy or (was := self._additions.sensors.get(key, "")) not in old:
+        for key, now in self._new.moments.items():
+            if not self._policy or (was := self._additions.sensors.get(key, "")) not in old:
                 continue
-            sources, whole = self._additions.values(key), self.policy.way == "whole"
+            sources, whole = self._additions.values(key), self._policy.way == "whole"
             kept, then = sources >= 0, old[was]
             seen, mean, variance = (saved[f"normalizer/{was}/{part}"] for part in _PARTS)
             if whole:
@@ -128,48 +133,14 @@ class CarriedWeights:
             carried |= {f"normalizer/{key}/{n}": x for n, x in zip(_PARTS, values, strict=True)}
         return carried
 
-    def _rescaled(
-        self, own: _Named, placements: Mapping[str, Placement], saved: _Named, normalizer: _Named
-    ) -> dict[str, Any]:
-        """The layers that read sensors, changed to give the same under the new normaliser."""
-        changed = {}
-        for name, placement in placements.items():
-            if not (rows := self._growth.features(name)):
-                continue
-            weight = own[placement.old_name]
-            factor, shift = jnp.ones(len(weight)), jnp.zeros(len(weight))
-            for key, was in self._additions.sensors.items():
-                if was in rows and self._new.spec.sensors[key].rank == 1:
-                    more, moved = self._rescaling(key, was, saved, normalizer)
-                    places = np.full(len(weight), -1)
-                    places[slice(*rows[was])] = np.arange(len(more))
-                    factor, shift = factor + take(more - 1, places), shift + take(moved, places)
-            bias = placement.old_name.removesuffix("weight") + "bias"
-            changed[placement.old_name] = weight * factor.reshape(-1, 1)
-            changed[bias] = own[bias] + shift @ weight
-        return changed
 
-    def _rescaling(self, key: str, was: str, saved: _Named, normalizer: _Named) -> tuple[Any, Any]:
-        """For a sensor's old values: as normalised before = as normalised now * factor + shift."""
-        sources = self._additions.values(key)
-        then, now = _unit(int((sources >= 0).sum())), _unit(len(sources))
-        if was in _moments(self._old):
-            then = [saved[f"normalizer/{was}/{part}"] for part in _PARTS[1:]]
-        if shipped := _moments(self._new).get(key):
-            now = [normalizer.get(f"normalizer/{key}/{n}", _floats(shipped[n])) for n in _PARTS[1:]]
-        mean, variance = (take(each, np.flatnonzero(sources >= 0)) for each in now)
-        spread = jnp.sqrt(then[1] + VARIANCE_FLOOR)
-        factor, shift = jnp.sqrt(variance + VARIANCE_FLOOR) / spread, (mean - then[0]) / spread
-        if was not in _moments(self._old):
-            return factor, shift
-        limit = NORMALIZED_LIMIT
-        return jnp.minimum(factor, _MOST_RESCALED), jnp.minimum(jnp.maximum(shift, -limit), limit)
+def with_targets(carried: Named, state: Named) -> dict[str, Any]:
+    """State arrays by their names in a save, with each target network a copy of what it follows."""
+    targets = {re.sub(r"^model(\.critic)?", "target", name): x for name, x in carried.items()}
+    return {f"state/{name}": x for name, x in {**carried, **targets}.items() if name in state}
 
 
-_PARTS = "seen", "mean", "variance"
-
-
-def _policy_and_critic(state: _Named) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _policy_and_critic(state: Named) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """How the names of each one's weights begin. Without an actor, the whole model decides."""
     parts = {".".join(name.split(".")[:2]) for name in state if name.startswith("model.")}
     if "model.actor" not in parts:
@@ -177,22 +148,5 @@ def _policy_and_critic(state: _Named) -> tuple[tuple[str, ...], tuple[str, ...]]
     return ("model.actor.",), tuple(parts - {"model.actor"})
 
 
-def _moments(shipped: Shipped) -> Mapping[str, _Named]:
-    """The statistics by which a bundle's networks normalise each sensor."""
-    return shipped.learned["normalizer"] if shipped.settings.network_settings.normalize else {}
-
-
-def _correlation(old: Array, new: Array, placement: Placement) -> float:
-    """The cosine between a layer's old weights and the new ones in their places."""
-    placement = placement._replace(mixing=None)
-    old, new = placement.spread(old), new * placement.spread(np.ones_like(old))
-    lengths = np.linalg.norm(old) * np.linalg.norm(new)
-    return float((old * new).sum() / lengths) if lengths else 1.0
-
-
 def _floats(values: Array) -> Array:
     return np.asarray(values, np.float32)
-
-
-def _unit(size: int) -> list[Any]:
-    return [np.zeros(size, np.float32), np.ones(size, np.float32)]

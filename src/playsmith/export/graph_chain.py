@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import onnx
 from onnx import helper, numpy_helper
 
-from playsmith.runtime.learner import NEW
 from playsmith.runtime.upgrades import OLD
 from playsmith.spec import Array
+from playsmith.trainers.learner import NEW
 
 
 def chain(

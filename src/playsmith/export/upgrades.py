@@ -9,25 +9,29 @@ import onnx
 from playsmith.errors import PlaysmithError
 from playsmith.experience.layouts import algorithm_layouts
 from playsmith.export.algorithm_graphs import OPSET
+from playsmith.export.carried_residual import CarriedResidual
 from playsmith.export.carried_weights import CarriedWeights, Shipped
 from playsmith.export.graph_chain import chain
 from playsmith.export.lowering import lower
 from playsmith.networks.additions import Additions, Sources, extended
 from playsmith.runtime.bundle import Bundle, weights_id
-from playsmith.runtime.learner import NEW
 from playsmith.runtime.upgrades import COUNTERS, OLD, Upgrade
 from playsmith.spec import BehaviorSpec
+from playsmith.trainers.learner import NEW
 
 _log = logging.getLogger(__name__)
 _RELEARNING_UPDATES = 5000  # a few seconds of work
-_NOTES = {  # by what is kept, from the least to the most
+_NOTES = {  # by what is kept
     "nothing": "Its character starts again from the new shipped weights, since what it had "
     "learned does not fit them.",
     "experience": "Its character starts from the new shipped weights, and learns again from the "
     "experience in the save, if any.",
     "weights": "Its character keeps what it had learned.",
 }
+# The control values that say how the player fares. Those that judge the weights start again.
+_PLAYERS_CONTROL = "ease", "win_rate", "results", "crowd"
 _Columns = dict[str, dict[str, Any]]
+_Weights = CarriedWeights | CarriedResidual
 
 
 class Entry(NamedTuple):
@@ -48,26 +52,37 @@ def require_upgradable(old: Bundle, behavior: str, spec: BehaviorSpec) -> None:
 
 def upgrade_entries(old: Bundle, new: Shipped, trained: bool) -> list[Entry]:
     """One for `old`, and one for each bundle that it upgrades. `trained`: `new` is from a run."""
-    before, additions = Shipped(old.spec, old.settings, old.learned), Additions(old.spec, new.spec)
-    weights, columns = CarriedWeights(before, new, additions, trained), _columns(before, new)
-    kept = "weights" if weights.policy else "experience" if columns else "nothing"
+    control = {"control": old.manifest.get("control", {})}
+    before = Shipped(old.spec, old.settings, old.learned | control)
+    weights, columns = carried_weights(before, new, trained), _columns(before, new)
+    kept = "weights" if weights.keeps_policy else "experience" if columns else "nothing"
     fields: dict[str, Any] = {"id": old.id, "kept": kept, "note": _NOTES[kept]}
     fields |= {name: old.learned[name] for name in COUNTERS}
-    fields |= {"columns": columns, "updates": _RELEARNING_UPDATES * (kept == "experience")}
+    fields |= {"columns": columns, "updates": _RELEARNING_UPDATES * weights.learns_again}
     direct = Entry(fields, upgrade_graph(weights, before, new))
-    _explain(old, additions, weights, kept)
+    _explain(old, Additions(old.spec, new.spec), weights, kept)
     entries = [direct, *(_after(each, before, direct) for each in old.upgrades)]
     own_id = weights_id(new.learned, new.spec)
     return [each for each in entries if each.fields["id"] != own_id]
 
 
-def upgrade_graph(weights: CarriedWeights, old: Shipped, new: Shipped) -> onnx.ModelProto | None:
+def carried_weights(old: Shipped, new: Shipped, trained: bool) -> _Weights:
+    if new.settings.algorithm.frozen_actor:
+        return CarriedResidual(old, new, Additions(old.spec, new.spec))
+    return CarriedWeights(old, new, Additions(old.spec, new.spec), trained)
+
+
+def upgrade_graph(weights: _Weights, old: Shipped, new: Shipped) -> onnx.ModelProto | None:
     """None if nothing is carried."""
     saved, state = old.arrays, new.learned["state"]
 
     def upgrade(inputs: dict[str, Any]) -> dict[str, Any]:
         own = {name: inputs[OLD + name] for name in saved}
         carried = weights(own, {name: inputs[name] for name in state})
+        control = (
+            f"control/{name}" for name in (*_PLAYERS_CONTROL, *["drift"] * weights.keeps_policy)
+        )
+        carried |= {name: own[name] for name in control if name in own}
         return {NEW + name: array for name, array in carried.items()}
 
     model = lower(upgrade, {OLD + name: x for name, x in saved.items()} | state, opset=OPSET)
@@ -114,15 +129,16 @@ def _after(earlier: Upgrade, between: Shipped, later: Entry) -> Entry:
     columns = None
     if first["columns"] and second["columns"]:
         columns = {n: _column_after(first["columns"], x) for n, x in second["columns"].items()}
-    kept = min(first["kept"], second["kept"], key=list(_NOTES).index)
-    kept = kept if kept == "weights" else "experience" if columns else "nothing"
-    fields = {"id": earlier.id, "kept": kept, "note": _NOTES[kept]}
+    graph = onnx.load_from_string(earlier.graph) if earlier.graph else None
+    graph = later.graph and chain(graph, later.graph, between.arrays)
+    # What the first put into a frozen actor is gone, if the second keeps only the residual.
+    reads = graph and any(each.name.startswith(f"{OLD}state/") for each in graph.graph.input)
+    weights = reads and first["kept"] == second["kept"] == "weights"
+    kept = "weights" if weights else "experience" if columns else "nothing"
+    fields: dict[str, Any] = {"id": earlier.id, "kept": kept, "note": _NOTES[kept]}
     fields |= {name: first[name] for name in COUNTERS}
     fields |= {"columns": columns, "updates": max(first["updates"], second["updates"])}
-    if later.graph is None:
-        return Entry(fields, None)
-    graph = onnx.load_from_string(earlier.graph) if earlier.graph else None
-    return Entry(fields, chain(graph, later.graph, between.arrays))
+    return Entry(fields, graph)
 
 
 def _column_after(earlier: _Columns, later: dict[str, Any]) -> dict[str, Any]:
@@ -138,7 +154,7 @@ def _column_after(earlier: _Columns, later: dict[str, Any]) -> dict[str, Any]:
     return _column(first["from"], -1, index if first["from"] else np.full_like(index, -1), fill)
 
 
-def _explain(old: Bundle, additions: Additions, weights: CarriedWeights, kept: str) -> None:
+def _explain(old: Bundle, additions: Additions, weights: _Weights, kept: str) -> None:
     if changes := additions.describe():
         _log.info(f"Since {old.path}, {'; '.join(changes)}.")
     if kept == "weights":

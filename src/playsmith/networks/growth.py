@@ -6,7 +6,7 @@ old ones, so that it is never the best and never ruled out.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ from playsmith.networks.additions import Additions, Sources, extended, joined
 from playsmith.networks.attention import ENTITY_WIDTH
 from playsmith.spec import Array, BehaviorSpec
 
+_RELATED = 0.5  # the least correlation of a layer's old and new weights. Chance gives about 0
+_Rows = Mapping[str, tuple[int, int]]
 _SENSOR_KEY = re.compile(r"obs_\d+")
 _ONE_FOR_EACH_CHOICE = re.compile(r"\.(logits|head|values\.\w+)\.(weight|bias)$")
 _READS_SENSORS = re.compile(r"(.*body)\.(layers\.0|hyper\.layers\.0|.*\.context)\.weight")
@@ -81,8 +83,31 @@ class Growth:
                 return None
         return placed if all(self._fits(name, each) for name, each in placed.items()) else None
 
-    def features(self, name: str) -> dict[str, tuple[int, int]]:
-        """The first and last old row that each sensor has in a layer that reads the sensors."""
+    def related(self, placements: Mapping[str, Placement]) -> bool:
+        """Whether a new network was trained on from the old, so that its units mean the same."""
+        return all(
+            _correlation(self._old[each.old_name], self._new[name], each) > _RELATED
+            for name, each in placements.items()
+            if name.endswith(".weight")
+        )
+
+    def rescaled(
+        self,
+        arrays: Mapping[str, Any],
+        placements: Mapping[str, Placement],
+        rescale: Callable[[Any, Any, _Rows], tuple[Any, Any]],
+    ) -> dict[str, Any]:
+        """What `rescale` makes of each old layer that reads the sensors, by its old names."""
+        changed = {}
+        for name, placement in placements.items():
+            if rows := self._rows(name):
+                weight = placement.old_name
+                bias = weight.removesuffix("weight") + "bias"
+                changed[weight], changed[bias] = rescale(arrays[weight], arrays[bias], rows)
+        return changed
+
+    def _rows(self, name: str) -> _Rows:
+        """Where each sensor's rows start and end in the old layer, if that reads the sensors."""
         if not (reading := self._reading(name)):
             return {}
         widths = _widths(self._additions.old, self._old, *reading)
@@ -115,7 +140,7 @@ class Growth:
             units = extended(before[-1] // 4, after[-1] // 4)
             axes[-1] = joined(*((gate * before[-1] // 4, units) for gate in range(4)))
         if _ONE_FOR_EACH_CHOICE.search(name) and self._additions.new.actions.branches:
-            axes[-1], mixing = self._additions.choices, self._mixing()
+            axes[-1], mixing = self._additions.choices, self.mixing
         return Placement(old_name, tuple(axes), mixing)
 
     def _fits(self, name: str, placement: Placement) -> bool:
@@ -137,14 +162,16 @@ class Growth:
         return None
 
     def _sensor_sources(self, name: str, body: str, layer: str) -> Sources:
-        additions, rows, parts = self._additions, self.features(name), []
+        additions, rows, parts = self._additions, self._rows(name), []
         for key, width in _widths(additions.new, self._new, body, layer).items():
             start, end = rows.get(additions.sensors.get(key, ""), (0, 0))
             vector = additions.new.sensors[key].rank == 1
             parts.append((start, additions.values(key) if vector else extended(end - start, width)))
         return joined(*parts)
 
-    def _mixing(self) -> Array:
+    @property
+    def mixing(self) -> Array:
+        """`[old choice, new choice]`: how much of an old choice's score each new one gets."""
         old, new = self._additions.old.actions, self._additions.new.actions
         mixing = np.zeros((old.choices, new.choices), np.float32)
         for was, now in zip(old.branch_slices, new.branch_slices, strict=False):
@@ -152,6 +179,14 @@ class Growth:
             mixing[was, now] = 1 / size
             mixing[was, now.start : now.start + size] = np.eye(size)
         return mixing
+
+
+def _correlation(old: Array, new: Array, placement: Placement) -> float:
+    """The cosine between a layer's old weights and the new ones in their places."""
+    placement = placement._replace(mixing=None)
+    old, new = placement.spread(old), new * placement.spread(np.ones_like(old))
+    lengths = np.linalg.norm(old) * np.linalg.norm(new)
+    return float((old * new).sum() / lengths) if lengths else 1.0
 
 
 def _widths(

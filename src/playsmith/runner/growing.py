@@ -21,7 +21,7 @@ def grow_from(behavior: Behavior, saved: dict[str, Any], source: str) -> list[st
     additions = Additions(old.spec, new.spec)
     additions.require_no_loss(source)
     weights = CarriedWeights(old, new, additions, trained=False)
-    if not weights.policy:
+    if not weights.keeps_policy:
         raise PlaysmithError(
             f"The network of behavior {behavior.name!r} has no room for that of {source}. Give it "
             "the settings that it was trained with, but for more hidden_units or memory_size."

@@ -12,9 +12,9 @@ import numpy as np
 from playsmith.experience.columns import BOOKKEEPING, Layout
 from playsmith.experience.layouts import algorithm_layouts
 from playsmith.runtime.graph import OnnxGraph
-from playsmith.runtime.learner import NEW
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Arrays, BehaviorSpec
+from playsmith.trainers.learner import NEW
 
 OLD = "old."
 """What an upgrade's graph puts before the name of an array of the save."""
@@ -27,7 +27,7 @@ def with_arrays(learned: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
     for name, array in arrays.items():
         *parents, key = name.split("/")
         holder = reduce(getitem, parents, tree)
-        holder[key] = int(array) if key == "seen" else array.astype(holder[key].dtype)
+        holder[key] = int(array) if key == "seen" else array.astype(holder.get(key, array).dtype)
     return tree
 
 
@@ -48,7 +48,7 @@ class Upgrade:
         settings: TrainerSettings[Any],
     ) -> dict[str, Any]:
         """The tree of a save of the bundle that ships `shipped`, from that of an older save."""
-        tree = with_arrays(shipped, self._run(saved, shipped["state"]))
+        tree = with_arrays(shipped | {"control": {}}, self._run(saved, shipped["state"]))
         for name in COUNTERS:
             tree[name] += max(0, saved[name] - self.entry[name])
         tree |= {key: saved[key] for key in ("episodes_ended", "recent_rewards", "episodes_begun")}
