@@ -6,15 +6,16 @@ from typing import Any
 from playsmith.cli import options
 
 USAGE = "MODEL"
-EXAMPLES = "results/ball --episodes 20", "results/pong --against heuristic"
+EXAMPLES = "results/ball --episodes 20", "results/pong --against heuristic", "boss --save saves/ann"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_playing(parser)
     options.add_number(parser, "--episodes", 100, "how many episodes to score")
     parser.add_argument("--against", metavar="MODEL", help="the opponent; the two swap sides")
-    # Without this, --action-repeat would make a prefix ambiguous that scripts may rely on.
+    # Without these, --action-repeat and --save would make prefixes ambiguous that scripts rely on.
     parser.add_argument("--a", dest="against", help=argparse.SUPPRESS)
+    parser.add_argument("--s", dest="seed", type=options.whole_number(0), help=argparse.SUPPRESS)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -23,7 +24,8 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.evaluation.model_source import ModelSource, open_game
     from playsmith.evaluation.players import play
 
-    model, seed = ModelSource(arguments.model, **options.game_flags(arguments)), arguments.seed
+    model = ModelSource(arguments.model, save=arguments.save, **options.game_flags(arguments))
+    seed = arguments.seed
     opponent = ModelSource(arguments.against) if arguments.against else None
     options.warn_if_no_model(arguments.deterministic, arguments.model, arguments.against)
     with options.reporting(arguments.json) as report, open_game(model.settings) as game:

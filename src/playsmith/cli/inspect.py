@@ -1,4 +1,4 @@
-"""Describe a recording, a model, a bundle or a run."""
+"""Describe a recording, a model, a bundle, a run or a player's save."""
 
 import argparse
 from pathlib import Path
@@ -7,18 +7,19 @@ from typing import Any
 from playsmith.cli import options
 
 USAGE = "FILE"
-EXAMPLES = "results/ball", "food.demo --json"
+EXAMPLES = "results/ball", "food.demo --json", "boss --save saves/ann"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=Path, help="a .demo or .onnx file or a folder")
+    options.add_save(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from playsmith.tools.inspect import describe
 
     with options.reporting(arguments.json) as report:
-        report |= describe(arguments.file)
+        report |= describe(arguments.file, arguments.save)
         _print_facts(report, "")
 
 

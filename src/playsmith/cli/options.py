@@ -5,8 +5,9 @@ import ast
 import json
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
+from pathlib import Path
 from typing import Any
 
 CONFIG_HELP = "a YAML file, or the name of a preset such as ball"
@@ -39,8 +40,8 @@ _UNITY_SWITCHES = {
 }
 
 
-def add_number(group: Any, flag: str, default: int | None, text: str, least: int = 1) -> None:
-    """Adds a flag that takes a whole number, written as 5000, 5_000, 5,000 or 5e3."""
+def whole_number(least: int) -> Callable[[str], int]:
+    """A flag's type: a whole number, written as 5000, 5_000, 5,000 or 5e3."""
 
     def read(given: str) -> int:
         try:
@@ -53,8 +54,12 @@ def add_number(group: Any, flag: str, default: int | None, text: str, least: int
             )
         return int(number)
 
+    return read
+
+
+def add_number(group: Any, flag: str, default: int | None, text: str, least: int = 1) -> None:
     text += "" if default is None else f" (default: {default:,})"
-    group.add_argument(flag, type=read, default=default, metavar="N", help=text)
+    group.add_argument(flag, type=whole_number(least), default=default, metavar="N", help=text)
 
 
 def add_flags(group: Any, values: Mapping[str, str], switches: Mapping[str, str]) -> None:
@@ -135,9 +140,15 @@ def game_flags(arguments: argparse.Namespace) -> dict[str, Any]:
     return {key: getattr(arguments, key) for key in keys} | {"debug": arguments.debug or None}
 
 
+def add_save(parser: argparse.ArgumentParser) -> None:
+    about = "with a bundle: a player's save, or the folder of that player's saves"
+    parser.add_argument("--save", type=Path, metavar="PATH", help=about)
+
+
 def add_playing(parser: argparse.ArgumentParser) -> None:
     """Adds the arguments that say which model plays which game."""
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
+    add_save(parser)
     add_game(parser)
     add_number(parser, "--seed", 0, "the seed of the game and the model", least=0)
     parser.add_argument("--deterministic", action="store_true", help=DETERMINISTIC_HELP)

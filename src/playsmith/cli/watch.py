@@ -25,7 +25,8 @@ def run(arguments: argparse.Namespace) -> None:
     from playsmith.storage import write_atomically
     from playsmith.tools.watch import encode_gif, pictures, show_window
 
-    model = ModelSource(arguments.model, watched=True, **options.game_flags(arguments))
+    flags = options.game_flags(arguments)
+    model = ModelSource(arguments.model, save=arguments.save, watched=True, **flags)
     options.warn_if_no_model(arguments.deterministic, arguments.model)
     with open_game(model.settings, draw=True) as game, suppress(GameClosedError):
         players = model.players(game, arguments.seed, arguments.deterministic)

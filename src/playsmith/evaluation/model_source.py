@@ -11,6 +11,7 @@ from playsmith.config.run_settings import RunSettings
 from playsmith.envs.base import Environment
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import GameSource, is_editor, is_godot, is_unity, open_environment
+from playsmith.evaluation.player_save import PlayerSave, refuse_lone_save
 from playsmith.evaluation.players import Decide, PlayerFor, one_player
 from playsmith.evaluation.saved_specs import specs_in
 from playsmith.results.folder import RunFolder
@@ -53,10 +54,17 @@ def open_policy(
 class ModelSource:
     """A run, a bundle, an .onnx file, `heuristic` or `random`, with the settings of its game."""
 
-    def __init__(self, name: str, *, watched: bool = False, **flags: Any) -> None:
-        """`flags` replace its game's settings. A `watched` game runs at a person's pace."""
-        self.name = name
-        self._bundle = Bundle(Path(name)) if is_bundle(Path(name)) else None
+    def __init__(
+        self, name: str, *, save: Path | None = None, watched: bool = False, **flags: Any
+    ) -> None:
+        """`flags` replace its game's settings. A `watched` game runs at a person's pace.
+
+        With a player's `save`, it is a bundle that plays as that player's character does.
+        """
+        self.name = str(save or name)
+        refuse_lone_save(Path(name))
+        self._bundle = Bundle(Path(name)) if save or is_bundle(Path(name)) else None
+        self.save = PlayerSave(self._bundle, save) if self._bundle and save else None
         config, status = None, {}
         if self._bundle:
             flags["env_path"] = flags.get("env_path") or self._bundle.game
@@ -81,7 +89,8 @@ class ModelSource:
         """Make the function that gives each behavior its player."""
         rng = np.random.default_rng([seed, 1])  # apart from the game's own stream
         if bundle := self._bundle:
-            frozen = OnnxPolicy(bundle.path, bundle.freeze(), deterministic=deterministic, rng=rng)
+            model = self.save.policy if self.save else bundle.freeze()
+            frozen = OnnxPolicy(bundle.path, model, deterministic=deterministic, rng=rng)
             return one_player(environment, bundle.behavior, frozen)
         if self.name not in (HEURISTIC, RANDOM):
             environment.match_saved_specs(lambda: specs_in(Path(self.name)))

@@ -16,6 +16,8 @@ from playsmith.storage.trees import first_whole
 
 _log = logging.getLogger(__name__)
 _KEPT = 3
+_OTHER = "another network or other shipped weights"
+_FIX = "A bundle takes over an older one's saves if it is made with `playsmith bundle --upgrades`."
 Loaded = TypeVar("Loaded")
 
 
@@ -25,6 +27,7 @@ class Saves:
     def __init__(self, behavior: str, bundle: Bundle) -> None:
         self.note = ""
         """What the latest `read` that raised nothing came to, as a sentence or two."""
+        self.upgraded = False
         self._bundle, self._id, self._name = bundle, bundle.id, file_name(behavior)
         self._of_any_bundle = re.compile(rf"{re.escape(self._name)}-[0-9a-f]{{8}}-\d+\.")
         self._shapes = {name: array.shape for name, array in bundle.learned["state"].items()}
@@ -55,17 +58,8 @@ class Saves:
         older = {} if paths else self._older(folder)
 
         def load(path: Path) -> Loaded:
-            upgrade = older.get(path)
-            try:
-                loaded = use(self._upgraded(path, upgrade) if upgrade else self._read(path))
-            except (LookupError, TypeError, ValueError) as error:
-                problem = f"{type(error).__name__}: {error}"
-                raise DamagedFileError(f"{path} is damaged ({problem}).") from error
-            if upgrade:
-                self.note = upgrade.note
-                _log.warning(f"{path} is from an older bundle. {upgrade.note}")
-            else:
-                self.note = f"It goes on from {path.name}."
+            loaded = self._use(path, older.get(path), use)
+            if paths:
                 self._passed_over = {*earlier, *paths[: paths.index(path)]}
             return loaded
 
@@ -74,12 +68,35 @@ class Saves:
             return first_whole(candidates, load)
         if folder.exists() and any(self._of_any_bundle.match(x.name) for x in folder.iterdir()):
             raise PlaysmithError(
-                f"Its saves in {folder} were made with another network or other shipped weights, "
-                "and are left as they are. `playsmith bundle --upgrades` makes a bundle that "
-                "takes them over."
+                f"The saves in {folder} were made with {_OTHER}, and are left as they are. {_FIX}"
             )
-        self.note = f"There is no save in {folder}."
+        self.note, self.upgraded = f"There is no save in {folder}.", False
         return None
+
+    def read_file(self, path: Path, use: Callable[[dict[str, Any]], Loaded]) -> Loaded:
+        """As `read`, for one save. Only in version 1 does its name have to give its bundle."""
+        named = re.search("-([0-9a-f]{8})-", path.name)
+        made_with = read_save(path).get("bundle") or (named[1] if named else self._id)
+        upgrades = {each.id: each for each in self._bundle.upgrades}
+        if made_with != self._id and made_with not in upgrades:
+            raise PlaysmithError(
+                f"{path} was made with {_OTHER}, in the bundle {made_with}. {_FIX}"
+            )
+        return self._use(path, None if made_with == self._id else upgrades[made_with], use)
+
+    def _use(
+        self, path: Path, upgrade: Upgrade | None, use: Callable[[dict[str, Any]], Loaded]
+    ) -> Loaded:
+        try:
+            loaded = use(self._upgrade(path, upgrade) if upgrade else self._read(path))
+        except (LookupError, TypeError, ValueError) as error:
+            problem = f"{type(error).__name__}: {error}"
+            raise DamagedFileError(f"{path} is damaged ({problem}).") from error
+        self.note, self.upgraded = f"It goes on from {path.name}.", bool(upgrade)
+        if upgrade:
+            self.note = f"{path.name} is a save of an older bundle. {upgrade.note}"
+            _log.warning(self.note)
+        return loaded
 
     def _series(self, folder: Path, bundle_id: str) -> Series:
         return Series(folder.resolve(), f"{self._name}-{bundle_id}-")
@@ -92,7 +109,7 @@ class Saves:
             for path in self._series(folder, upgrade.id).newest_first()
         }
 
-    def _upgraded(self, path: Path, upgrade: Upgrade) -> dict[str, Any]:
+    def _upgrade(self, path: Path, upgrade: Upgrade) -> dict[str, Any]:
         bundle, tree = self._bundle, read_save(path)
         if "schedule" not in tree or tree.get("bundle", upgrade.id) != upgrade.id:
             raise DamagedFileError(f"{path} is not a save of the bundle that its name gives.")

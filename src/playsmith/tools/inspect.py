@@ -1,4 +1,4 @@
-"""Describes a recording, a model, a bundle or a run."""
+"""Describes a recording, a model, a bundle, a run or a player's saves."""
 
 from pathlib import Path
 from typing import Any
@@ -7,21 +7,26 @@ import numpy as np
 
 from playsmith.demos.transitions import episode_rows, read_any_recording
 from playsmith.errors import PlaysmithError
+from playsmith.evaluation.player_save import PlayerSave, saves_at, stored_rows
 from playsmith.experience.rollout import Rollout
 from playsmith.results.folder import RunFolder
 from playsmith.runtime.bundle import Bundle, is_bundle
 from playsmith.runtime.policy import OnnxPolicy
+from playsmith.runtime.save_format import read_save
 from playsmith.spec import BehaviorSpec
 
 _UNITS = {"low": "continuous_low", "high": "continuous_high", "starts": "discrete_starts"}
 
 
-def describe(path: Path) -> dict[str, Any]:
-    """The facts about a file or folder, ready for JSON."""
-    if is_bundle(path):
+def describe(path: Path, save: Path | None = None) -> dict[str, Any]:
+    """The facts about a file or folder, ready for JSON. With a `save`, that is its bundle."""
+    if is_bundle(path) or save:
         bundle = Bundle(path)
-        about = {"trainer_type": bundle.settings.trainer_type, "step": bundle.learned["step"]}
-        return {"kind": "bundle", "behavior": bundle.behavior, **_spec(bundle.spec), **about}
+        return _bundle(bundle) | ({"save": PlayerSave(bundle, save).facts} if save else {})
+    if saves := saves_at(path):
+        if path.is_file():
+            return {"kind": "save", **_save(path)}
+        return {"kind": "saves", "saves": {each.name: _save_or_damage(each) for each in saves}}
     if path.is_dir():
         return _run(RunFolder.find(path, ", a bundle, or a .demo or .onnx file"))
     if not path.exists():
@@ -41,6 +46,40 @@ def _spec(spec: BehaviorSpec) -> dict[str, Any]:
         "discrete_branches": list(spec.actions.branches),
         **{_UNITS[key]: list(values) for key, values in spec.actions.units.items()},
     }
+
+
+def _bundle(bundle: Bundle) -> dict[str, Any]:
+    return {
+        "kind": "bundle",
+        "behavior": bundle.behavior,
+        **_spec(bundle.spec),
+        "trainer_type": bundle.settings.trainer_type,
+        "step": bundle.learned["step"],
+        "id": bundle.id,
+        "upgrades": {each.id: each.note for each in bundle.upgrades} or None,
+    }
+
+
+def _save(path: Path) -> dict[str, Any]:
+    """What a save says without its bundle."""
+    save = read_save(path)
+    if "schedule" not in save:
+        raise PlaysmithError(f"{path} holds a bundle's own weights. Give the bundle's folder.")
+    rewards = save["recent_rewards"]
+    return {
+        "bundle": save.get("bundle"),
+        "step": save["step"],
+        "episodes": save["episodes_ended"],
+        "mean_reward": float(rewards.mean()) if len(rewards) else None,
+        "experience_rows": len(stored_rows(save).get("step", ())),
+    }
+
+
+def _save_or_damage(path: Path) -> dict[str, Any]:
+    try:
+        return _save(path)
+    except PlaysmithError as error:
+        return {"problem": str(error)}
 
 
 def _recording(path: Path) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Line charts as inline SVG."""
+"""Line and bar charts as inline SVG."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,12 @@ from html import escape
 
 import numpy as np
 
+from playsmith.spec import Array
+
 _COLORS = "#2563eb", "#dc2626", "#059669", "#d97706", "#7c3aed", "#0891b2", "#db2777", "#65a30d"
 _DASHES = "none", "6 4", "1 4"  # for when the colours run out
 _WIDTH, _HEIGHT, _LEFT, _BOTTOM, _TOP, _RIGHT = 340, 190, 50, 36, 8, 16
-_MOST_POINTS, _MOST_DOTS = 400, 12
+_MOST_POINTS, _MOST_DOTS, _MOST_LABELS = 400, 12, 12
 _LOG_RATIO = 300  # between the greatest and the least of positive values
 
 
@@ -20,6 +22,7 @@ def chart(
     *,
     note: str = "",
     may_be_log: bool = False,
+    axis: str = "Steps",
 ) -> str:
     """One chart, as a `<figure>`. `lines` has the points of each run, by its place in `names`."""
     finite = {n: [(x, y) for x, y in each.items() if math.isfinite(y)] for n, each in lines.items()}
@@ -34,39 +37,44 @@ def chart(
     def across(x: float) -> float:
         return round(_LEFT + x / last * (_WIDTH - _LEFT - _RIGHT), 1)
 
-    def up(level: float) -> float:
-        share = (levels[-1] - level) / (levels[-1] - levels[0])
-        return round(_TOP + share * (_HEIGHT - _BOTTOM - _TOP), 1)
-
-    parts = [
-        f'<path class="grid" d="M{_LEFT} {up(y)}H{across(last)}"/>'
-        f'<text x="{_LEFT - 5}" y="{up(y) + 4}" text-anchor="end">{label(10**y if log else y)}'
-        "</text>"
-        for y in levels
-    ]
-    parts += (
-        f'<text x="{across(x)}" y="{_HEIGHT - 20}" text-anchor="middle">{label(x)}</text>'
-        for x in steps
-    )
-    parts.append(
-        f'<text x="{across(last / 2)}" y="{_HEIGHT - 4}" text-anchor="middle">Steps</text>'
-    )
+    parts = [_grid(_up(y, levels), label(10**y if log else y)) for y in levels]
+    parts += (_tick(across(x), label(x)) for x in steps)
     for number, each in finite.items():
-        shown = [(across(x), up(scale(y))) for x, y in _thinned(each)]
+        shown = [(across(x), _up(scale(y), levels)) for x, y in _thinned(each)]
         path = " ".join(f"{x},{y}" for x, y in shown)
         parts.append(f'<polyline points="{path}" {_stroke(number)}/>')
         if len(shown) <= _MOST_DOTS:
             parts += (
                 f'<circle cx="{x}" cy="{y}" r="3" fill="{_color(number)}"/>' for x, y in shown
             )
-    heading = escape(title) + " (log scale)" * log
-    legend = " ".join(run_key(number, names[number]) for number, each in finite.items() if each)
-    return (
-        f"<figure><figcaption>{heading}</figcaption>"
-        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{heading}">'
-        f'{"".join(parts)}</svg><p class="legend">{legend}</p>'
-        f'<p class="note">{escape(note)}</p></figure>'
-    )
+    keys = {number: names[number] for number, each in finite.items() if each}
+    return _figure(title + " (log scale)" * log, parts, axis, keys, note)
+
+
+def bars(
+    title: str,
+    shares: Sequence[Sequence[float] | Array],
+    labels: Sequence[str],
+    names: Sequence[str],
+    *,
+    axis: str,
+    note: str,
+) -> str:
+    """A bar chart with a series of shares for each name. One more label puts them between bars."""
+    levels, count = ticks(0, max(map(max, shares))), len(shares[0])
+    place, floor = (_WIDTH - _LEFT - _RIGHT) / count, _HEIGHT - _BOTTOM
+    parts = [_grid(_up(y, levels), f"{y:.0%}") for y in levels]
+    first, width = 0.5 * (len(labels) == count), 0.8 * place / len(shares)
+    for index in range(0, len(labels), math.ceil(len(labels) / _MOST_LABELS)):
+        parts.append(_tick(_LEFT + (index + first) * place, labels[index]))
+    for number, series in enumerate(shares):
+        for index, share in enumerate(series):
+            x, y = _LEFT + (index + 0.1) * place + number * width, _up(share, levels)
+            parts.append(
+                f'<rect x="{x:.1f}" y="{y}" width="{width:.2f}" height="{floor - y:.1f}" '
+                f'fill="{_color(number)}"><title>{share:.1%}</title></rect>'
+            )
+    return _figure(title, parts, axis, dict(enumerate(names)), note)
 
 
 def run_key(number: int, name: str) -> str:
@@ -93,6 +101,33 @@ def label(value: float) -> str:
         if size <= abs(value) < 1000 * size:
             return f"{value / size:.5g}{letter}"
     return f"{value:.5g}".replace("e-0", "e-").replace("e+", "e")
+
+
+def _figure(title: str, parts: list[str], axis: str, keys: Mapping[int, str], note: str) -> str:
+    heading, middle = escape(title), (_LEFT + _WIDTH - _RIGHT) / 2
+    legend = " ".join(run_key(number, name) for number, name in keys.items())
+    return (
+        f"<figure><figcaption>{heading}</figcaption>"
+        f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{heading}">{"".join(parts)}'
+        f'<text x="{middle}" y="{_HEIGHT - 4}" text-anchor="middle">{escape(axis)}</text></svg>'
+        f'<p class="legend">{legend}</p><p class="note">{escape(note)}</p></figure>'
+    )
+
+
+def _up(level: float, levels: list[float]) -> float:
+    share = (levels[-1] - level) / (levels[-1] - levels[0])
+    return round(_TOP + share * (_HEIGHT - _BOTTOM - _TOP), 1)
+
+
+def _grid(y: float, text: str) -> str:
+    return (
+        f'<path class="grid" d="M{_LEFT} {y}H{_WIDTH - _RIGHT}"/>'
+        f'<text x="{_LEFT - 5}" y="{y + 4}" text-anchor="end">{text}</text>'
+    )
+
+
+def _tick(x: float, text: str) -> str:
+    return f'<text x="{x:.1f}" y="{_HEIGHT - 20}" text-anchor="middle">{escape(text)}</text>'
 
 
 def _thinned(points: list[tuple[int, float]]) -> list[tuple[int, float]]:

@@ -1,4 +1,4 @@
-"""A short animation of a run's latest policy, if its game can be made to draw one."""
+"""A short animation of a policy, if its game can be made to draw one."""
 
 import logging
 from itertools import islice
@@ -14,16 +14,20 @@ _log = logging.getLogger(__name__)
 _STEPS = 120
 
 
-def make_clip(run: RunFacts) -> bytes | None:
-    """A GIF of the run's policy, or None: whatever goes wrong in the game costs only the clip."""
+def run_clip(run: RunFacts) -> bytes | None:
+    """The clip of a run's latest policy."""
     if is_engine(run.settings.env_settings.env_path):
         return None
+    return make_clip(ModelSource(str(run.folder.path)))
+
+
+def make_clip(model: ModelSource) -> bytes | None:
+    """A GIF, or None: whatever goes wrong in the game costs only the clip."""
     try:
-        model = ModelSource(str(run.folder.path))
         with open_game(model.settings, draw=True) as game:
             steps = play(game, model.players(game, 0, False), 0, model.parameters)
             return encode_gif(pictures(game, islice(steps, _STEPS)), game.frames_per_second)
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, PlaysmithError) else f"{type(error).__name__}: "
-        _log.info(f"There is no clip of {run.folder.path}. {kind}{error}")
+        _log.info(f"There is no clip of {model.name}. {kind}{error}")
         return None

@@ -1,7 +1,6 @@
-"""Lays the report out. Every name from a game or a config is escaped here or in `charts`."""
+"""Lays out the report on runs. Every name from a game or a config is escaped."""
 
-import base64
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
@@ -11,39 +10,9 @@ from playsmith.results.diagnosis.verdict import diagnose, remarks
 from playsmith.results.run_logs import TIME_PARTS
 from playsmith.results.tensorboard import TAGS
 from playsmith.tools.report.charts import chart, run_key
-from playsmith.tools.report.clip import make_clip
+from playsmith.tools.report.clip import run_clip
+from playsmith.tools.report.layout import HEAD, clip_figure, table
 
-_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Playsmith report</title>
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<style>
-body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; max-width: 72rem; margin: 2rem auto;
-       padding: 0 1rem; overflow-wrap: anywhere; }
-h2 { margin-top: 2rem; } summary { cursor: pointer; font-weight: 600; margin: 1rem 0; }
-article { border-left: 5px solid #b45309; background: #f9fafb; padding: .5rem 1rem;
-          margin: .75rem 0; max-width: 50rem; }
-article h3, article p { margin: .25rem 0; }
-.learned, .still-rising { border-color: #047857; } .unfinished { border-color: #6b7280; }
-.collapsed, .stopped { border-color: #b91c1c; }
-table { border-collapse: collapse; margin: 1rem 0; }
-th, td { text-align: left; padding: .25rem 1.5rem .25rem 0; border-bottom: 1px solid #e5e7eb;
-         vertical-align: top; }
-section { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(18rem, 100%), 1fr));
-          gap: 1.25rem; }
-figure { margin: 0; } figcaption { font-weight: 600; font-size: 13px; } img { max-width: 100%; }
-svg text { font-size: 11px; fill: #4b5563; } .grid { stroke: #e5e7eb; }
-.line { fill: none; stroke-width: 2; stroke-linecap: round; stroke-linejoin: round; }
-.key { display: inline-block; margin-right: .5rem; }
-.legend, .note { font-size: 13px; margin: 0; } .note { color: #4b5563; }
-@media (max-width: 45rem) {
-  tr:first-child { display: none; }
-  table, tbody, tr, td { display: block; border: 0; padding: 0; }
-  tr { padding: .4rem 0; border-bottom: 1px solid #e5e7eb; }
-  td:first-child { font-weight: 600; } td:empty { display: none; }
-  td + td::before { content: attr(data-label) ": "; color: #4b5563; }
-}
-</style><h1>Playsmith report</h1>"""
 _NOTES = {
     TAGS[name]: note
     for name, note in {
@@ -71,29 +40,18 @@ def make_page(runs: Sequence[RunFacts], *, clips: bool) -> str:
     header = ["Run", "Behavior", "Steps", "Last reward", "Best reward", "Best model"]
     results = ([key, *_results(each)] for key, run in keyed for each in run.behaviors)
     parts = [
-        _HEAD,
+        HEAD,
         *(part for key, run in keyed for part in _findings(key, run)),
-        _table(header, results),
+        table(header, results),
         *_curves(runs, names),
     ]
-    shown = [(key, make_clip(run)) for key, run in keyed] if clips else []
-    if figures := [_figure(key, clip) for key, clip in shown if clip]:
+    shown = [(key, run_clip(run)) for key, run in keyed] if clips else []
+    if figures := [clip_figure(key, clip) for key, clip in shown if clip]:
         parts.append(f"<h2>The latest policy</h2><section>{''.join(figures)}</section>")
     if times := [[key, *_times(run)] for key, run in keyed if sum(run.seconds.values())]:
         header = ["Run", *map(str.title, TIME_PARTS), "Seconds"]
-        parts += ["<h2>Where the time went</h2>", _table(header, times)]
+        parts += ["<h2>Where the time went</h2>", table(header, times)]
     return "\n".join([*parts, *_settings(runs, names)])
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    """A table, from a header of text and cells of HTML. A phone shows each cell by its label."""
-    labels = list(map(escape, header))
-    lines = (
-        "".join(f'<td data-label="{x}">{cell}</td>' for x, cell in zip(labels, row, strict=True))
-        for row in rows
-    )
-    body = "".join(f"<tr>{line}" for line in lines)
-    return body and f"<table><tr>{''.join(f'<th>{x}' for x in labels)}{body}</table>"
 
 
 def _findings(key: str, run: RunFacts) -> Iterator[str]:
@@ -144,11 +102,6 @@ def _curves(runs: Sequence[RunFacts], names: list[str]) -> Iterator[str]:
         yield "</details>"
 
 
-def _figure(key: str, clip: bytes) -> str:
-    source = f"data:image/gif;base64,{base64.b64encode(clip).decode()}"
-    return f'<figure><figcaption>{key}</figcaption><img alt="It plays" src="{source}"></figure>'
-
-
 def _times(run: RunFacts) -> list[str]:
     total = sum(run.seconds.values())
     until = ", to its last summary" * (run.state in ("running", "killed"))
@@ -172,7 +125,7 @@ def _settings(runs: Sequence[RunFacts], names: list[str]) -> Iterator[str]:
         for key, own in values.items()
         if key not in same and not key.startswith("checkpoint_settings.r")
     ]:
-        yield f"<h2>Settings that differ</h2>{_table(['Setting', *names], rows)}"
+        yield f"<h2>Settings that differ</h2>{table(['Setting', *names], rows)}"
     blocks: dict[str, list[str]] = {}
     for key, value in same.items():
         block, _, last = key.rpartition(".")
