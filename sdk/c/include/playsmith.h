@@ -135,7 +135,8 @@ PS_API ps_result ps_add_agent(ps_behavior *behavior, ps_agent *agent);
 /* What it has done so far is still learned from. If it died, call ps_end_episodes first. */
 PS_API ps_result ps_remove_agent(ps_behavior *behavior, ps_agent agent);
 
-/* Breaks off every open episode, as when a level is reloaded. They count as neither won nor lost. */
+/* Breaks off every open episode, as when a level is reloaded. They count as neither won nor lost.
+ */
 PS_API ps_result ps_abandon_episodes(ps_behavior *behavior);
 
 /* Each array has one row for each of `count` agents. An array with no elements may be null. */

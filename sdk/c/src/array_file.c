@@ -75,7 +75,8 @@ static int take_numbers(ps_array_file *file, double first_two[2], double *produc
         }
         double number = 0;
         int digits = 0;
-        for (; file->cursor < file->data && *file->cursor >= '0' && *file->cursor <= '9'; digits++) {
+        for (; file->cursor < file->data && *file->cursor >= '0' && *file->cursor <= '9';
+             digits++) {
             number = 10 * number + (*file->cursor++ - '0');
         }
         if (digits < 1 || digits > 15) {
@@ -131,7 +132,8 @@ static int take_entry(ps_array_file *file, entry *found) {
     return 1;
 }
 
-/* Steps to the next entry, or from the last back to the first. Returns whether it did the former. */
+/* Steps to the next entry, or from the last back to the first. Returns whether it did the former.
+ */
 static int go_on(ps_array_file *file) {
     const int more = take(file, ',');
     file->cursor = more ? file->cursor : file->header;
@@ -181,7 +183,8 @@ static uint32_t crc(const crc_table *table, uint32_t rest, const uint8_t *at, si
     for (; size >= 8; size -= 8, at += 8) {
         rest = table->of[7][(rest ^ at[0]) & 255U] ^ table->of[6][((rest >> 8U) ^ at[1]) & 255U] ^
                table->of[5][((rest >> 16U) ^ at[2]) & 255U] ^ table->of[4][(rest >> 24U) ^ at[3]] ^
-               table->of[3][at[4]] ^ table->of[2][at[5]] ^ table->of[1][at[6]] ^ table->of[0][at[7]];
+               table->of[3][at[4]] ^ table->of[2][at[5]] ^ table->of[1][at[6]] ^
+               table->of[0][at[7]];
     }
     for (; size; size--, at++) {
         rest = (rest >> 8U) ^ table->of[0][(rest ^ *at) & 255U];

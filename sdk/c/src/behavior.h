@@ -54,7 +54,7 @@ struct ps_behavior {
     ps_spec spec;
     char id[PS_ID_SIZE + 1];
     ps_array_file shipped; /* the bundle's own state */
-    uint8_t *policy; /* the .onnx file whose weights ps_freeze overwrites */
+    uint8_t *policy;       /* the .onnx file whose weights ps_freeze overwrites */
     size_t policy_size;
 
     ps_learned *copies; /* the learner's own, and then the snapshots */
@@ -67,8 +67,8 @@ struct ps_behavior {
     int32_t has_metrics;
 
     ps_agent_state *agents;
-    float *carried;          /* by slot */
-    uint64_t *limit_raised;  /* by slot and limit: the stretch of play that last raised it */
+    float *carried;         /* by slot */
+    uint64_t *limit_raised; /* by slot and limit: the stretch of play that last raised it */
     int32_t next_slot;
     int64_t episodes_begun;
     uint64_t calls;

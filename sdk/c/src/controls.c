@@ -135,7 +135,8 @@ ps_result ps_get_stats(const ps_behavior *behavior, ps_stats *stats) {
     stats->outliers = count_of(outliers);
     stats->restores = count_of(behavior->shared[plan->restores]);
     stats->mean_reward = recent ? rewards / (double)recent : ps_nan();
-    stats->win_rate = plan->win_rate && stats->episodes ? behavior->shared[plan->win_rate] : ps_nan();
+    stats->win_rate =
+        plan->win_rate && stats->episodes ? behavior->shared[plan->win_rate] : ps_nan();
     stats->drift = plan->drift && behavior->has_metrics ? behavior->shared[plan->drift] : ps_nan();
     stats->ease = behavior->shared[plan->ease];
     stats->target_win_rate = behavior->target_win_rate;

@@ -53,7 +53,8 @@ void ps_collect_row(const ps_feed *feed, uint32_t row) {
     const ps_binding *output = PS_TABLE(feed->plan, ps_binding, feed->graph->outputs);
     for (const ps_binding *end = output + feed->graph->outputs.count; output < end; output++) {
         ps_copy_floats(block_of(feed->views + row, output->place) + output->offset,
-                       feed->scratch + output->scratch + (size_t)row * output->count, output->count);
+                       feed->scratch + output->scratch + (size_t)row * output->count,
+                       output->count);
     }
 }
 

@@ -12,7 +12,8 @@ void ps_write_normalizer(const ps_plan *plan, const double *moments, float *shar
         for (uint32_t i = 0; i < each.count; i++) {
             const double variance = ps_clamp(mean[each.count + i], 0, UNBOUNDED);
             shared[each.shared + i] = (float)ps_clamp(mean[i], -3e38, 3e38);
-            shared[each.shared + each.count + i] = (float)ps_inverse_root(variance + VARIANCE_FLOOR);
+            shared[each.shared + each.count + i] =
+                (float)ps_inverse_root(variance + VARIANCE_FLOOR);
         }
     }
 }

@@ -1,10 +1,12 @@
-/* Opens a bundle: checks it, and lays all that a behavior needs out in the game's block of memory. */
+/* Opens a bundle: checks it, and lays all that a behavior needs out in the game's block of memory.
+ */
 #include "update.h"
 
 enum { ALIGNMENT = 64, DEFAULT_AGENTS = 32, JOB_MINIBATCHES = 16, JOB_FLOATS = 1 << 18 };
 enum { LONGEST_NAME = 1024 };
 #define MOST_MEMORY ((uint64_t)1 << 40U)
-#define MAKE_IT_AGAIN " Copy it again, or make it anew with `playsmith bundle --out NAME.playsmith`."
+#define MAKE_IT_AGAIN                                                                              \
+    " Copy it again, or make it anew with `playsmith bundle --out NAME.playsmith`."
 #define DAMAGED "The bundle is damaged, or is not a bundle in one file." MAKE_IT_AGAIN
 
 /* The parts of a bundle that the host uses. */
@@ -25,7 +27,8 @@ typedef struct allocator {
 static void *reserve(allocator *memory, uint64_t count, uint64_t size) {
     const uint64_t at = memory->used;
     const int too_large = at >= MOST_MEMORY || (double)count * (double)size >= (double)MOST_MEMORY;
-    memory->used = too_large ? MOST_MEMORY : (at + count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    memory->used =
+        too_large ? MOST_MEMORY : (at + count * size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     return memory->start ? memory->start + at : NULL;
 }
 
@@ -86,7 +89,8 @@ static void lay_out_learning(allocator *memory, const parts *bundle, ps_behavior
     /* A rollout also has a row that begins each episode, and must not fill up while it waits. */
     const int32_t size = (int32_t)plan->buffer_size;
     const int32_t capacity = rollout ? 2 * size + 3 * bundle->options.max_agents : size;
-    const int64_t keys = rollout ? capacity : ps_most(plan->sequences, capacity / PS_TAIL_PARTS + 2);
+    const int64_t keys =
+        rollout ? capacity : ps_most(plan->sequences, capacity / PS_TAIL_PARTS + 2);
     ps_update only_measured;
     behavior->update = zeros(memory, 1, sizeof(ps_update));
     ps_update *update = behavior->update ? behavior->update : &only_measured;
@@ -96,7 +100,8 @@ static void lay_out_learning(allocator *memory, const parts *bundle, ps_behavior
     update->moments = reserve(memory, plan->moments_size, sizeof(double));
     update->shared = reserve(memory, plan->shared_size, sizeof(float));
     update->metric_sums = reserve(memory, PS_SHARED_FIXED + plan->metrics.count, sizeof(double));
-    update->views = reserve(memory, (uint64_t)plan->sequences * plan->sequence_rows, sizeof(ps_view));
+    update->views =
+        reserve(memory, (uint64_t)plan->sequences * plan->sequence_rows, sizeof(ps_view));
     update->heap.keys = reserve(memory, (uint64_t)keys, sizeof(uint64_t));
     update->normalizing.sums = reserve(memory, plan->moments_size / 2, sizeof(ps_element_sums));
     update->feed.scratch = reserve(memory, plan->learning_scratch_size, sizeof(float));
@@ -143,7 +148,8 @@ static unfinished lay_out(allocator *memory, const parts *bundle) {
     behavior->usual = reserve(memory, plan->usual_size, sizeof(float));
     behavior->counters = reserve(memory, PS_COUNTERS_FIXED + 2 * limits, sizeof(double));
     behavior->agents = zeros(memory, agents, sizeof(ps_agent_state));
-    behavior->carried = reserve(memory, agents * sizeof(float), plan->memory_size + plan->history_size);
+    behavior->carried =
+        reserve(memory, agents * sizeof(float), plan->memory_size + plan->history_size);
     behavior->limit_raised = zeros(memory, agents * limits, sizeof(uint64_t));
     behavior->arrivals = reserve(memory, agents, sizeof(ps_arrival));
     behavior->arriving_rows = reserve(memory, agents * sizeof(float), plan->row_size);

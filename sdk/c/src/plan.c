@@ -23,9 +23,9 @@ static int within(uint32_t value, uint32_t least, uint32_t most) {
 
 int ps_sizes_are_sound(const ps_plan *plan) {
     const uint64_t rows = (uint64_t)plan->sequences * plan->sequence_rows;
-    const uint32_t sizes[] = {plan->memory_size,  plan->history_size, plan->row_size,
-                              plan->state_size,   plan->moments_size, plan->shared_size,
-                              plan->usual_size,   plan->extra_size,   plan->buffer_size,
+    const uint32_t sizes[] = {plan->memory_size,  plan->history_size,         plan->row_size,
+                              plan->state_size,   plan->moments_size,         plan->shared_size,
+                              plan->usual_size,   plan->extra_size,           plan->buffer_size,
                               plan->scratch_size, plan->learning_scratch_size};
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         if (sizes[i] > LARGEST) {
@@ -42,7 +42,8 @@ int ps_sizes_are_sound(const ps_plan *plan) {
 
 static int table_fits(const checker *c, ps_table table, size_t entry_size) {
     return table.at >= sizeof(ps_plan) / 4 &&
-           ps_fits(4 * (uint64_t)table.at, (uint64_t)table.count * entry_size, 4 * (uint64_t)c->words);
+           ps_fits(4 * (uint64_t)table.at, (uint64_t)table.count * entry_size,
+                   4 * (uint64_t)c->words);
 }
 
 static int list_fits(const checker *c, ps_table table, size_t entry_size) {
@@ -235,7 +236,8 @@ static int columns_fit(const checker *c, ps_table table) {
     int sound = list_fits(c, table, sizeof(ps_column));
     for (uint32_t i = 0; sound && i < table.count; i++) {
         const ps_column *column = PS_TABLE(c->plan, ps_column, table) + i;
-        const uint32_t given = column->elements.count ? column->elements.count : column->saved_count;
+        const uint32_t given =
+            column->elements.count ? column->elements.count : column->saved_count;
         sound = array_fits(c, &column->array, &row) && given == column->array.count &&
                 table_fits(c, column->elements, sizeof(ps_element_source));
     }
@@ -259,11 +261,11 @@ static int saves_fit(const checker *c, size_t policy_size) {
     sound = sound && list_fits(c, plan->upgrades, sizeof(ps_upgrade));
     for (uint32_t i = 0; sound && i < plan->upgrades.count; i++) {
         const ps_upgrade *each = PS_TABLE(plan, ps_upgrade, plan->upgrades) + i;
-        sound = text_fits(c, each->id) && text_fits(c, each->save_prefix) &&
-                text_fits(c, each->note) && columns_fit(c, each->columns) &&
-                arrays_fit(c, each->from_save, &scratch) &&
-                arrays_fit(c, each->from_shipped, &scratch) &&
-                (!each->graph.program.count || graph_fits(c, &each->graph, &nothing, &kept, blocks));
+        sound =
+            text_fits(c, each->id) && text_fits(c, each->save_prefix) && text_fits(c, each->note) &&
+            columns_fit(c, each->columns) && arrays_fit(c, each->from_save, &scratch) &&
+            arrays_fit(c, each->from_shipped, &scratch) &&
+            (!each->graph.program.count || graph_fits(c, &each->graph, &nothing, &kept, blocks));
     }
     kept.of[PS_IN_USUAL] = plan->usual_size;
     kept.of[PS_IN_COUNTERS] = PS_COUNTERS_FIXED + 2 * (uint64_t)plan->outlier_limits.count;

@@ -1,8 +1,8 @@
 /* The plan: a bundle's `program.bin`, which tells the host all that it knows of an algorithm.
  *
  * It is these structs, as playsmith/export/plan.py lays them out. Python decides where everything
- * lies, and the checks below make sure that nothing reaches outside its block. Offsets and sizes count
- * floats unless they say otherwise. A text is an offset into `texts`.
+ * lies, and the checks below make sure that nothing reaches outside its block. Offsets and sizes
+ * count floats unless they say otherwise. A text is an offset into `texts`.
  */
 #ifndef PLAYSMITH_PLAN_H
 #define PLAYSMITH_PLAN_H
@@ -61,12 +61,13 @@ enum {
     PS_IN_ROW_BYTES, /* pixels, four to a float */
     PS_IN_LATER,     /* the row that was looked ahead to. For `evaluate`, the next row's extras */
     PS_IN_LATER_BYTES,
-    PS_IN_EXTRA, /* for `act`, what the agent carries: its memory, and then its history */
+    PS_IN_EXTRA,        /* for `act`, what the agent carries: its memory, and then its history */
     PS_IN_NORMAL_NOISE, /* whose offset is the number of its stream */
     PS_IN_UNIFORM_NOISE,
     PS_IN_SHARED, /* it and those below are not per row */
     PS_IN_STATE,
-    PS_IN_MOMENTS, /* doubles: for each normaliser, how many rows it has seen, means and variances */
+    PS_IN_MOMENTS, /* doubles: for each normaliser, how many rows it has seen, means and variances
+                    */
     PS_IN_USUAL,   /* the usual sizes, by which outliers are clipped */
     PS_IN_COUNTERS,
     PS_IN_SCRATCH,
@@ -196,8 +197,9 @@ typedef struct ps_plan {
     ps_table normalizers;
     ps_table outlier_limits;
     ps_line exploration;
-    ps_table lines;   /* of ps_line. Their values are the first metrics */
-    ps_table metrics; /* of their names. A rollout's last two are its value and explained variance */
+    ps_table lines; /* of ps_line. Their values are the first metrics */
+    ps_table
+        metrics; /* of their names. A rollout's last two are its value and explained variance */
 
     uint32_t experience;
     uint32_t buffer_size;

@@ -13,9 +13,11 @@ int ps_replay_is_due(ps_behavior *behavior) {
         const double held = ps_clamp(fresh, plan->buffer_size, 1e300);
         const double most = ps_clamp(held / plan->steps_per_update, 1, 1e300);
         counters[PS_COUNTED] = steps;
-        counters[PS_OWED] = ps_clamp(counters[PS_OWED] + fresh / plan->steps_per_update, 0, most + 1);
+        counters[PS_OWED] =
+            ps_clamp(counters[PS_OWED] + fresh / plan->steps_per_update, 0, most + 1);
     }
-    return counters[PS_OWED] >= 1 && (taught ? behavior->store.written : behavior->store.transitions);
+    return counters[PS_OWED] >= 1 &&
+           (taught ? behavior->store.written : behavior->store.transitions);
 }
 
 static ps_view view_of(const ps_plan *plan, const ps_update *update, int32_t batch, int64_t row) {

@@ -45,12 +45,14 @@ static ps_phase shuffle;
 static void deal_minibatch(ps_behavior *behavior, ps_update *update) {
     const ps_plan *plan = behavior->plan;
     ps_rollout *rollout = &update->rollout;
-    const int64_t count = ps_most(1, (rollout->start_count + plan->sequences / 2) / plan->sequences);
+    const int64_t count =
+        ps_most(1, (rollout->start_count + plan->sequences / 2) / plan->sequences);
     if (rollout->minibatch == count) {
         ps_go(update, ++rollout->epoch < plan->epochs ? shuffle : ps_check_weights);
         return;
     }
-    for (const int64_t end = ps_slice_end(update, plan->sequences, 8 * (uint64_t)plan->sequence_rows);
+    for (const int64_t end =
+             ps_slice_end(update, plan->sequences, 8 * (uint64_t)plan->sequence_rows);
          update->cursor < end; update->cursor++) {
         const int64_t dealt = update->cursor * count + rollout->minibatch;
         const int32_t start = dealt < rollout->start_count ? rollout->queue[dealt] : -1;
@@ -101,7 +103,8 @@ static void standardize(ps_behavior *behavior, ps_update *update) {
             const size_t size = critic_memory_size(plan);
             const int finite = ps_all_finite(extra + PS_EXTRA_FIXED, size);
             rollout->carried_episodes[link.slot] = finite ? link.episode : -1;
-            ps_copy_floats(rollout->carried_memory + size * link.slot, extra + PS_EXTRA_FIXED, size);
+            ps_copy_floats(rollout->carried_memory + size * link.slot, extra + PS_EXTRA_FIXED,
+                           size);
         }
     }
     if (update->cursor == store->written) {
@@ -130,7 +133,8 @@ static void sum_advantages(ps_behavior *behavior, ps_update *update) {
         }
         float *extra = extra_of(plan, update, row);
         const float *outcome = ps_row(store, next);
-        const double later = outcome[PS_ROW_TERMINATED] > 0 ? 0 : extra_of(plan, update, next)[PS_VALUE];
+        const double later =
+            outcome[PS_ROW_TERMINATED] > 0 ? 0 : extra_of(plan, update, next)[PS_VALUE];
         const double reward = plan->reward_strength * outcome[PS_ROW_REWARD] / rollout->unit;
         double advantage = reward + plan->gamma * later - extra[PS_VALUE];
         if (((uint32_t)rollout->positions[row] + 1) % plan->horizon) {
@@ -201,7 +205,8 @@ static void evaluate_queued(ps_behavior *behavior, ps_update *update) {
             return;
         }
     }
-    for (const int64_t end = ps_slice_end(update, plan->sequences, 8 * (uint64_t)plan->sequence_rows);
+    for (const int64_t end =
+             ps_slice_end(update, plan->sequences, 8 * (uint64_t)plan->sequence_rows);
          update->cursor < end; update->cursor++) {
         const int real = update->cursor < rollout->evaluating;
         const int32_t start = real ? rollout->queue[rollout->queue_done++] : -1;

@@ -22,7 +22,8 @@ void ps_write_rows(const ps_behavior *behavior, uint8_t *bytes, int32_t count) {
     for (int32_t row = 0; row < count; row++) {
         const ps_link link = store->links[(oldest + row) % store->capacity];
         const int32_t step = link.episode < 0 ? -1 : link.step;
-        const int32_t next = link.next < 0 ? -1 : (link.next - oldest + store->capacity) % store->capacity;
+        const int32_t next =
+            link.next < 0 ? -1 : (link.next - oldest + store->capacity) % store->capacity;
         ps_copy(bytes + sizeof step * row, &step, sizeof step);
         ps_copy(bytes + sizeof next * ((size_t)count + row), &next, sizeof next);
     }

@@ -6,18 +6,12 @@
 
 static void *address_of(const ps_behavior *behavior, uint32_t place, uint32_t copy, size_t offset) {
     switch (place) {
-    case PS_IN_STATE:
-        return behavior->copies[copy].state + offset;
-    case PS_IN_MOMENTS:
-        return behavior->copies[copy].moments + offset;
-    case PS_IN_USUAL:
-        return behavior->usual + offset;
-    case PS_IN_COUNTERS:
-        return behavior->counters + offset;
-    case PS_IN_SCRATCH:
-        return behavior->scratch + offset;
-    default:
-        return behavior->shared + offset;
+    case PS_IN_STATE: return behavior->copies[copy].state + offset;
+    case PS_IN_MOMENTS: return behavior->copies[copy].moments + offset;
+    case PS_IN_USUAL: return behavior->usual + offset;
+    case PS_IN_COUNTERS: return behavior->counters + offset;
+    case PS_IN_SCRATCH: return behavior->scratch + offset;
+    default: return behavior->shared + offset;
     }
 }
 
@@ -27,7 +21,8 @@ static int32_t recent_count(const ps_behavior *behavior) {
     return (int32_t)ps_least(behavior->rewards_added, PS_RECENT_EPISODES);
 }
 
-/* Writes the header of a save with so many rows, if `bytes` is not null. Returns its data's start. */
+/* Writes the header of a save with so many rows, if `bytes` is not null. Returns its data's start.
+ */
 static size_t declare(const ps_behavior *behavior, void *bytes, int32_t rows, uint64_t *size) {
     const ps_plan *plan = behavior->plan;
     ps_header_writer writer = ps_begin_header(bytes);
@@ -79,7 +74,8 @@ ps_result ps_save(ps_behavior *behavior, void *buffer, size_t capacity, size_t *
         return PS_BAD_ARGUMENT;
     }
     if (!buffer || !size) {
-        return ps_fail(behavior, PS_BAD_ARGUMENT, "ps_save needs a buffer, and a place for the size.");
+        return ps_fail(behavior, PS_BAD_ARGUMENT,
+                       "ps_save needs a buffer, and a place for the size.");
     }
     if (size_with(behavior, 0) > capacity) {
         return ps_fail(behavior, PS_NO_ROOM,
@@ -132,12 +128,14 @@ static int has_arrays(const ps_plan *plan, ps_array_file *file, ps_table arrays)
     return 1;
 }
 
-static void read_arrays(ps_behavior *behavior, ps_array_file *file, ps_table arrays, int snapshots) {
+static void read_arrays(ps_behavior *behavior, ps_array_file *file, ps_table arrays,
+                        int snapshots) {
     const ps_plan *plan = behavior->plan;
     for (uint32_t i = 0; i < arrays.count; i++) {
         const ps_array *array = PS_TABLE(plan, ps_array, arrays) + i;
         ps_tensor tensor;
-        if (!array->copy == snapshots || !ps_find_array(file, ps_text(plan, array->name), &tensor) ||
+        if (!array->copy == snapshots ||
+            !ps_find_array(file, ps_text(plan, array->name), &tensor) ||
             tensor.count != array->count) {
             continue;
         }
@@ -145,7 +143,8 @@ static void read_arrays(ps_behavior *behavior, ps_array_file *file, ps_table arr
         if (tensor.type == array->type) {
             ps_copy(target, tensor.data, tensor.count * ps_type_size(tensor.type));
         }
-        for (size_t at = 0; tensor.type == PS_F64 && array->type == PS_F32 && at < tensor.count; at++) {
+        for (size_t at = 0; tensor.type == PS_F64 && array->type == PS_F32 && at < tensor.count;
+             at++) {
             ((float *)target)[at] = (float)ps_element(&tensor, at);
         }
     }
@@ -175,8 +174,8 @@ static void copy_to_snapshots(ps_behavior *behavior) {
 
 static int has_id(ps_array_file *file, const char *id) {
     ps_tensor tensor;
-    int same = ps_find_array(file, BUNDLE, &tensor) && tensor.type == PS_U8 &&
-               tensor.count == PS_ID_SIZE;
+    int same =
+        ps_find_array(file, BUNDLE, &tensor) && tensor.type == PS_U8 && tensor.count == PS_ID_SIZE;
     for (int i = 0; same && i < PS_ID_SIZE; i++) {
         same = id[i] && tensor.data[i] == (uint8_t)id[i];
     }
@@ -344,7 +343,8 @@ ps_result ps_load(ps_behavior *behavior, const void *save, size_t size, const ch
         return ps_fail(behavior, opened, "A later Playsmith wrote this save. Keep it as it is.");
     }
     const int own = opened == PS_OK && has_id(&file, behavior->id);
-    while (opened == PS_OK && !own && upgrade < none && !has_id(&file, ps_text(plan, upgrade->id))) {
+    while (opened == PS_OK && !own && upgrade < none &&
+           !has_id(&file, ps_text(plan, upgrade->id))) {
         upgrade++;
     }
     if (opened == PS_OK && !own && upgrade == none) {
@@ -352,7 +352,8 @@ ps_result ps_load(ps_behavior *behavior, const void *save, size_t size, const ch
                        "This save is of another bundle. Keep it as it is. `playsmith bundle "
                        "--upgrades OLD` makes a bundle that takes over an older one's saves.");
     }
-    if (opened != PS_OK || !(own ? load_own(behavior, &file) : load_older(behavior, upgrade, &file))) {
+    if (opened != PS_OK ||
+        !(own ? load_own(behavior, &file) : load_older(behavior, upgrade, &file))) {
         return ps_fail(behavior, PS_DAMAGED, "This save is damaged. Load the one before it.");
     }
     read_recent_rewards(behavior, &file);

@@ -233,8 +233,8 @@ static void run_policy(ps_behavior *behavior, uint32_t count) {
     for (uint32_t first = 0; first < count;) {
         const ps_graph *graph = graph_for(plan, count - first);
         const uint32_t rows = (uint32_t)ps_least(graph->rows, count - first);
-        const ps_feed feed = {plan, graph, behavior->scratch, behavior->views + first,
-                              behavior->noise, first};
+        const ps_feed feed = {
+            plan, graph, behavior->scratch, behavior->views + first, behavior->noise, first};
         ps_feed_shared(&feed, behavior->shared);
         for (uint32_t row = 0; row < graph->rows; row++) {
             ps_feed_row(&feed, row < rows ? row : 0, row);
@@ -301,8 +301,8 @@ static void take_teachers_action(ps_behavior *behavior, const ps_decisions *deci
     row[PS_ROW_OVERRULED] = 1;
     if (!usable) {
         behavior->arrivals[at].bad = 1;
-        behavior->message = "A teacher's action has a NaN, or a choice that its branch lacks."
-                            NOT_LEARNED_FROM;
+        behavior->message =
+            "A teacher's action has a NaN, or a choice that its branch lacks." NOT_LEARNED_FROM;
     }
 }
 
@@ -314,7 +314,8 @@ static void write_action(ps_behavior *behavior, const ps_decisions *decisions, i
     if (!ps_all_finite(row + plan->row_continuous, plan->continuous_size)) {
         ps_zero(row + plan->row_continuous, sizeof(float) * plan->continuous_size);
         behavior->arrivals[at].bad = 1;
-        behavior->message = "An observation overflowed the network. Scale it down." NOT_LEARNED_FROM;
+        behavior->message =
+            "An observation overflowed the network. Scale it down." NOT_LEARNED_FROM;
     }
     for (uint32_t i = 0; i < plan->continuous_size; i++) {
         decisions->continuous[(size_t)at * plan->continuous_size + i] =
@@ -357,8 +358,12 @@ ps_result ps_decide(ps_behavior *behavior, const ps_decisions *decisions) {
         return ps_fail(behavior, PS_BAD_ARGUMENT, "ps_decide needs arrays to put the actions in.");
     }
     const int32_t count = decisions->count;
-    const arrays given = {count, decisions->observation_size, decisions->agents,
-                          decisions->observations, decisions->rewards, decisions->masks};
+    const arrays given = {count,
+                          decisions->observation_size,
+                          decisions->agents,
+                          decisions->observations,
+                          decisions->rewards,
+                          decisions->masks};
     ps_result result = check_arrays(behavior, &given);
     if (result != PS_OK || !count) {
         return result;

@@ -14,7 +14,8 @@ typedef struct ps_link {
     int32_t step;    /* decisions made in the episode before this row */
     int32_t slot;    /* of its agent */
     int32_t next;    /* the row with this one's outcome, or -1 */
-    int32_t previous; /* the episode's row before, or -1. In a ring that may have been overwritten */
+    int32_t
+        previous; /* the episode's row before, or -1. In a ring that may have been overwritten */
 } ps_link;
 
 typedef struct ps_store {

@@ -248,8 +248,9 @@ ps_result ps_finish_job(ps_behavior *behavior) {
         return PS_BAD_ARGUMENT;
     }
     if (!behavior->update || !behavior->update->is_job || behavior->update->phase) {
-        return ps_fail(behavior, PS_OUT_OF_ORDER,
-                       "No job has been run. The order is ps_begin_job, ps_run_job, ps_finish_job.");
+        return ps_fail(
+            behavior, PS_OUT_OF_ORDER,
+            "No job has been run. The order is ps_begin_job, ps_run_job, ps_finish_job.");
     }
     finish(behavior);
     return PS_OK;
