@@ -19,7 +19,8 @@ typedef struct ps_learned {
 } ps_learned;
 
 typedef struct ps_agent_state {
-    int64_t episode; /* -1 between episodes */
+    int64_t episode;        /* -1 between episodes */
+    int64_t endings_before; /* of all agents, when its episode began */
     uint64_t seen_in_call;
     double reward;
     ps_agent id; /* how often its slot has been used, and then the slot. It stays after removal */
@@ -71,6 +72,7 @@ struct ps_behavior {
     uint64_t *limit_raised; /* by slot and limit: the stretch of play that last raised it */
     int32_t next_slot;
     int64_t episodes_begun;
+    int64_t endings;
     uint64_t calls;
     ps_arrival *arrivals;
     float *arriving_rows;
@@ -116,7 +118,7 @@ float ps_line_at(ps_line line, double step);
 void ps_copy_learned(ps_behavior *behavior, uint32_t from, uint32_t to);
 /* Brings the shared block's normaliser into step with the weights that the agents play with. */
 void ps_use_playing_copy(ps_behavior *behavior);
-void ps_report_episode(ps_behavior *behavior, double reward, int32_t length, float result);
+void ps_report_episode(ps_behavior *behavior, ps_link last, float result);
 
 /* graphs.c */
 typedef struct ps_feed {

@@ -39,7 +39,9 @@ static double player_steps(const ps_behavior *behavior) {
     return behavior->counters[PS_STEPS] - behavior->shipped_steps;
 }
 
-void ps_report_episode(ps_behavior *behavior, double reward, int32_t length, float result) {
+void ps_report_episode(ps_behavior *behavior, ps_link last, float result) {
+    const ps_agent_state *agent = behavior->agents + last.slot;
+    const double reward = agent->reward;
     const ps_plan *plan = behavior->plan;
     float *shared = behavior->shared;
     behavior->counters[PS_EPISODES]++;
@@ -48,7 +50,8 @@ void ps_report_episode(ps_behavior *behavior, double reward, int32_t length, flo
         return;
     }
     shared[PS_EPISODE_REWARD] = (float)ps_clamp(reward, -3e38, 3e38);
-    shared[PS_EPISODE_LENGTH] = (float)length;
+    shared[PS_EPISODE_LENGTH] = (float)last.step;
+    shared[PS_OVERLAP] = (float)(behavior->endings++ - agent->endings_before);
     shared[PS_RESULT] = result;
     shared[PS_TARGET_WIN_RATE] = behavior->target_win_rate;
     shared[PS_LEARNING] = ps_is_learning(behavior) ? 1 : 0;
@@ -137,8 +140,10 @@ ps_result ps_get_stats(const ps_behavior *behavior, ps_stats *stats) {
     stats->mean_reward = recent ? rewards / (double)recent : ps_nan();
     stats->win_rate =
         plan->win_rate && stats->episodes ? behavior->shared[plan->win_rate] : ps_nan();
-    stats->drift = plan->drift && behavior->has_metrics ? behavior->shared[plan->drift] : ps_nan();
-    stats->ease = behavior->shared[plan->ease];
+    stats->drift = plan->drift
+                       ? behavior->shared[behavior->has_metrics ? plan->drift : plan->kept_drift]
+                       : ps_nan();
+    stats->ease = behavior->target_win_rate < 0 ? 0 : behavior->shared[plan->ease];
     stats->target_win_rate = behavior->target_win_rate;
     stats->difficulty = behavior->difficulty;
     stats->paused = behavior->paused;

@@ -132,17 +132,18 @@ static void begin_sensor(ps_behavior *behavior, ps_update *update) {
     }
     const ps_normalizer sensor = sensor_of(behavior->plan, update);
     const double *seen = update->moments + sensor.moments;
+    const int clips = behavior->plan->outlier_limits.count > 0;
     /* A row at the distance d adds d * d / seen to the variance: here a quarter at most. */
     const double squared_spreads = ps_clamp(*seen / 4, ORDINARY * ORDINARY, UNBOUNDED);
     for (uint32_t i = 0; i < sensor.count; i++) {
         const double squared = squared_spreads * (seen[1 + sensor.count + i] + VARIANCE_FLOOR);
-        const double reach = *seen > 0 ? squared * ps_inverse_root(squared) : UNBOUNDED;
+        const double reach = clips && *seen > 0 ? squared * ps_inverse_root(squared) : UNBOUNDED;
         work->sums[i] = (ps_element_sums){seen[1 + i] - reach, seen[1 + i] + reach, {0, 0, 0}};
     }
     work->usable = 0;
     work->end = 0;
     update->heap.count = 0;
-    ps_go(update, *seen > 0 ? add_rows : count_rows);
+    ps_go(update, clips && *seen <= 0 ? count_rows : add_rows);
 }
 
 void ps_normalize(ps_update *update, const ps_store *store, int64_t first, ps_phase *then) {

@@ -192,8 +192,12 @@ static int statistics_fit(const checker *c) {
     for (uint32_t i = 0; sound && i < plan->metrics.count; i++) {
         sound = text_fits(c, PS_TABLE(plan, uint32_t, plan->metrics)[i]);
     }
-    const uint32_t offsets[] = {plan->playing, plan->frozen,   plan->win_rate,
-                                plan->ease,    plan->restores, plan->drift};
+    sound = sound && list_fits(c, plan->first_shared, sizeof(ps_first_value));
+    for (uint32_t i = 0; sound && i < plan->first_shared.count; i++) {
+        sound = PS_TABLE(plan, ps_first_value, plan->first_shared)[i].offset < plan->shared_size;
+    }
+    const uint32_t offsets[] = {plan->playing,  plan->frozen, plan->win_rate,  plan->ease,
+                                plan->restores, plan->drift,  plan->kept_drift};
     for (size_t i = 0; i < sizeof offsets / sizeof *offsets; i++) {
         sound = sound && offsets[i] < plan->shared_size;
     }
@@ -211,7 +215,7 @@ static int schedule_is_sound(const ps_plan *plan) {
     return plan->buffer_size >= 2 && plan->steps_per_update >= 1e-4 &&
            plan->steps_per_update <= 1e12 && plan->length >= 1 &&
            ps_fits(plan->lead, plan->length, plan->sequence_rows) &&
-           ps_fits(PS_EXTRA_FIXED, plan->look_ahead, plan->extra_size);
+           plan->look_ahead <= MOST_ROWS;
 }
 
 static int array_fits(const checker *c, const ps_array *array, const limits *sizes) {
@@ -236,9 +240,9 @@ static int columns_fit(const checker *c, ps_table table) {
     int sound = list_fits(c, table, sizeof(ps_column));
     for (uint32_t i = 0; sound && i < table.count; i++) {
         const ps_column *column = PS_TABLE(c->plan, ps_column, table) + i;
-        const uint32_t given =
-            column->elements.count ? column->elements.count : column->saved_count;
-        sound = array_fits(c, &column->array, &row) && given == column->array.count &&
+        const uint32_t given = column->elements.count;
+        sound = array_fits(c, &column->array, &row) &&
+                (given == column->array.count || (!given && column->is_saved)) &&
                 table_fits(c, column->elements, sizeof(ps_element_source));
     }
     return sound;

@@ -34,6 +34,7 @@ enum {
     PS_TARGET_WIN_RATE,
     PS_EPISODE_REWARD,
     PS_EPISODE_LENGTH,
+    PS_OVERLAP,
     PS_RESULT,
     PS_LEARNING,
     PS_PLAYER_STEPS,
@@ -107,7 +108,7 @@ enum { PS_REQUIRED, PS_OPTIONAL, PS_WITH_EXPERIENCE };
 /* A column of a save's rows. Without `elements` it is copied whole. */
 typedef struct ps_column {
     ps_array array;
-    uint32_t saved_count;
+    uint32_t is_saved; /* or else it is all fill */
     ps_table elements; /* of ps_element_source, for a column that a patch has changed */
 } ps_column;
 
@@ -137,6 +138,11 @@ typedef struct ps_outlier_limit {
     uint32_t usual;
     float first_at_most;
 } ps_outlier_limit;
+
+typedef struct ps_first_value {
+    uint32_t offset;
+    float value;
+} ps_first_value;
 
 /* A scalar that goes in a line from `start` to `end` over so many steps. */
 typedef struct ps_line {
@@ -200,6 +206,21 @@ typedef struct ps_plan {
     ps_table lines; /* of ps_line. Their values are the first metrics */
     ps_table
         metrics; /* of their names. A rollout's last two are its value and explained variance */
+    ps_table first_shared; /* of ps_first_value: the control state */
+
+    /* Offsets in the shared block. */
+    uint32_t playing;
+    uint32_t frozen;
+    uint32_t win_rate;
+    uint32_t ease;
+    uint32_t restores;
+    uint32_t drift;
+    uint32_t kept_drift; /* for before the first update */
+
+    ps_table arrays;
+    ps_table columns;
+    ps_table policy_weights; /* of ps_binding, whose `scratch` counts bytes of the policy file */
+    ps_table upgrades;
 
     uint32_t experience;
     uint32_t buffer_size;
@@ -217,19 +238,6 @@ typedef struct ps_plan {
     uint32_t normalize_first;
     uint32_t scale_rewards;
     uint32_t returns; /* their moments */
-
-    /* Offsets in the shared block. */
-    uint32_t playing;
-    uint32_t frozen;
-    uint32_t win_rate;
-    uint32_t ease;
-    uint32_t restores;
-    uint32_t drift;
-
-    ps_table arrays;
-    ps_table columns;
-    ps_table policy_weights; /* of ps_binding, whose `scratch` counts bytes of the policy file */
-    ps_table upgrades;
 } ps_plan;
 
 #define PS_TABLE(plan, type, table)                                                                \

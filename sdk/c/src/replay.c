@@ -52,7 +52,7 @@ static void look_ahead(const ps_plan *plan, const ps_store *store, int32_t row, 
     ps_copy_floats(view.later, ps_row(store, row), plan->row_size);
     view.extra[PS_TARGET] = (float)(plan->reward_strength * reward);
     view.extra[PS_DISCOUNT] = view.later[PS_ROW_TERMINATED] > 0 ? 0 : (float)discount;
-    for (uint32_t i = 0; i < plan->look_ahead; i++) {
+    for (uint32_t i = 0; i < plan->extra_size - PS_EXTRA_FIXED; i++) {
         view.extra[PS_EXTRA_FIXED + i] = i + 1 == taken ? 1 : 0;
     }
 }

@@ -49,22 +49,21 @@ int64_t ps_count_saved_rows(const ps_plan *plan, ps_array_file *file, ps_table c
     }
     for (uint32_t i = 0; i < columns.count; i++) {
         const ps_column *column = PS_TABLE(plan, ps_column, columns) + i;
-        if (column->saved_count &&
-            (!ps_find_array(file, ps_text(plan, column->array.name), &other) ||
-             other.type != column->array.type ||
-             other.count != (uint64_t)step.count * column->saved_count)) {
+        if (column->is_saved && (!ps_find_array(file, ps_text(plan, column->array.name), &other) ||
+                                 other.type != column->array.type ||
+                                 (!column->elements.count &&
+                                  other.count != (uint64_t)step.count * column->array.count))) {
             return -1;
         }
     }
     return (int64_t)step.count;
 }
 
-static void read_element(ps_element_source source, const ps_column *column, const uint8_t *saved,
-                         uint8_t *target) {
-    const size_t size = ps_type_size(column->array.type);
-    if (source.index >= 0 && (uint32_t)source.index < column->saved_count) {
-        ps_copy(target, saved + size * source.index, size);
-    } else if (column->array.type == PS_U8) {
+static void read_element(ps_element_source source, const ps_tensor *saved, uint8_t *target) {
+    const size_t size = ps_type_size(saved->type);
+    if (source.index >= 0 && (size_t)source.index < saved->count) {
+        ps_copy(target, saved->data + size * (size_t)source.index, size);
+    } else if (saved->type == PS_U8) {
         *target = (uint8_t)ps_whole(source.fill, UINT8_MAX);
     } else {
         ps_copy(target, &source.fill, size);
@@ -72,22 +71,24 @@ static void read_element(ps_element_source source, const ps_column *column, cons
 }
 
 static void read_column(ps_behavior *behavior, ps_array_file *file, const ps_column *column,
-                        size_t skipped) {
+                        size_t rows) {
     const ps_plan *plan = behavior->plan;
+    const ps_store *store = &behavior->store;
     const ps_element_source *sources = PS_TABLE(plan, ps_element_source, column->elements);
     const size_t size = ps_type_size(column->array.type);
-    ps_tensor tensor = {file->data, 0, 0};
-    if (column->saved_count) {
-        ps_find_array(file, ps_text(plan, column->array.name), &tensor);
+    ps_tensor saved = {file->data, 0, column->array.type};
+    if (column->is_saved) {
+        ps_find_array(file, ps_text(plan, column->array.name), &saved);
     }
-    for (int32_t row = 0; row < behavior->store.written; row++) {
-        const uint8_t *saved = tensor.data + (skipped + row) * column->saved_count * size;
-        uint8_t *target = (uint8_t *)(ps_row(&behavior->store, row) + column->array.offset);
+    saved.count /= rows; /* from here on it is one row */
+    saved.data += (rows - (size_t)store->written) * saved.count * size;
+    for (int32_t row = 0; row < store->written; row++, saved.data += saved.count * size) {
+        uint8_t *target = (uint8_t *)(ps_row(store, row) + column->array.offset);
         if (!column->elements.count) {
-            ps_copy(target, saved, column->saved_count * size);
+            ps_copy(target, saved.data, saved.count * size);
         }
         for (size_t i = 0; i < column->elements.count; i++) {
-            read_element(sources[i], column, saved, target + i * size);
+            read_element(sources[i], &saved, target + i * size);
         }
     }
 }
@@ -134,7 +135,8 @@ void ps_read_rows(ps_behavior *behavior, ps_array_file *file, ps_table columns, 
     const size_t skipped = (size_t)(count - store->written);
     ps_zero(store->rows, sizeof(float) * store->row_size * (size_t)store->written);
     for (uint32_t i = 0; i < columns.count; i++) {
-        read_column(behavior, file, PS_TABLE(behavior->plan, ps_column, columns) + i, skipped);
+        read_column(behavior, file, PS_TABLE(behavior->plan, ps_column, columns) + i,
+                    (size_t)count);
     }
     read_links(behavior, file, skipped);
 }

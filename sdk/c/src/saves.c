@@ -134,7 +134,7 @@ static void read_arrays(ps_behavior *behavior, ps_array_file *file, ps_table arr
     for (uint32_t i = 0; i < arrays.count; i++) {
         const ps_array *array = PS_TABLE(plan, ps_array, arrays) + i;
         ps_tensor tensor;
-        if (!array->copy == snapshots ||
+        if ((array->copy > 0) != snapshots ||
             !ps_find_array(file, ps_text(plan, array->name), &tensor) ||
             tensor.count != array->count) {
             continue;
@@ -194,6 +194,10 @@ static void start_anew(ps_behavior *behavior, ps_array_file *shipped) {
     ps_zero(behavior->counters, sizeof(double) * counters);
     for (uint32_t i = 0; i < plan->usual_size; i++) {
         behavior->usual[i] = 1;
+    }
+    for (uint32_t i = 0; i < plan->first_shared.count; i++) {
+        const ps_first_value first = PS_TABLE(plan, ps_first_value, plan->first_shared)[i];
+        behavior->shared[first.offset] = first.value;
     }
     behavior->normalized = behavior->rewards_added = behavior->has_metrics = 0;
     read_arrays(behavior, shipped, plan->arrays, 0);

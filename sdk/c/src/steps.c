@@ -113,6 +113,7 @@ static void place_in_episode(ps_behavior *behavior, int32_t at) {
     float *row = arriving_row(behavior, at);
     if (agent->episode < 0) {
         agent->episode = behavior->episodes_begun++;
+        agent->endings_before = behavior->endings;
     }
     /* A reward that comes with the first observation was earned by no action. */
     agent->reward = agent->step ? agent->reward + row[PS_ROW_REWARD] : 0;
@@ -123,7 +124,8 @@ static void place_in_episode(ps_behavior *behavior, int32_t at) {
                    behavior->plan->memory_size);
 }
 
-/* Clips the arrivals' outliers and counts their steps, if rows are being kept. Returns whether. */
+/* Clips the arrivals' outliers and counts their steps, if it is learning from them.
+ * Returns whether they are to be stored. */
 static int begin_recording(ps_behavior *behavior, int32_t count) {
     if (!ps_is_learning(behavior) || !ps_wants_rows(behavior)) {
         return 0;
@@ -132,7 +134,9 @@ static int begin_recording(ps_behavior *behavior, int32_t count) {
     for (int32_t at = 0; at < count; at++) {
         behavior->counters[PS_STEPS] += behavior->arrivals[at].link.step > 0;
     }
-    return 1;
+    /* An on-policy algorithm cannot learn from what a snapshot plays. */
+    return behavior->plan->experience != PS_ROLLOUT ||
+           ps_copy_at(behavior, behavior->plan->playing) == behavior->copies;
 }
 
 /* Returns the index of the row that this one is the outcome of, or -1. */
@@ -207,8 +211,7 @@ ps_result ps_end_episodes(ps_behavior *behavior, const ps_endings *endings) {
             store_ending(behavior, at);
         }
         ps_close_episode(behavior, arrival->link.slot);
-        ps_report_episode(behavior, behavior->agents[arrival->link.slot].reward, arrival->link.step,
-                          result_of(endings, arrival->index));
+        ps_report_episode(behavior, arrival->link, result_of(endings, arrival->index));
     }
     return result;
 }

@@ -11,7 +11,7 @@ from dataclasses import replace
 from numbers import Integral, Real
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast, get_args
+from typing import Any, Literal, Self, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,8 +24,9 @@ from playsmith.academy.stepping import Stepper
 from playsmith.demos.writing import DemoWriter
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.runtime.bundle import Bundle
-from playsmith.runtime.live import LiveTrainer
+from playsmith.runtime.host import Host
 from playsmith.runtime.policy import OnnxPolicy
+from playsmith.runtime.runtimes import open_host
 from playsmith.settings.parameters import Parameters, ParameterStore
 from playsmith.spec import ActionSpec, Array, BehaviorSpec, ObservationSpec
 from playsmith.stats import Aggregation
@@ -341,6 +342,7 @@ class Academy:
         *,
         budget_ms: float | None = 2.0,
         background: bool = False,
+        runtime: Literal["python", "native"] = "python",
     ) -> Learning:
         """Have a behavior learn inside the game. All its agents share one trainer.
 
@@ -348,19 +350,21 @@ class Academy:
 
         Args:
             behavior: Its agents may join before or after this call.
-            bundle: A folder written by `playsmith bundle`. It is only read.
+            bundle: What `playsmith bundle` wrote. It is only read.
             budget_ms: How long a step may spend on this behavior's learning. With None every
                 update runs as soon as it is due, and a seed reproduces the game.
             background: Learn in a thread. That also happens if a minibatch exceeds the budget.
+            runtime: "native" is the C library that other engines use. It is faster, and holds any
+                budget without a thread. It is built on first use, which needs `playsmith[sdk]`.
         """
         if budget_ms is not None and not (isinstance(budget_ms, Real) and budget_ms > 0):
             raise PlaysmithError(f"budget_ms must be more than 0, or None, not {budget_ms!r}.")
         path, current = Path(bundle).expanduser(), self._playsmith.players.get(behavior)
-        if isinstance(current, LiveTrainer) and current.bundle.path.resolve() == path.resolve():
+        if isinstance(current, Host) and current.bundle.path.resolve() == path.resolve():
             return self._learning[behavior]
         (rng,) = self.rng.spawn(1)
         budget = math.inf if budget_ms is None else budget_ms / 1000
-        live = LiveTrainer(behavior, Bundle(path), rng, budget=budget, background=background)
+        live = open_host(runtime, behavior, Bundle(path), rng, budget=budget, background=background)
         self._playsmith.attach(behavior, live)
         self._learning[behavior] = Learning(live)
         return self._learning[behavior]

@@ -11,8 +11,9 @@ import numpy as np
 
 from playsmith.academy.agent_state import AgentHooks, AgentSetup
 from playsmith.errors import PlaysmithError
+from playsmith.runtime.host import Host
 from playsmith.runtime.learning_stats import LearningStats
-from playsmith.runtime.live import LiveTrainer, checked_target
+from playsmith.runtime.live import checked_target
 from playsmith.storage import write_atomically
 
 _setup_of: Callable[[AgentHooks], AgentSetup] = attrgetter("_playsmith")
@@ -21,7 +22,7 @@ _setup_of: Callable[[AgentHooks], AgentSetup] = attrgetter("_playsmith")
 class Learning:
     """The controls of a learning behavior. `Academy.learn` makes it."""
 
-    def __init__(self, live: LiveTrainer) -> None:
+    def __init__(self, live: Host) -> None:
         self._live = live
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from playsmith.academy.agent_state import AgentHooks, AgentSetup
 from playsmith.academy.registry import AgentRegistry
 from playsmith.errors import PlaysmithError
-from playsmith.runtime.live import LiveTrainer
+from playsmith.runtime.host import Host
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.stats import Stats
 from playsmith.steps import Actions, Steps, check_steps
@@ -18,7 +18,7 @@ class Stepper:
     def __init__(self) -> None:
         self.registry = AgentRegistry()
         self.stats = Stats()
-        self.players: dict[str, OnnxPolicy | LiveTrainer | None] = {}  # None is the heuristic
+        self.players: dict[str, OnnxPolicy | Host | None] = {}  # None is the heuristic
 
     def add(self, academy: object, agent: AgentHooks, setup: AgentSetup) -> None:
         """Register an agent, if it fits what plays its behavior."""
@@ -30,7 +30,7 @@ class Stepper:
                 self.registry.remove(state)
                 raise
 
-    def attach(self, behavior: str, player: OnnxPolicy | LiveTrainer | None) -> None:
+    def attach(self, behavior: str, player: OnnxPolicy | Host | None) -> None:
         """Have `player` decide for a behavior."""
         if player and behavior in self.registry.specs:
             player.require_fit(behavior, self.registry.specs[behavior])
@@ -48,7 +48,7 @@ class Stepper:
             own, player = steps.pop(behavior), self.players[behavior]
             if player is None:
                 actions = self.registry.ask_heuristics(behavior)
-            elif isinstance(player, LiveTrainer):  # which drops bad episodes, and does not raise
+            elif isinstance(player, Host):  # which drops bad episodes, and does not raise
                 actions = player.decide(own, self.registry.ask_teachers(behavior))
             else:
                 check_steps(behavior, self.registry.specs[behavior], own)
@@ -68,5 +68,5 @@ class Stepper:
         for state in self.registry.states.values():
             state.count_step()
         for player in self.players.values():
-            if isinstance(player, LiveTrainer):
+            if isinstance(player, Host):
                 player.work()

@@ -1,4 +1,4 @@
-"""Let a bundle learn as a shipped game would, on ONNX Runtime alone, and save its state."""
+"""Let a bundle learn as a shipped game would, and save its state."""
 
 import argparse
 from collections.abc import Callable
@@ -23,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="P",
         help="hold back so as to win this share of episodes, from 0 to 1; "
         "a win is a last reward above 0",
+    )
+    parser.add_argument(
+        "--runtime",
+        choices=("python", "native"),
+        default="python",
+        help="native is the C library that other engines use (default: python)",
     )
     scoring = parser.add_argument_group("scoring")
     options.add_number(scoring, "--eval-every", 5000, "steps between scores")
@@ -69,6 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
             episodes=arguments.eval_episodes,
             seed=arguments.seed,
             target_win_rate=target,
+            runtime=arguments.runtime,
         ):
             evaluations.append({"steps": each.steps, "mean_reward": each.mean_reward})
             result["win_rate"] = each.win_rate

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from playsmith.envs.base import Environment
 from playsmith.errors import PlaysmithError, suggest
-from playsmith.runtime.live import LiveTrainer
+from playsmith.runtime.host import Host
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.settings.parameters import Values
 from playsmith.steps import Actions, Steps, check_steps
@@ -14,12 +14,12 @@ Decide: TypeAlias = Callable[[Steps], Actions]  # a player
 PlayerFor: TypeAlias = Callable[[str], Decide]  # finds a behavior's player, when it first appears
 
 
-def one_player(environment: Environment, name: str, player: OnnxPolicy | LiveTrainer) -> PlayerFor:
+def one_player(environment: Environment, name: str, player: OnnxPolicy | Host) -> PlayerFor:
     """`player` takes the behavior `name`, or the game's only one. Others use their heuristic.
 
     In a game without heuristics it takes all that are like `name`, as under `share_policy`.
     """
-    source = player.bundle if isinstance(player, LiveTrainer) else player
+    source = player.bundle if isinstance(player, Host) else player
     environment.match_saved_specs(lambda: {str(source.path): source.spec})
     taken: list[str] = []
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from playsmith.experience.episodes import Positions
-from playsmith.spec import Array
+from playsmith.settings.behavior import TrainerSettings
+from playsmith.spec import Array, BehaviorSpec
 
 LIMIT = 10.0
 """A value is an outlier if it is more than this many times its usual size."""
@@ -13,6 +14,20 @@ _HALF_LIFE = 50_000  # rows after which a usual size that is not seen again has 
 _FIRST_STEPS = 64  # in which every outlier counts, so that a game of large values starts well
 _PLAUSIBLE = 1e10  # a larger value gets no such trust, since agents often spawn into a glitch
 _LONG_EPISODE = 1000  # steps; each such stretch of an episode counts as an episode of its own
+
+
+def first_limits(
+    spec: BehaviorSpec, settings: TrainerSettings[Any]
+) -> dict[str, tuple[tuple[int, ...], float]]:
+    """For each column that is clipped, the arguments of its `OutlierClip`."""
+    shapes = {key: each.shape for key, each in spec.sensors.items() if not each.pixels}
+    # Only a network that normalises can use large values, so only then is a first one trusted.
+    normalizes = settings.normalizes and settings.network_settings.normalize
+    return {
+        key: (shape, 1e6 if normalizes and len(shape) == 1 else 10)
+        for key, shape in (shapes | {"reward": ()}).items()
+        if settings.clip_outliers
+    }
 
 
 class OutlierClip:

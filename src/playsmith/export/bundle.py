@@ -1,7 +1,6 @@
 """The files of a learning bundle. docs/bundle-format.md describes them."""
 
 import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,9 +10,10 @@ from playsmith.algorithms.base import Algorithm
 from playsmith.experience.normalizer import normalizer_inputs
 from playsmith.export.algorithm_graphs import evaluating_graph, learning_graph
 from playsmith.export.control_graphs import ControlGraphs
+from playsmith.export.plan import with_program
 from playsmith.export.policy import policy_model
 from playsmith.export.upgrades import Entry
-from playsmith.runtime.bundle import BUNDLE_FORMAT, MANIFEST, STATE, weights_id
+from playsmith.runtime.bundle import BUNDLE_FORMAT, STATE, weights_id
 from playsmith.runtime.save_format import encode_save
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.trainers.trainer import Trainer
@@ -66,7 +66,7 @@ def bundle_files(
             for fields, graph in upgrades
         ],
     }
-    return files | {MANIFEST: (json.dumps(manifest, indent=1) + "\n").encode()}
+    return with_program(manifest, files)
 
 
 def _signature(values: Iterable[onnx.ValueInfoProto]) -> dict[str, str]:

@@ -4,6 +4,8 @@ The host knows no algorithm by name. The plan binds each input and output of a g
 the host's memory, by the same names that the Python host goes by.
 """
 
+import hashlib
+import json
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -19,7 +21,8 @@ from playsmith.export.host_memory import HostMemory, Spot
 from playsmith.export.plan_file import EXPERIENCE, Graph, Header, Place, PlanWriter
 from playsmith.export.plan_saves import SaveTables
 from playsmith.export.program import Program, compile_graph
-from playsmith.settings.behavior import TrainerSettings
+from playsmith.runtime.bundle import MANIFEST, PROGRAM
+from playsmith.settings.behavior import TrainerSettings, settings_from_json
 from playsmith.spec import BehaviorSpec
 from playsmith.storage import file_name
 from playsmith.trainers.control import CONTROL, METRIC
@@ -31,11 +34,13 @@ _LATER = {Place.ROW: Place.LATER, Place.ROW_BYTES: Place.LATER_BYTES}
 Spots = Mapping[str, Spot]
 
 
-def compile_plan(
-    manifest: Mapping[str, Any], files: Mapping[str, bytes], settings: TrainerSettings[Any]
-) -> bytes:
-    """The content of `program.bin`, from the rest of a bundle."""
-    return _Planner(manifest, files, settings).write()
+def with_program(manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """All of a bundle's files, from its manifest and those that the Python host uses."""
+    manifest = json.loads(json.dumps(manifest))
+    program = _Planner(manifest, files, settings_from_json(manifest["settings"])).write()
+    entry = {"file": PROGRAM, "sha256": hashlib.sha256(program).hexdigest()}
+    text = json.dumps({**manifest, "program": entry}, indent=1) + "\n"
+    return {**files, PROGRAM: program, MANIFEST: text.encode()}
 
 
 def fit_line(value_at: Callable[[int], float]) -> tuple[float, float, float]:
@@ -51,7 +56,10 @@ def fit_line(value_at: Callable[[int], float]) -> tuple[float, float, float]:
 
 class _Planner:
     def __init__(
-        self, manifest: Mapping[str, Any], files: Mapping[str, bytes], settings: TrainerSettings[Any]
+        self,
+        manifest: Mapping[str, Any],
+        files: Mapping[str, bytes],
+        settings: TrainerSettings[Any],
     ) -> None:
         self._manifest, self._files, self._settings = manifest, files, settings
         self._spec = spec = BehaviorSpec.from_json(manifest["spec"])
@@ -126,7 +134,9 @@ class _Planner:
             episode=episode,
             normalizers=writer.table(map(self._normalizer, self._normalized)),
             outlier_limits=writer.table(map(self._outlier_limit, self._limits)),
-            exploration=fit_line(lambda at: 0 if greedy else hyper.exploration(at, settings.max_steps)),
+            exploration=fit_line(
+                lambda at: 0 if greedy else hyper.exploration(at, settings.max_steps)
+            ),
             lines=writer.table(fit_line(partial(self._value_at, name)) for name in self._scheduled),
             metrics=writer.table(map(writer.text, self._metrics)),
             first_shared=writer.table((memory.shared.offset(n), x) for n, x in first.items()),
@@ -190,7 +200,10 @@ class _Planner:
 
     def _acting(self, rows: int) -> Graph:
         memory, program = self._memory, self._compile("act", rows)
-        taken, own = [each.name for each in self._models["act"].graph.input], policy_noise(self._spec)
+        taken, own = (
+            [each.name for each in self._models["act"].graph.input],
+            policy_noise(self._spec),
+        )
         noise = [name for name in taken if name.endswith("_noise") and name not in own]
         noise += [name for name in own if name in taken]
         carried = {f"next_{name}": spot for name, spot in memory.carried.items()}
@@ -208,7 +221,9 @@ class _Planner:
     def _learning(self) -> Graph:
         memory, layouts = self._memory, self._layouts
         metrics = {name: memory.shared[METRIC + name] for name in self._metrics}
-        later = {f"next_{n}": spot._replace(place=_LATER[spot.place]) for n, spot in memory.row.items()}
+        later = {
+            f"next_{n}": spot._replace(place=_LATER[spot.place]) for n, spot in memory.row.items()
+        }
         inputs = memory.shared | metrics | later | memory.row | memory.extra
         noise = [name for name in layouts.learned_from if name.endswith("_noise")]
         program = self._compile("learn")

@@ -176,7 +176,9 @@ class PlanWriter:
 
 def _pack(entry: Any) -> bytes:
     return b"".join(
-        struct.pack("<f", number) if isinstance(number, float) else struct.pack("<I", number % 2**32)
+        struct.pack("<f", number)
+        if isinstance(number, float)
+        else struct.pack("<I", number % 2**32)
         for number in _numbers(entry)
     )
 

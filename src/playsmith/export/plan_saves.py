@@ -78,9 +78,8 @@ class SaveTables:
         """`source` is as in an upgrade's `columns`."""
         index = source.get("index", () if source["from"] else [-1] * spot.size)
         fill = map(float, source.get("fill", [0] * len(index)))
-        saved_size = source.get("size", spot.size) if source["from"] else 0
         elements = self._writer.table(zip(index, fill, strict=True))
-        return self._array(f"rows/{source['from']}", spot), saved_size, elements
+        return self._array(f"rows/{source['from']}", spot), bool(source["from"]), elements
 
     def _upgrade(self, entry: Mapping[str, Any]) -> tuple[Any, ...]:
         writer, row = self._writer, self._memory.row
@@ -99,7 +98,10 @@ class SaveTables:
 
     def _upgrade_graph(self, entry: Mapping[str, Any]) -> tuple[Graph, Table, Table]:
         """With its inputs from the save, and those from the shipped state."""
-        writer, program = self._writer, compile_graph(onnx.load_from_string(self._files[entry["file"]]))
+        writer, program = (
+            self._writer,
+            compile_graph(onnx.load_from_string(self._files[entry["file"]])),
+        )
         self.scratch = max(self.scratch, program.scratch)
         spots = self._memory.learned | self._memory.control
         outputs = (

@@ -24,6 +24,8 @@ from playsmith.storage.trees import first_whole
 from playsmith.trainers.control import ControlPlan
 
 BUNDLE_FORMAT = Format("playsmith-bundle", 2)
+PROGRAM = "program.bin"
+"""What the native host runs."""
 SUFFIX = ".playsmith"
 """Of a bundle that is one file."""
 MANIFEST, STATE, PREVIOUS_STATE = "manifest.json", "state.safetensors", "state.previous.safetensors"
@@ -150,6 +152,8 @@ class Bundle:
         needed = algorithm_layouts(self.spec, self.settings).evaluated
         self.evaluate = OnnxGraph(graphs["evaluate"]) if needed else None
         self.control = self._control(graphs["episode"]) if "episode" in graphs else None
+        if "program" in manifest:
+            self._checked(manifest["program"])
         self._template = self._checked(manifest["policy"])
         self._offsets = {name: int(at) for name, at in manifest["policy"]["offsets"].items()}
         self.upgrades = [

@@ -1,13 +1,9 @@
 """One behavior learning inside a game, on ONNX Runtime alone."""
 
 import copy
-import logging
 import math
-import os
-import threading
 import time
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +11,10 @@ import numpy as np
 from playsmith.errors import PlaysmithError
 from playsmith.runtime.bundle import Bundle
 from playsmith.runtime.frame_budget import FrameBudget
+from playsmith.runtime.host import Host
 from playsmith.runtime.learner import GraphLearner
 from playsmith.runtime.learning_stats import LearningStats
-from playsmith.runtime.saves import Saves
-from playsmith.spec import BehaviorSpec
+from playsmith.runtime.save_format import encode_save
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import HeuristicActions
 from playsmith.trainers.bad_values import BadValueGuard
@@ -26,7 +22,6 @@ from playsmith.trainers.control import Control
 from playsmith.trainers.learner import Learned
 from playsmith.trainers.trainer import Trainer
 
-_log = logging.getLogger(__name__)
 _UNHURRIED_MINIBATCHES = 16  # drawn at once where no frame waits for them
 
 
@@ -47,7 +42,7 @@ def checked_target(target: float | None, bundle: Bundle, name: str) -> float | N
     return float(target)
 
 
-class LiveTrainer:
+class LiveTrainer(Host):
     """A Trainer on a bundle's graphs, with a frame budget, saves and a guard for bad values."""
 
     def __init__(
@@ -60,16 +55,12 @@ class LiveTrainer:
         background: bool = False,
     ) -> None:
         """`budget` is the seconds that one step's `decide` and `work` may take."""
-        self.behavior = behavior
-        self.bundle = bundle
+        super().__init__(behavior, bundle)
         self.guard = BadValueGuard()
-        self.load_note = ""
         self._rng = rng
         self._budget = budget
         self._spent = 0.0
         self._learner = GraphLearner(bundle.evaluate, bundle.learn, bundle.rows)
-        self._saves = Saves(behavior, bundle)
-        self._lock = threading.RLock()  # around the trainer, which any thread may save or replace
         self.trainer = self._new_trainer()
         unit = self._time_one_minibatch()
         self.frames = FrameBudget(budget, background, unit)
@@ -94,13 +85,16 @@ class LiveTrainer:
 
     @property
     def target(self) -> float | None:
-        """The share of episodes that the agents are to win."""
         return self.trainer.control.target if self.trainer.control else None
 
     @target.setter
     def target(self, value: float | None) -> None:
         if self.trainer.control:
             self.trainer.control.target = value
+
+    @property
+    def step(self) -> int:
+        return self.trainer.step
 
     def report_result(self, agent: int, result: float) -> None:
         if self.trainer.control:
@@ -126,9 +120,6 @@ class LiveTrainer:
             drift=drift if "drift" in self.bundle.learn.outputs else None,
             restores=int(control["restores"]) if control else 0,
         )
-
-    def require_fit(self, behavior: str, spec: BehaviorSpec) -> None:
-        spec.require_fit(behavior, self.bundle.spec, f"The bundle {self.bundle.path}")
 
     def decide(self, steps: Steps, taught: HeuristicActions | None = None) -> Actions:
         started = time.perf_counter()
@@ -159,37 +150,18 @@ class LiveTrainer:
             return self.bundle.freeze(self.trainer.weights_of(self._frozen()))
 
     def save_learned(self) -> dict[str, Any]:
-        """The weights that `freeze` writes, as the state for a bundle to ship with."""
         with self._lock:
             return self.trainer.save_learned() | self._frozen().save()
 
     def reset(self) -> None:
         self._replace_trainer(self._new_trainer())
 
-    def save(self, folder: str | os.PathLike[str], experience: bool) -> bool:
-        try:
-            with self._lock:  # the tree holds the buffer's own arrays, which the game writes to
-                tree = copy.deepcopy(self.trainer.save(experience))
-            self._saves.write(Path(folder).expanduser(), tree)
-        except Exception as error:  # whatever went wrong, the game goes on
-            _log.warning(f"Behavior {self.behavior!r} was not saved. {error}")
-            return False
-        return True
-
-    def load(self, folder: str | os.PathLike[str]) -> bool:
-        try:
-            trainer = self._saves.read(Path(folder).expanduser(), self._new_trainer)
-        except Exception as error:
-            self.load_note = f"Behavior {self.behavior!r} keeps the weights that it has. {error}"
-            _log.warning(self.load_note)
-            return False
-        self.load_note = self._saves.note
-        if trainer:
-            self._replace_trainer(trainer)
-        return trainer is not None
+    def save_bytes(self, experience: bool) -> bytes:
+        with self._lock:  # the tree holds the buffer's own arrays, which the game writes to
+            tree = copy.deepcopy(self.trainer.save(experience))
+        return encode_save(tree, self.bundle.id)
 
     def resume(self, saved: dict[str, Any]) -> None:
-        """Go on from the tree of a save."""
         self._replace_trainer(self._new_trainer(saved))
 
     def _frozen(self) -> Learned:

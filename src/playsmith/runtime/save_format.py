@@ -69,7 +69,8 @@ def _flatten_experience(schedule: Mapping[str, Any]) -> Arrays:
         columns = {name: np.roll(each, -oldest, 0) for name, each in store["columns"].items()}
         later = np.where(columns["next"] < 0, -1, (columns["next"] - oldest) % max(size, 1))
         counts = {"owed": owed, "counted": counted, "unnormalized": unnormalized}
-        counts |= {"written": store["written"], "completed": store["completed"]}
+        counts |= {"written": store["written"] + replay.get("gone", 0)}
+        counts |= {"completed": store["completed"]}
     elif "store" in schedule:
         columns = schedule["store"]["columns"]
         order = columns["episode"].argsort(kind="stable")

@@ -1,7 +1,6 @@
 """Makes a learning bundle, fresh or from a trained run."""
 
 import logging
-import shutil
 from collections.abc import Collection
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -17,11 +16,11 @@ from playsmith.export.upgrades import require_upgradable, upgrade_entries
 from playsmith.results.folder import RunFolder
 from playsmith.runner.behavior import Behavior
 from playsmith.runner.warm_start import take_from_run
-from playsmith.runtime.bundle import Bundle, is_bundle, is_harmless
+from playsmith.runtime.bundle import Bundle, is_harmless
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import BehaviorSpec
-from playsmith.storage import is_used, move_aside, write_atomically
 from playsmith.tools.adapting import adapting_behavior, adapting_settings
+from playsmith.tools.bundle_output import require_free, write_bundle
 from playsmith.tools.mlagents_run import ImportedRun, mlagents_specs
 
 _log = logging.getLogger(__name__)
@@ -42,7 +41,7 @@ def make_bundle(
 
     With `adapt`, `settings` are the run's own, and give way to those that adapt it.
     """
-    _require_free_folder(out, force)
+    require_free(out, force)
     seed, game = max(0, settings.env_settings.seed), settings.env_settings.env_path
     imported = mlagents_specs(run, ask_game) if run else {}
     trained = run.read_checkpoint()["behaviors"] if run and not imported else {}
@@ -70,8 +69,7 @@ def make_bundle(
     shipped = Shipped(specs[name], made.settings, made.trainer.save_learned())
     entries = upgrade_entries(upgrades, shipped, trained=bool(run)) if upgrades else []
     files = bundle_files(made.algorithm, made.trainer, asdict(made.settings), named, entries)
-    _write_folder(out, files)
-    return Bundle(out)
+    return write_bundle(out, files)
 
 
 def _choose_behavior(behavior: str | None, names: Collection[str]) -> str:
@@ -109,33 +107,3 @@ def _with_constant_schedules(settings: TrainerSettings[Any]) -> TrainerSettings[
     if ending:
         _log.info(f"A game never ends, so in the bundle these are constant: {', '.join(ending)}.")
     return replace(settings, hyperparameters=replace(hyper, **dict.fromkeys(ending, "constant")))
-
-
-def _require_free_folder(out: Path, force: bool) -> None:
-    if is_used(out) and not is_bundle(out):
-        raise PlaysmithError(f"{out} already holds other files. Give --out a new or empty folder.")
-    if is_used(out) and not force:
-        raise PlaysmithError(
-            f"{out} already holds a bundle. Add --force to move it aside, or choose another --out."
-        )
-
-
-def _write_folder(out: Path, files: dict[str, bytes]) -> None:
-    """Write a folder that appears whole, or not at all."""
-    out = out.resolve()
-    partial = out.with_name(f".{out.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    try:
-        for name, data in files.items():
-            write_atomically(partial / name, data)
-        if is_used(out):
-            move_aside(out)
-        elif out.is_dir():
-            out.rmdir()
-        partial.rename(out)
-    except OSError as error:
-        raise PlaysmithError(
-            f"Cannot write {out}: {error.strerror}. Choose another --out."
-        ) from None
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

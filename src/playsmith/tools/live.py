@@ -13,9 +13,10 @@ from playsmith.evaluation.episodes import EVALUATION_SEEDS, episode_rewards
 from playsmith.evaluation.players import one_player, play
 from playsmith.runner.interrupts import Interrupts
 from playsmith.runtime.bundle import Bundle
+from playsmith.runtime.host import Host
 from playsmith.runtime.learning_stats import LearningStats
-from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.policy import OnnxPolicy
+from playsmith.runtime.runtimes import open_host
 
 Value = TypeVar("Value")
 
@@ -39,10 +40,11 @@ def learn_live(
     episodes: int,
     seed: int,
     target_win_rate: float | None = None,
+    runtime: str = "python",
 ) -> Iterator[Evaluation]:
     """Learn, and yield a score `every` so many steps. It saves before each, and after a signal."""
-    live = LiveTrainer(bundle.behavior, bundle, np.random.default_rng([seed, 2]))
-    live.target, start, scored = target_win_rate, live.trainer.step, 0
+    live = open_host(runtime, bundle.behavior, bundle, np.random.default_rng([seed, 2]))
+    live.target, start, scored = target_win_rate, live.step, 0
     wins: dict[str, list[bool]] = defaultdict(list)
     playing = play(game, one_player(game, bundle.behavior, live), seed, checked=False)
     with Interrupts() as interrupts, suppress(KeyboardInterrupt):
@@ -50,7 +52,7 @@ def learn_live(
             for behavior, (_, ended) in interrupts.wait_for_game(next, playing).items():
                 wins[behavior] += (ended.reward + ended.group_reward > 0).tolist()
             live.work()
-            done = live.trainer.step - start
+            done = live.step - start
             if done >= steps or done // every > scored // every:
                 bundle.replace_learned(live.save_learned(), keep_previous=not scored)
                 scored = done
@@ -62,7 +64,7 @@ def learn_live(
         bundle.replace_learned(live.save_learned(), keep_previous=not scored)
 
 
-def _score(live: LiveTrainer, game: Environment, episodes: int, seed: int) -> float:
+def _score(live: Host, game: Environment, episodes: int, seed: int) -> float:
     rng = np.random.default_rng(seed)
     policy = OnnxPolicy(live.bundle.path, live.freeze(), deterministic=True, rng=rng)
     steps = play(game, one_player(game, live.behavior, policy), EVALUATION_SEEDS + seed)

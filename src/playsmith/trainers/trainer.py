@@ -10,7 +10,7 @@ import numpy as np
 from playsmith.errors import NonFiniteUpdateError
 from playsmith.experience.episodes import Endings, Positions
 from playsmith.experience.normalizer import blank_normalizer, normalizer_inputs
-from playsmith.experience.outliers import OutlierClip
+from playsmith.experience.outliers import OutlierClip, first_limits
 from playsmith.settings.algorithm_table import Experience
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
@@ -86,14 +86,8 @@ class Trainer:
         self._recording = False
         normalizer = blank_normalizer(spec, settings.normalizes)
         self.adopt(Learned(state, normalizer, {}))
-        # Only a network that normalises can use large values, so only then is a first one trusted.
-        trusted = dict.fromkeys(normalizer if settings.network_settings.normalize else (), 1e6)
-        shapes = {key: each.shape for key, each in spec.sensors.items() if not each.pixels}
-        self._clips = {
-            key: OutlierClip(shape, trusted.get(key, 10))
-            for key, shape in (shapes | {"reward": ()}).items()
-            if settings.clip_outliers
-        }
+        limits = first_limits(spec, settings)
+        self._clips = {key: OutlierClip(*limit) for key, limit in limits.items()}
         self._warned_of_glitch = False
 
     @property

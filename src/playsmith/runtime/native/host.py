@@ -58,6 +58,13 @@ class NativeHost(Host):
         if failed or self._c.ps_open(data, len(data), options, *block, self._handle, message):
             raise PlaysmithError(f"Cannot open {bundle.path}. {(message.value or b'').decode()}")
 
+    @property
+    def step(self) -> int:
+        stats = api.Stats()
+        with self._lock:
+            self._call("ps_get_stats", stats)
+        return int(stats.steps)
+
     def report_result(self, agent: int, result: float) -> None:
         self._results[agent] = result
 
