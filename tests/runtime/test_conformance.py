@@ -25,7 +25,9 @@ VARIANTS = {
     "dqn with memory": (DISCRETE, dqn_config(network=MEMORY, **REPLAY)),
     "ppo": (
         HYBRID,
-        tiny_config(1, network=NORMALIZED, trainer={"time_horizon": 5}, scale_rewards=True, **SMALL),
+        tiny_config(
+            1, network=NORMALIZED, trainer={"time_horizon": 5}, scale_rewards=True, **SMALL
+        ),
     ),
     "ppo with memory": (HYBRID, tiny_config(1, network=MEMORY, **SMALL)),
     "sac": (HYBRID, sac_config(1, network=NORMALIZED, **REPLAY | {"update_interval": 8})),

@@ -214,8 +214,7 @@ static int schedule_is_sound(const ps_plan *plan) {
     }
     return plan->buffer_size >= 2 && plan->steps_per_update >= 1e-4 &&
            plan->steps_per_update <= 1e12 && plan->length >= 1 &&
-           ps_fits(plan->lead, plan->length, plan->sequence_rows) &&
-           plan->look_ahead <= MOST_ROWS;
+           ps_fits(plan->lead, plan->length, plan->sequence_rows) && plan->look_ahead <= MOST_ROWS;
 }
 
 static int array_fits(const checker *c, const ps_array *array, const limits *sizes) {

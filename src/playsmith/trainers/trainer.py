@@ -171,7 +171,7 @@ class Trainer:
             return False
         for name, value in outcome.metrics.items():
             self.stats.add(name, value)
-        self.latest_metrics = outcome.metrics
+        self.latest_metrics = outcome.metrics or self.latest_metrics
         self.gradient_steps += outcome.gradient_steps
         return True
 
@@ -258,6 +258,8 @@ class Trainer:
     def _observe_terminals(self, terminals: Terminals) -> None:
         endings = self._runner.episodes.end(terminals)
         if not endings.known.all():
+            if self.control:
+                self.control.forget_reports(terminals.agent[~endings.known])
             terminals = take(terminals, endings.known)
         self.ended = terminals, endings
         self.episodes_ended += len(terminals.agent)
