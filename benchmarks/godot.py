@@ -56,10 +56,12 @@ def old_runtime():
 
 
 def train_with_plugin(game, steps):
+    import torch
     from godot_rl.wrappers.stable_baselines_wrapper import StableBaselinesGodotEnv
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env.vec_monitor import VecMonitor
 
+    torch.set_num_threads(1)  # the game needs the other core
     env = VecMonitor(StableBaselinesGodotEnv(env_path=game.removeprefix("godot:"), speedup=20))
     PPO("MultiInputPolicy", env, ent_coef=1e-4, n_steps=ROLLOUT, device="cpu").learn(int(steps))
     env.close()
@@ -94,7 +96,7 @@ def speed():
 
 def runner_score(model):
     player = model_player(model, Couriers().action_space)
-    return mean_reward(player, EPISODES, env_seed=TEST_SEED)
+    return float(mean_reward(player, EPISODES, env_seed=TEST_SEED))
 
 
 def learn(seed):
