@@ -7,6 +7,7 @@ import json
 import statistics
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from harness import (
@@ -23,8 +24,8 @@ from harness import (
 
 from godot_stand_in import Couriers, expert, make_game, mean_reward, model_player  # isort: skip
 
-AGENTS, ROLLOUT, WARM_UP, ROUNDS = 16, 32, 2, range(3)
-UPDATES = {"playsmith": 100, "plugin": 20}  # a few seconds of each
+AGENTS, ROLLOUT, WARM_UP, WINDOWS = 16, 32, 2, 3
+UPDATES = {"playsmith": 100, "plugin": 20}  # in a window, which is a few seconds of each
 # As in the plugin's Stable-Baselines3 example, which leaves the rest at that library's defaults.
 SAME_WORK = {
     "hyperparameters": {
@@ -67,9 +68,9 @@ def train_with_plugin(game, steps):
     env.close()
 
 
-def rate(trainer):
-    """Steps a second, by the game's own clock, over whole rounds of playing and updating."""
-    steps = AGENTS * ROLLOUT * (WARM_UP + UPDATES[trainer] + 1)
+def rates(trainer):
+    """Steps a second, by the game's own clock, in windows of whole rollouts and their updates."""
+    steps = AGENTS * ROLLOUT * (WARM_UP + WINDOWS * UPDATES[trainer] + 1)
     with own_folder():
         # The plugin's trainer refuses more than two choices beside continuous actions.
         game = make_game("courier", agents=AGENTS, doors=2, marks=Path("marks").absolute())
@@ -80,16 +81,15 @@ def rate(trainer):
             playsmith("train", "c.yaml", "--env", game, "--max-steps", steps, "--device", "cpu")
         marks = json.loads(Path("marks").read_text())
     first, count = ROLLOUT * WARM_UP + ROLLOUT // 2, ROLLOUT * UPDATES[trainer]
-    return AGENTS * count / (marks[first + count] - marks[first])
+    edges = marks[first::count][: WINDOWS + 1]
+    return [AGENTS * count / (end - start) for start, end in pairwise(edges)]
 
 
 def speed():
     plugin()
-    started, rounds = time.perf_counter(), []
-    for _ in ROUNDS:
-        rounds.append((rate("playsmith"), rate("plugin")))
-    ours, theirs = zip(*rounds, strict=True)
-    row = spread(ours), spread(theirs), spread([a / b for a, b in rounds], 1)
+    started = time.perf_counter()
+    ours, theirs = rates("playsmith"), rates("plugin")
+    row = spread(ours), spread(theirs), f"{statistics.median(ours) / statistics.median(theirs):.1f}"
     table(["Playsmith, steps/s", "The plugin's Stable-Baselines3 route", "Ratio"], [row])
     print(f"That took {time.perf_counter() - started:.0f} s.", file=sys.stderr)
 
