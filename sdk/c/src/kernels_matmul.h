@@ -20,6 +20,8 @@ typedef struct panel {
     const float *start, *a, *b;
     size_t out_row, start_row, a_row, a_term, b_term; /* strides */
     size_t terms;
+    size_t
+        second; /* where the second vector of `out` and `start` begins: it may overlap the first */
 } panel;
 
 PS_INLINE void multiply_tile(const panel *p, size_t first, size_t rows, size_t vectors) {
@@ -29,7 +31,7 @@ PS_INLINE void multiply_tile(const panel *p, size_t first, size_t rows, size_t v
     for (size_t row = 0; row < rows; row++) {
         PS_UNROLL
         for (size_t i = 0; i < vectors; i++) {
-            sums[row][i] = load(p->start + (first + row) * p->start_row + i * LANES);
+            sums[row][i] = load(p->start + (first + row) * p->start_row + i * p->second);
         }
     }
     PS_ROLLED
@@ -48,7 +50,7 @@ PS_INLINE void multiply_tile(const panel *p, size_t first, size_t rows, size_t v
     for (size_t row = 0; row < rows; row++) {
         PS_UNROLL
         for (size_t i = 0; i < vectors; i++) {
-            store(p->out + (first + row) * p->out_row + i * LANES, sums[row][i]);
+            store(p->out + (first + row) * p->out_row + i * p->second, sums[row][i]);
         }
     }
 }
@@ -79,29 +81,38 @@ PS_FUNCTION void multiply_panel(const panel *p, size_t rows, size_t columns) {
     }
 }
 
-/* Copies a block into rows of PANEL_WIDTH floats, padded with zeros. */
+/* Copies up to LANES columns to one vector in each row of PANEL_WIDTH floats, padded with zeros. */
 PS_FUNCTION void pack(float *to, const float *from, size_t row_stride, size_t column_stride,
                       size_t rows, size_t columns) {
-    const int whole = columns == PANEL_WIDTH && column_stride == 1;
-    PS_ROLLED
-    for (size_t row = 0; row < rows; row++) {
-        store(to + row * PANEL_WIDTH, whole ? load(from + row * row_stride) : splat(0));
-        store(to + row * PANEL_WIDTH + LANES,
-              whole ? load(from + row * row_stride + LANES) : splat(0));
-    }
-    size_t column = whole ? columns : 0;
 #ifndef PS_PLAIN
-    for (; row_stride == 1 && rows >= 4 && column + LANES <= columns; column += LANES) {
+    if (columns == LANES && row_stride == 1 && rows >= 4) {
         PS_ROLLED
         for (size_t next = 0; next < rows; next += 4) {
             const size_t row = smaller(next, rows - 4); /* the last block may overlap another */
-            transpose_block(to + row * PANEL_WIDTH + column, PANEL_WIDTH,
-                            from + column * column_stride + row, column_stride);
+            transpose_block(to + row * PANEL_WIDTH, PANEL_WIDTH, from + row, column_stride);
         }
+        return;
     }
 #endif
-    for (; column < columns; column++) {
+    const int whole = columns == LANES && column_stride == 1;
+    const int repeated = column_stride == 0;
+    PS_ROLLED
+    for (size_t row = 0; row < rows; row++) {
+        const float *first = from + row * row_stride;
+        store(to + row * PANEL_WIDTH, whole ? load(first) : splat(repeated ? *first : 0));
+    }
+    for (size_t column = 0; !whole && !repeated && column < columns; column++) {
         copy_strided(to + column, PANEL_WIDTH, from + column * column_stride, row_stride, rows);
+    }
+}
+
+/* Packs a panel's one or two vectors. The second is the last LANES of its columns. */
+PS_INLINE void pack_panel(float *to, const float *from, size_t row_stride, size_t column_stride,
+                          size_t rows, size_t columns) {
+    pack(to, from, row_stride, column_stride, rows, smaller(columns, LANES));
+    if (columns > LANES) {
+        pack(to + LANES, from + (columns - LANES) * column_stride, row_stride, column_stride, rows,
+             LANES);
     }
 }
 
@@ -114,16 +125,27 @@ PS_FUNCTION void multiply_in_copy(const panel *p, size_t rows, size_t columns, s
     panel part = *p;
     part.start = part.out = copy;
     part.start_row = part.out_row = PANEL_WIDTH;
+    part.second = LANES;
     for (size_t row = 0; row < rows; row += ROWS) {
         const size_t count = smaller(rows - row, ROWS);
         part.a = p->a + row * p->a_row;
-        pack(copy, p->start + row * p->start_row, p->start_row, start_column, count, columns);
+        pack_panel(copy, p->start + row * p->start_row, p->start_row, start_column, count, columns);
         multiply_panel(&part, count, columns);
         for (size_t column = 0; column < columns; column++) {
-            copy_strided(p->out + row * p->out_row + column * out_column, p->out_row, copy + column,
+            const size_t lane = column < LANES ? column : column + PANEL_WIDTH - columns;
+            copy_strided(p->out + row * p->out_row + column * out_column, p->out_row, copy + lane,
                          PANEL_WIDTH, count);
         }
     }
+}
+
+/* How many of the columns that are left make the next panel. It leaves none narrower than a vector.
+ */
+PS_INLINE size_t panel_width(size_t left) {
+    if (left <= PANEL_WIDTH) {
+        return left;
+    }
+    return left < PANEL_WIDTH + LANES ? LANES : PANEL_WIDTH;
 }
 
 PS_FUNCTION void matmul(const ps_call *call) {
@@ -142,17 +164,17 @@ PS_FUNCTION void matmul(const ps_call *call) {
         p.terms = smaller(call->size[2] - term, PANEL_DEPTH);
         p.a = call->in[1] + term * a_stride[2];
         p.start_row = start_stride[0];
-        for (size_t column = 0; column < call->size[1]; column += PANEL_WIDTH) {
-            const size_t columns = smaller(call->size[1] - column, PANEL_WIDTH);
-            const int ragged = columns % LANES != 0;
+        for (size_t column = 0, columns = 0; column < call->size[1]; column += columns) {
+            columns = panel_width(call->size[1] - column);
             size_t start_column = start_stride[1];
+            p.second = columns - smaller(columns, LANES);
             p.out = call->out + column * call->out_stride[1];
             p.start = start + column * start_column;
             p.b = call->in[2] + column * b_stride[1] + term * b_stride[2];
             p.b_term = b_stride[2];
             /* Rows that are far apart compete for the same few places in the cache. */
-            if (ragged || b_stride[1] != 1 || (p.b_term > 64 && rows > 24)) {
-                pack((float *)packed_b, p.b, p.b_term, b_stride[1], p.terms, columns);
+            if (columns % LANES || b_stride[1] != 1 || (p.b_term > 64 && rows > 24)) {
+                pack_panel((float *)packed_b, p.b, p.b_term, b_stride[1], p.terms, columns);
                 p.b = (const float *)packed_b;
                 p.b_term = PANEL_WIDTH;
             }
@@ -161,7 +183,7 @@ PS_FUNCTION void matmul(const ps_call *call) {
                 p.start = (const float *)packed_start;
                 start_column = 1;
             }
-            if (ragged || call->out_stride[1] != 1 || start_column != 1) {
+            if (columns < LANES || call->out_stride[1] != 1 || start_column != 1) {
                 multiply_in_copy(&p, rows, columns, call->out_stride[1], start_column);
             } else {
                 multiply_panel(&p, rows, columns);

@@ -10,8 +10,8 @@ enum { FORMAT_WORD, FIRST_CALL_WORD, END_WORD, HEADER_WORDS };
 enum { SCRATCH, NEW_STATE, STATE, CONSTANTS, BLOCKS };
 enum { OFFSET_BITS = 30 };
 
-/* Costs are nanoseconds with AVX2. A call may not claim to do more than this in each. */
-enum { MOST_ELEMENTS_PER_COST = 64, LEAST_COST = 8 };
+/* Costs are nanoseconds with AVX2. A call may not claim to be quicker than this. */
+enum { MOST_PRODUCTS_PER_COST = 64, MOST_ELEMENTS_PER_COST = 16, LEAST_COST = 8 };
 #define MOST_TOTAL_COST ((uint64_t)1 << 36U)
 
 /* A call as it is stored: a kernel, and a nest of loops whose innermost axes are the kernel's. */
@@ -79,8 +79,9 @@ static const char *check_call(const uint32_t *words, const stored_call *call,
         return "a call in a program has an impossible size";
     }
     *total_cost += (uint64_t)runs * call->cost;
-    if (call->cost < LEAST_COST || elements > call->cost * MOST_ELEMENTS_PER_COST ||
-        *total_cost > MOST_TOTAL_COST) {
+    const uint32_t rate =
+        call->kernel == PS_KERNEL_matmul ? MOST_PRODUCTS_PER_COST : MOST_ELEMENTS_PER_COST;
+    if (call->cost < LEAST_COST || elements > call->cost * rate || *total_cost > MOST_TOTAL_COST) {
         return "a program would take too long";
     }
     const uint32_t *operand = sizes + call->axes;
@@ -123,12 +124,15 @@ const char *ps_check_program(const uint32_t *words, size_t count, ps_block_sizes
     return NULL;
 }
 
-/* Fills in the kernel's own axes. A call may leave out the first of them, where their size is 1. */
-static void read_axes(size_t *to, const uint32_t *from, const stored_call *call, size_t absent) {
-    for (uint32_t axis = 0; axis < PS_MOST_KERNEL_AXES; axis++) {
-        const uint32_t stored = call->axes + axis - call->kernel_axes; /* may wrap around */
-        to[axis] = stored < call->axes ? from[stored] : absent;
+/* Takes the kernel's own axes from the last stored ones. Any that are not stored have size 1. */
+static inline void read_axes(size_t *to, const uint32_t *from, const stored_call *call,
+                             size_t absent) {
+    const uint32_t axes = call->axes;
+    if (call->kernel_axes == 3) {
+        *to++ = axes >= 3 ? from[axes - 3] : absent;
     }
+    to[0] = axes >= 2 ? from[axes - 2] : absent;
+    to[1] = axes >= 1 ? from[axes - 1] : absent;
 }
 
 /* Runs the kernel once, at position `run` of the outer loops. */

@@ -12,6 +12,9 @@ LONGEST_RUN = 16_000
 """The most that one run of a kernel should cost, in nanoseconds with AVX2: half a slice."""
 _LANES = 8
 _OVERHEAD = 30
+# The axes in the order of cutting, each with the least worth leaving and a multiple to keep.
+_MATMUL_CUTS = (0, 96, 4), (2, 128, 32), (1, 16, 16)
+_CUTS = (0, 8, 8), (1, 32, 32)
 
 
 class Axis(NamedTuple):
@@ -115,12 +118,14 @@ def _is_quicker_transposed(rows: Axis, columns: Axis) -> bool:
 
 
 def _work(kernel: str, inner: Sequence[Axis]) -> float:
+    """Nanoseconds, fitted to a desktop processor. Floats that must be gathered cost extra."""
     if kernel == "matmul":
         rows, columns, terms = inner
         width = -(-columns.size // _LANES) * _LANES
-        gathered = terms.size * (columns.strides[3] != 1) + rows.size * (columns.strides[0] != 1)
-        products = max(rows.size, 6) * max(width, 12) * terms.size
-        return 0.023 * products + 0.1 * rows.size * width + 0.5 * gathered * columns.size
+        products = max(rows.size, 4) * max(width, 12) * terms.size
+        packing = 0 if columns.strides[3] == 1 else 0.15 if terms.strides[3] == 1 else 0.5
+        storing = 0.1 if columns.strides[0] == 1 else 0.6
+        return 0.023 * products + (packing * terms.size + storing * rows.size) * width
     first, last = inner
     count = first.size * last.size
     if kernel == "largest":
@@ -130,28 +135,24 @@ def _work(kernel: str, inner: Sequence[Axis]) -> float:
         return 2 * first.size + count * (0.12 if quick else 1)
     direct = last.strides[0] == 1 and max(last.strides) == 1
     gathered = first.size * (last.size % _LANES if direct else last.size)
-    return ELEMENTWISE[kernel].cost * count + 0.5 * gathered * len(last.strides) + first.size
+    return ELEMENTWISE[kernel].cost * count + 0.3 * gathered * len(last.strides) + 2 * first.size
 
 
 def _cut(call: Call) -> Iterator[Call]:
     """Calls that together do the same, in runs that are short enough."""
-    # Each axis in the order of cutting, the least that is worth leaving, and a multiple to keep.
-    cuts = (
-        [(0, 96, 12), (2, 128, 128), (1, 16, 16)]
-        if call.kernel == "matmul"
-        else [(0, 8, 8), (1, 32, 32)]
-    )
     work = _work(call.kernel, call.inner)
-    for index, least, multiple in cuts if work > LONGEST_RUN else []:
-        size, strides = call.inner[index]
-        part = max(least, int(size * LONGEST_RUN / work) // multiple * multiple)
-        if part < size:
-            count, rest = divmod(size, part)
-            stepping = Axis(count, tuple(part * stride for stride in strides))
-            yield from _cut(_narrowed(call, index, 0, part)._replace(outer=(*call.outer, stepping)))
-            if rest:
-                yield from _cut(_narrowed(call, index, size - rest, rest))
-            return
+    if work > LONGEST_RUN:
+        for index, least, multiple in _MATMUL_CUTS if call.kernel == "matmul" else _CUTS:
+            size, strides = call.inner[index]
+            if size > 1.5 * least:
+                most = max(least, int(size * LONGEST_RUN / work) // multiple * multiple)
+                part = next((n for n in range(most, most // 2, -multiple) if size % n == 0), most)
+                count, rest = divmod(size, part)
+                outer = (*call.outer, Axis(count, tuple(part * stride for stride in strides)))
+                yield from _cut(_narrowed(call, index, 0, part)._replace(outer=outer))
+                if rest:
+                    yield from _cut(_narrowed(call, index, size - rest, rest))
+                return
     yield call
 
 

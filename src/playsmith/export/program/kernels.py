@@ -34,7 +34,7 @@ ELEMENTWISE = {
     "mul_add": Elementwise(0.2),
     "lerp": Elementwise(0.2),
     "swish": Elementwise(0.35),
-    "swish_gradient": Elementwise(0.25),
+    "swish_gradient": Elementwise(0.4),
     "first_moment": Elementwise(0.25),
     "second_moment": Elementwise(0.25),
     "adam": Elementwise(0.6),
