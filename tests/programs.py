@@ -1,36 +1,17 @@
 """Runs compiled programs in the native executor, without the host."""
 
-import ctypes
 import re
-import tempfile
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import onnx
-import pytest
 from onnx import helper, numpy_helper
+from program_builds import KERNEL_SETS, run, shim
 
 from playsmith.export.program import compile_graph
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.runtime.native import compiler
-from playsmith.runtime.native.targets import host_target
 
-KERNEL_SETS = ("fastest", "portable", "plain")
-SHIM = Path(__file__).parent / "export/program_shim.c"
 GUARD, MARK = 64, np.float32(-1234.5)
-
-
-@cache
-def shim():
-    pytest.importorskip("ziglang")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        built = compiler.build(host_target(), Path(folder), static=False, extra=[SHIM])
-        library = ctypes.CDLL(str(built.shared))
-    library.shim_check.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p
-    library.shim_check.restype = ctypes.c_char_p
-    library.shim_run.argtypes = ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p
-    return library
 
 
 class Memory:
@@ -56,9 +37,7 @@ class Memory:
         """Returns how many slices it took."""
         assert self.check(words) is None
         words, state = np.frombuffer(words, np.uint32), self.blocks[1].tobytes()
-        pointers = np.array([block.ctypes.data for block in self.blocks], np.uintp)
-        which = KERNEL_SETS.index(kernels)
-        slices = shim().shim_run(which, words.ctypes.data, pointers.ctypes.data)
+        slices = run(kernels, words, self.blocks)
         assert (self._all[self._outside] == MARK).all()
         assert self.blocks[1].tobytes() == state
         return slices

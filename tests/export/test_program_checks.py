@@ -4,7 +4,8 @@ import numpy as np
 import onnx
 import pytest
 from helpers import TESTS
-from programs import KERNEL_SETS, Memory
+from program_builds import KERNEL_SETS
+from programs import INPUT_COUNTS, Memory
 
 from playsmith.export.program import compile_graph
 
@@ -76,5 +77,21 @@ def test_damaged_programs_that_pass_the_check_stay_inside_their_blocks():
         if memory.check(words.tobytes()):
             refused += 1
         else:
-            memory.run(words.tobytes(), KERNEL_SETS[trial % 3])
+            memory.run(words.tobytes(), KERNEL_SETS[trial % len(KERNEL_SETS)])
     assert 150 < refused < 1350
+
+
+def test_calls_with_any_strides_stay_inside_their_blocks():
+    """The compiler never writes most of these: operands overlap, and end where the block does."""
+    rng = np.random.default_rng(0)
+    for trial in range(3000):
+        kernel = int(rng.integers(rng.choice([3, len(INPUT_COUNTS)])))
+        sizes = rng.choice([1, 2, 3, 4, 7, 8, 9, 16, 17, 33], rng.integers(4))
+        strides = rng.choice([0, 1, 1, 2, 9, 70], (1 + INPUT_COUNTS[kernel], len(sizes)))
+        spans = strides @ (sizes - 1) + 1
+        size = max(spans.max(), 71)
+        operands = np.c_[(size - spans) * rng.integers(2, size=len(spans)), strides]
+        memory = Memory(size, 0, 0)
+        memory.blocks[0][:] = 1
+        words = program(kernel | len(sizes) << 8 | 9999 << 16, *sizes, *operands.ravel())
+        memory.run(words, KERNEL_SETS[trial % len(KERNEL_SETS)])

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from programs import C_KERNELS, KERNEL_SETS, Compiled, Sketch, kernels_of
+from program_builds import KERNEL_SETS
+from programs import C_KERNELS, Compiled, Sketch, kernels_of
 
 from playsmith.export.program import calls
 from playsmith.export.program.kernels import NUMBERS
