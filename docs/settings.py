@@ -169,5 +169,5 @@ Of a [lesson](teams.md#environment-parameters).
 """
 
 if __name__ == "__main__":
-    Path(__file__).with_suffix(".md").write_text(PAGE)
+    Path(__file__).with_suffix(".md").write_text(PAGE, "utf-8")
     Path(__file__).with_name("config.schema.json").write_text(schema_text() + "\n")

@@ -10,13 +10,13 @@ the very next frame, whether or not a decision is due.
 
 import json
 import os
-import shlex
 import socket
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+from launchers import make_program
 
 OPTIONS = {
     "port": 11008,
@@ -38,12 +38,8 @@ SPEED, REACH = 0.015, 0.15
 
 def make_game(path, **options):
     """Write a program that stands for an exported game. Gives the value for `--env`."""
-    path = Path(path).absolute().with_suffix(".x86_64")
     flags = [f"--{key}={value}" for key, value in options.items()]
-    command = shlex.join([sys.executable, __file__, *flags])
-    path.write_text(f'#!/bin/sh\nexport OPENBLAS_NUM_THREADS=1\nexec {command} "$@"\n')
-    path.chmod(0o755)
-    return f"godot:{path}"
+    return f"godot:{make_program(path, __file__, *flags)}"
 
 
 class Couriers:

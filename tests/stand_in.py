@@ -8,15 +8,14 @@
 import argparse
 import json
 import os
-import shlex
 import socket
 import struct
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+from launchers import make_program
 
 from playsmith.envs.opening import open_environment
 from playsmith.envs.unity.channels import AGGREGATIONS, PARAMETERS, STATS, frame, unframe
@@ -38,19 +37,6 @@ def free_port():
 
 def make_build(path, game, *options):
     return make_program(path, __file__, game, *options)
-
-
-def make_program(path, *arguments):
-    """Writes a script that runs Python with these arguments and its own, and gives its path."""
-    command = [sys.executable, *map(str, arguments)]
-    if sys.platform == "win32":
-        path = Path(path).absolute().with_suffix(".cmd")
-        path.write_text(f"@{subprocess.list2cmdline(command)} %*\n", "oem")
-    else:
-        path = Path(path).absolute().with_suffix(".x86_64")
-        path.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
-    path.chmod(0o755)
-    return str(path)
 
 
 class QuitError(Exception):

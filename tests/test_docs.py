@@ -13,7 +13,9 @@ from playsmith.config.resolve import KEY_LOCATIONS
 from playsmith.settings.parameters import SAMPLERS, Criteria
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 
 
 def samples(language):

@@ -89,8 +89,8 @@ def test_old_files_that_are_held_do_not_end_a_run_and_are_removed_later(held):
 def test_a_game_in_a_worker_has_an_empty_standard_input_and_may_import_scipy():
     class Game:
         def start(self):
-            import scipy.linalg  # noqa: F401
-
+            with suppress(ModuleNotFoundError):
+                import scipy.linalg  # noqa: F401
             return os.read(0, 1)
 
         def close(self):

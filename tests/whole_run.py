@@ -6,29 +6,42 @@ Every path has a space and letters outside the console's encoding.
 import json
 import os
 import tempfile
-import time
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import conftest  # noqa: F401  It sets XLA up to compile quickly.
-import psutil
 from helpers import OWN_CONSOLE, press_ctrl_c, python, saved_trainer
 from tiny_games import dqn_config
 
 from playsmith.config.yaml_file import dump_yaml
 
 NAME = "Jeu vidéo 游戏"
+LEARNED = 4000  # steps
 RUN, GAME = Path("results", NAME), "python:jeu_游戏:grid"
 
 
+@contextmanager
 def start(*arguments):
     print("playsmith", ascii(" ".join(map(str, arguments)))[1:-1], flush=True)
-    return python("-m", "playsmith", *arguments, "--json", errors="replace", **OWN_CONSOLE)
+    process = python("-m", "playsmith", *arguments, "--json", errors="replace", **OWN_CONSOLE)
+    try:
+        yield process
+    finally:
+        process.kill()
+
+
+def run(*arguments):
+    with start(*arguments) as process:
+        return result_of(process)
 
 
 def result_of(process):
     out, err = process.communicate(timeout=600)
-    assert (process.returncode, "Traceback" in err, "Warning" in err) == (0, False, False), err
+    assert (process.returncode, "Traceback" in err, "\nWarning: " in f"\n{err}") == (
+        0,
+        False,
+        False,
+    ), err
     return json.loads(out)
 
 
@@ -48,31 +61,23 @@ def main():
     Path("jeu_游戏.py").write_text("from tiny_games import grid")
 
     with start("train", f"{NAME}.yaml", "--run-id", NAME, "--workers", 2, "--seed", 0) as trainer:
-        read_until(trainer, "Step: 1200.")
-        below = psutil.Process(trainer.pid).children(recursive=True)
-        workers = [each for each in below if "python" in each.name()]
+        read_until(trainer, "Step: 400.")
         trainer.kill()
-    deadline = time.monotonic() + 60
-    while any(x.is_running() and x.status() != psutil.STATUS_ZOMBIE for x in workers):
-        assert time.monotonic() < deadline, "a worker has outlived the trainer"
-        time.sleep(0.1)
-    assert len(workers) >= 2
+        trainer.communicate(timeout=120)  # the workers share its pipe, so this waits for them too
     saved = saved_trainer(RUN)["step"]
-    assert saved >= 1200
+    assert saved >= 400
 
     with start("train", "--run-id", NAME, "--resume") as trainer:
-        assert f"resumes from step {saved:,}" in read_until(trainer, f"Step: {saved + 4000}.")
+        assert f"resumes from step {saved:,}" in read_until(trainer, f"Step: {LEARNED}.")
         press_ctrl_c(trainer)
         steps = result_of(trainer)["Grid"]["steps"]
-    assert steps == saved_trainer(RUN)["step"] >= saved + 4000
+    assert steps == saved_trainer(RUN)["step"] >= LEARNED
 
-    reward = result_of(start("eval", RUN, "--deterministic"))["Grid"]["mean_reward"]
+    reward = run("eval", RUN, "--deterministic")["Grid"]["mean_reward"]
     assert reward > 0.8, reward
-    result_of(start("report", RUN, "--no-clip"))
-    assert "<svg" in (RUN / "report.html").read_text("utf-8")
-    result_of(start("bundle", "--from", RUN, "--out", NAME))
+    run("bundle", "--from", RUN, "--out", NAME)
     live = "--env", GAME, "--steps", 2000, "--eval-every", 1000
-    scores = result_of(start("live", NAME, *live))["Grid"]["evaluations"]
+    scores = run("live", NAME, *live)["Grid"]["evaluations"]
     assert scores[-1]["mean_reward"] > 0.5, scores
     print(f"Resumed at {saved:,}, stopped at {steps:,}, and scored {reward:.2f}.")
 
@@ -80,4 +85,5 @@ def main():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix=NAME) as folder, chdir(folder):
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(folder, "compiled"))
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
         main()

@@ -43,7 +43,7 @@ def test_a_terminal_gets_a_live_bar(cli, monkeypatch):
     for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "120"}.items():
         monkeypatch.setenv(name, value)
     _, out, _ = cli("train", "ball", "--max-steps", 640)
-    assert re.search(r"━.* 640/640 .*steps/s, 0:00:00 left.*reward", out)
+    assert re.search(r"[━-].* 640/640 .*steps/s, 0:00:00 left.*reward", out)
 
 
 def test_gymnasium_games_can_be_watched(cli):

@@ -46,7 +46,7 @@ def test_a_preset_passes_and_so_does_the_config_that_its_run_saves(name):
 
 
 def test_the_manual_s_samples_pass():
-    pages = "".join(path.read_text() for path in DOCS.glob("*.md"))
+    pages = "".join(path.read_text("utf-8") for path in DOCS.glob("*.md"))
     samples = re.findall("(?s)```yaml\n(.*?)```", pages)
     assert samples
     assert [each for each in samples if problems(parse(each))] == []

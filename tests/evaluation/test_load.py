@@ -160,6 +160,7 @@ def test_what_is_not_one_policy_is_refused(runs):
         (lambda: playsmith.load("two"), "several behaviors.*Other.onnx"),
         (lambda: playsmith.load(runs / "memory", env=Nested()), "does not fit"),
         (lambda: playsmith.load(runs / "memory", env="gym:A"), "must be a Gymnasium environment"),
+        (lambda: playsmith.evaluate(runs / "nested"), "does not name its game"),
         (lambda: playsmith.evaluate("random", Remember, 0), "episodes must be a whole number"),
         (lambda: playsmith.evaluate("random", Remember(), env_kwargs={"a": 1}), "no env_kwargs"),
     ]:

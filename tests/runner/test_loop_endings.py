@@ -173,7 +173,8 @@ def test_the_command_succeeds_when_nobody_reads_what_it_and_the_game_print():
     command = "-m", "playsmith", "train", "short.yaml", "--env", game
     with python(*command, stdout=writing, stderr=writing) as process:
         os.close(writing)
-    assert (process.returncode, saved_trainer(RUN)["step"]) == (0, 60)
+    assert process.returncode == 0
+    assert saved_trainer(RUN)["step"] == 60
 
 
 @pytest.fixture
@@ -222,7 +223,12 @@ def test_one_sigterm_ends_a_run_whose_game_is_blocked(block, evaluating, monkeyp
     assert (woken, saved_trainer(RUN)["step"]) == ([True], 30)
 
 
-@pytest.mark.parametrize("removed", [RUN, RUN.parent, RUN / "checkpoints"])
+removes_open_files = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps open files")
+
+
+@pytest.mark.parametrize(
+    "removed", [RUN, pytest.param(RUN.parent, marks=removes_open_files), RUN / "checkpoints"]
+)
 def test_a_removed_run_folder_comes_back_before_the_next_checkpoint_is_due(removed, monkeypatch):
     def do(agent, _):
         agent.add_reward(1)
@@ -242,6 +248,7 @@ def test_a_removed_run_folder_comes_back_before_the_next_checkpoint_is_due(remov
     assert "Hyperparameters/text_summary" in read_curves(RUN / "Scripted")
 
 
+@removes_open_files
 def test_a_run_folder_that_is_removed_during_a_save_does_not_end_the_run(monkeypatch):
     def once(*_):
         monkeypatch.setattr(os, "fsync", fsync)

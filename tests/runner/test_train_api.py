@@ -34,6 +34,14 @@ def test_env_kwargs_are_saved_and_reach_every_later_use_of_the_game(cli):
     assert (mean_reward(), mean_reward("--env-kwargs", "length=2", "prize=0")) == (1.25, 0.125)
 
 
+def test_a_bundle_does_not_name_a_game_that_has_arguments_and_live_takes_them(cli):
+    Path("tiny.yaml").write_text(json.dumps(CONFIG))
+    game = "--env", "gym:CartPole-v1", "--env-kwargs", "max_episode_steps=3"
+    assert cli("bundle", "tiny.yaml", "--out", "bundle", *game)[0] == 0
+    assert "does not name its game" in cli("live", "bundle")[2]
+    assert "Greedy reward: 3.000" in cli("live", "bundle", "--steps", 4, *game)[1]
+
+
 @pytest.mark.parametrize(
     ("words", "expected"),
     [

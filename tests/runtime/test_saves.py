@@ -154,7 +154,9 @@ def test_a_damaged_save_is_passed_over_and_neither_stops_pruning_nor_ousts_a_who
     assert all(path.exists() for path in damaged)
 
 
-@pytest.mark.parametrize("folder", ["x" * 300, "a\0b", "file", "file/below", "~nobody_/x", None])
+@pytest.mark.parametrize(  # Windows guesses the home of any user
+    "folder", ["x" * 300, "a\0b", "file", "file/below", None, *["~nobody_/x"] * (os.name != "nt")]
+)
 def test_a_folder_that_cannot_be_used_gives_false(folder, caplog):
     _, learning = playing(0)
     Path("file").touch()
@@ -169,7 +171,7 @@ def test_a_folder_that_cannot_be_used_gives_false(folder, caplog):
         (errno.ENOSPC, "Free some space"),
         (errno.EACCES, "that you may write to"),
         (errno.EROFS, "that you may write to"),
-        (errno.ENAMETOOLONG, "shorter name"),
+        *[(errno.ENAMETOOLONG, "shorter name")] * (os.name != "nt"),
         (errno.ENOENT, "being removed"),
         (errno.EIO, "Check the disk"),
     ],
@@ -179,7 +181,9 @@ def test_a_failed_write_gives_the_fix_for_its_cause(code, fix, monkeypatch):
         raise OSError(code, os.strerror(code))
 
     def fail_in_safetensors(*arguments):
-        raise trees.SafetensorError(f"I/O error: it failed (os error {code})")
+        windows = {errno.ENOSPC: 112, errno.EACCES: 5, errno.EROFS: 19, errno.ENOENT: 2}
+        own = windows.get(code, 1117) if os.name == "nt" else code
+        raise trees.SafetensorError(f"I/O error: it failed (os error {own})")
 
     monkeypatch.setattr(trees.safetensors.numpy, "save_file", fail_in_safetensors)
     with pytest.raises(PlaysmithError, match=f"{os.strerror(code)}.*{fix}"):

@@ -83,17 +83,19 @@ def test_a_running_or_killed_run_shows_only_times_that_are_up_to_date(cli):
         ("running", True),
     ]
     assert "killed after step 100 of 200" in verdict_of(cli, "killed130")["summary"]
-    assert "to its last summary" in Path("killed130/report.html").read_text()
+    assert "to its last summary" in Path("killed130/report.html").read_text("utf-8")
     RunFolder(Path("killed130")).state.unlink()  # such a run timed itself only at checkpoints
     assert verdict_of(cli, "killed130")["verdict"] == "unfinished"
-    assert "Where the time went" not in Path("killed130/report.html").read_text()
+    assert "Where the time went" not in Path("killed130/report.html").read_text("utf-8")
 
 
 def test_the_best_reward_is_never_below_the_last_and_the_final_weights_compete(cli):
     config = tiny_config(170, trainer={"summary_freq": 100})
     train_scripted(config, do=lambda a, _: a.add_reward(a.academy.steps_taken), max_steps=1)
     cli("report", RUN, "--no-clip")
-    cells = dict(re.findall(r'data-label="(.*?)">([^<]*)', (RUN / "report.html").read_text()))
+    cells = dict(
+        re.findall(r'data-label="(.*?)">([^<]*)', (RUN / "report.html").read_text("utf-8"))
+    )
     assert cells["Best reward"] == f"{cells['Last reward']} at step 170"
     assert cells["Best model"] == "From step 170"
 
@@ -143,7 +145,7 @@ def test_a_game_that_cannot_draw_or_be_opened_costs_only_the_clip(cli, monkeypat
     runs = [train(tiny_config(9), game, run_id=f"run{n}").folder for n, game in enumerate(games)]
     monkeypatch.setitem(globals(), "evil", sys.exit)
     assert cli("report", *runs)[0] == 0
-    assert "<img" not in (runs[0] / "report.html").read_text()
+    assert "<img" not in (runs[0] / "report.html").read_text("utf-8")
 
 
 def test_the_verdict_needs_no_page_game_or_jax():

@@ -14,7 +14,10 @@ CONFIG_HELP = "a YAML file, or the name of a preset such as ball"
 MODEL_HELP = "a run folder, an .onnx policy, a bundle, `heuristic` or `random`"
 DEVICE_HELP = "cpu or cuda (default: whichever suits)"
 DETERMINISTIC_HELP = "always take the best action"
-NAMED_GAMES = "A bundle names only a game:NAME or gym:ID, because opening any other runs its code."
+NAMED_GAMES = (
+    "A bundle names only a game:NAME or gym:ID that has no --env-kwargs, because opening any other "
+    "runs its code."
+)
 
 # A flag is named after its key in the config, which checks its value.
 _UNITY_FLAGS = {

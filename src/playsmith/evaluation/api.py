@@ -127,6 +127,11 @@ def evaluate(
         env_path=env if isinstance(env, str) else None,
         env_kwargs=env_kwargs,
     )
+    if env is None and source.settings.env_settings.env_path is None:
+        raise PlaysmithError(
+            f"{path} does not name its game, so give that as env. For the Unity Editor, run "
+            "`playsmith eval`."
+        )
     with open_game(source.settings, source=env) as game:
         if isinstance(model, Policy):  # its file may have changed since
             rng = np.random.default_rng([seed, 1])
@@ -179,7 +184,7 @@ def _saved_spaces(source: Path, player: OnnxPolicy) -> tuple[Space, Space] | Non
     game = None
     if is_bundle(source):
         game = Bundle(source).game
-    elif (config := RunFolder(player.path.parent).configuration).is_file():
+    elif player.behavior and (config := RunFolder(player.path.parent).configuration).is_file():
         env = load_config(config).env_settings
         game = None if env.env_kwargs else env.env_path
     if game and game.startswith("gym:") and is_harmless(game):

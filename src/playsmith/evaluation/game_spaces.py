@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from playsmith.envs.gym.choices import MaskReader
-from playsmith.envs.gym.spaces import Space, SpaceCodec, action_space_of, stack_actions
+from playsmith.envs.gym.choices import MaskReader, choices
+from playsmith.envs.gym.spaces import Space, SpaceCodec, action_space_of, one_hots, stack_actions
 from playsmith.errors import PlaysmithError
 from playsmith.spec import Array, BehaviorSpec, ObservationSpec
 from playsmith.steps import Actions
@@ -76,7 +76,7 @@ class GameSpaces:
                     mask[row] = flags
         if given is not None:
             mask &= self._read_masks(given, mask.shape, batched)
-        if not all(mask[:, choices].any(axis=1).all() for choices in actions.branch_slices):
+        if not all(mask[:, each].any(axis=1).all() for each in actions.branch_slices):
             raise PlaysmithError(
                 "The action mask leaves a branch with no choice. Allow at least one in each: "
                 "true means allowed."
@@ -132,8 +132,8 @@ def _as_rows(part: _Part, value: Any) -> tuple[Array, tuple[int, ...]]:
         if listed:  # an entity list has any length
             array = array.reshape(0, shape[1]) if array.shape == (0,) else array
             shape = (*array.shape[-2:-1], shape[1]) if array.ndim > 1 else shape
-        if array.shape == shape:
-            return array[None], ()
+        if array.shape == shape or (array.shape, shape) == ((), (1,)):
+            return array.reshape(1, *shape), ()
         if array.shape[1:] == shape and len(array):
             return array, array.shape[:1]
     batch = ", ".join(["n", *map(str, part.shape)]) + "," * (not part.shape)
@@ -146,6 +146,8 @@ def _as_rows(part: _Part, value: Any) -> tuple[Array, tuple[int, ...]]:
 def _gymnasium_part(space: Any, sensor: ObservationSpec, encode: Callable[[Any], Array]) -> _Part:
     if isinstance(space, spaces.Box) and len(space.shape) == 1:
         return _Part(sensor, space.shape, _floats)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return _Part(sensor, space.shape or (), partial(one_hots, *choices(space)))
     return _Part(sensor, space.shape, lambda rows: np.array([encode(row) for row in rows]))
 
 

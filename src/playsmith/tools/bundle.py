@@ -65,7 +65,7 @@ def make_bundle(
         made = Behavior(name, specs[name], own, seed)
         if run:
             take_from_run(made, run, go_on=True)
-    named = game if is_harmless(game) else None
+    named = game if is_harmless(game) and not settings.env_settings.env_kwargs else None
     shipped = Shipped(specs[name], made.settings, made.trainer.save_learned())
     entries = upgrade_entries(upgrades, shipped, trained=bool(run)) if upgrades else []
     files = bundle_files(made.algorithm, made.trainer, asdict(made.settings), named, entries)

@@ -9,7 +9,7 @@ from playsmith.errors import PlaysmithError
 from playsmith.export.plan import with_program
 from playsmith.runtime.bundle import BUNDLE_FORMAT, STATE, Bundle, is_bundle, is_one_file, pack
 from playsmith.runtime.save_format import encode_save
-from playsmith.storage import is_used, move_aside, write_atomically
+from playsmith.storage import is_used, move_aside, rename, write_atomically
 
 
 def require_free(out: Path, force: bool) -> None:
@@ -45,7 +45,7 @@ def write_bundle(out: Path, files: Mapping[str, bytes]) -> Bundle:
             move_aside(whole)
         elif whole.is_dir():
             whole.rmdir()
-        partial.rename(whole)
+        rename(partial, whole)
     except OSError as error:
         raise PlaysmithError(
             f"Cannot write {whole}: {error.strerror}. Choose another --out."

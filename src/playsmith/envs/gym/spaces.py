@@ -134,7 +134,7 @@ class SpaceCodec:
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             starts, sizes = choices(space)
             sensor = ObservationSpec(name, (int(sizes.sum()),))
-            return Reading(sensor, partial(_one_hots, starts, sizes), "one-hot flags")
+            return Reading(sensor, lambda x: one_hots(starts, sizes, [x])[0], "one-hot flags")
         raise self._unsupported(name, space)
 
     def _decoder(self, space: Space, name: str) -> Decoder:
@@ -234,13 +234,15 @@ def _leaves(space: Space, name: str, path: tuple[Any, ...]) -> Iterator[Leaf]:
         yield Leaf(name, path, space)
 
 
-def _one_hots(starts: Array, sizes: Array, value: Any) -> Array:
-    index = np.ravel(value) - starts
-    fits = (index >= 0) & (index < sizes) & (index % 1 == 0)
-    if np.size(value) != len(sizes) or not fits.all():
-        raise ValueError(f"its value is {value}")
-    flags = np.zeros(sizes.sum(), np.float32)
-    flags[sizes.cumsum() - sizes + index.astype(np.int64)] = 1
+def one_hots(starts: Array, sizes: Array, rows: Any) -> Array:
+    """For each row, the flags of all its choices side by side."""
+    values = np.asarray(rows).reshape(len(rows), -1)
+    index = values - starts
+    fits = ((index >= 0) & (index < sizes) & (index % 1 == 0)).all(axis=1)
+    if values.shape[1] != len(sizes) or not fits.all():
+        raise ValueError(f"its value is {rows[fits.argmin()]}")
+    flags = np.zeros((len(rows), sizes.sum()), np.float32)
+    flags[np.arange(len(rows))[:, None], sizes.cumsum() - sizes + index.astype(np.int64)] = 1
     return flags
 
 
