@@ -89,7 +89,13 @@ def add_game(
         "godot: for its editor, or a Unity build "
         f"(default: {default})",
     )
-    add_env_kwargs(parser)
+    parser.add_argument(
+        "--env-kwargs",
+        nargs="+",
+        action=_KeywordArguments,
+        metavar="KEY=VALUE",
+        help="arguments for a Python game, such as size=8 slippery=false, or one JSON object",
+    )
     unity = parser.add_argument_group("Unity and Godot games")
     add_flags(unity, _UNITY_FLAGS, _UNITY_SWITCHES)
     unity.add_argument(
@@ -98,16 +104,6 @@ def add_game(
     # Without this, --env-kwargs would make a prefix ambiguous that scripts may rely on.
     unity.add_argument("--env-", dest="env_args", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     add_flags(parser.add_argument_group("Godot games"), _GODOT_FLAGS, _GODOT_SWITCHES)
-
-
-def add_env_kwargs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--env-kwargs",
-        nargs="+",
-        action=_KeywordArguments,
-        metavar="KEY=VALUE",
-        help="arguments for a Python game, such as size=8 slippery=false, or one JSON object",
-    )
 
 
 class _KeywordArguments(argparse.Action):
