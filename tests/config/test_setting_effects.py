@@ -316,6 +316,10 @@ def models_of_a_pair(settings):
     return len(list(RUN.glob("*.onnx")))
 
 
+class Arguments(dict):
+    __hash__ = object.__hash__  # a case's values are the keys of a cache
+
+
 def seen_in_a_game_with_arguments(settings):
     def make(seen=0):
         return Game(Scripted(lambda agent: [seen]))
@@ -520,7 +524,7 @@ CASES = [
     *cases(is_refused_a_wider_start, "checkpoint_settings.", {"max_steps": 4}, grow=True),
     *cases(diary, "env_settings.", seed=1, num_envs=2),
     *cases(is_played_in_this_process, "env_settings.", workers=1),
-    *cases(seen_in_a_game_with_arguments, "env_settings.", env_kwargs={"seen": 1}),
+    *cases(seen_in_a_game_with_arguments, "env_settings.", env_kwargs=Arguments(seen=1)),
     *cases(models_of_a_pair, "env_settings.", share_policy=True),
     *cases(
         is_on_a_high_port, "env_settings.", {"env_settings.base_port": 15_005}, base_port=20_005
