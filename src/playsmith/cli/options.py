@@ -101,7 +101,8 @@ def add_game(
     unity.add_argument(
         "--env-args", nargs=argparse.REMAINDER, help="pass the rest of the line to a build"
     )
-    # Without this, --env-kwargs would make a prefix ambiguous that scripts may rely on.
+    # Without these, later flags would make prefixes ambiguous that scripts may rely on.
+    parser.add_argument("--en", dest="env_path", help=argparse.SUPPRESS)
     unity.add_argument("--env-", dest="env_args", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     add_flags(parser.add_argument_group("Godot games"), _GODOT_FLAGS, _GODOT_SWITCHES)
 
