@@ -5,6 +5,13 @@
 
 #include "kernels.h"
 
+/* Fast maths would cancel the sums that round, and the tests that find NaN. */
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Compile Playsmith's files without fast maths: add -fno-fast-math to their flags."
+#elif defined(_MSC_VER) && !defined(__clang__)
+#pragma float_control(precise, on)
+#endif
+
 #ifdef PS_AVX2
 #include <immintrin.h>
 #define LANES 8
