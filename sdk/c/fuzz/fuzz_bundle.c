@@ -31,6 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (spec && spec->observation_size < LARGEST_ROW && spec->continuous_size < LARGEST_ROW &&
         spec->mask_size < LARGEST_ROW) {
         game g = game_for(behavior, NULL, options.max_agents);
+        g.forged = 1;
         if (ps_older_save_prefix(behavior, 0))
             ps_load(behavior, old_save.data, old_save.size, NULL);
         exercise(&g, 7);

@@ -7,8 +7,8 @@
 void give_up(const char *file, int line, const char *what, const char *message) {
     fflush(stdout);
     fprintf(stderr, "\n%s:%d: failed: %s\n%s\n", file, line, what, message);
-    fflush(stderr);
-    _Exit(1);
+
+    abort(); /* which has a fuzzer keep its input */
 }
 
 void *allocate(size_t size) {
@@ -140,7 +140,7 @@ int actions_are_valid(const game *g) {
     for (int32_t i = 0; i < g->count * spec->branch_count; i++) {
         int32_t choice = g->discrete[i], choices = spec->branches[i % spec->branch_count];
         if (choice < 0 || choice >= choices) return 0;
-        if (!mask[choice] && memchr(mask, 1, (size_t)choices)) return 0;
+        if (!g->forged && !mask[choice] && memchr(mask, 1, (size_t)choices)) return 0;
         mask += choices;
     }
     return 1;

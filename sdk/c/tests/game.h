@@ -32,6 +32,7 @@ typedef struct game {
     uint64_t random;
     int32_t count;
     int teaching; /* whether the game shows the right actions */
+    int forged;   /* whether the bundle may be built to ignore masks */
     ps_agent *agents;
     float *observations, *rewards, *continuous;
     int32_t *discrete;
