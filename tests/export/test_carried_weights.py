@@ -44,7 +44,9 @@ def ship(spec, config, seed):
         for key, each in blank_normalizer(spec, settings.normalizes).items()
         for size in [each.mean.shape]
     }
-    return shaken(Shipped(spec, settings, {"state": state, "normalizer": normalizer}), seed, 0.1, ())
+    return shaken(
+        Shipped(spec, settings, {"state": state, "normalizer": normalizer}), seed, 0.1, ()
+    )
 
 
 def shaken(shipped, seed, by=0.02, frozen=("state/base.",)):

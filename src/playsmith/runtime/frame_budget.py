@@ -7,6 +7,7 @@ from collections import deque
 from concurrent.futures import Future
 from time import perf_counter
 
+from playsmith.runtime.host import warn_of_rollback
 from playsmith.trainers.learner import Update, UpdateResult
 from playsmith.trainers.trainer import Trainer
 
@@ -103,7 +104,4 @@ class FrameBudget:
     def _count_failure(self, trainer: Trainer, what: str) -> None:
         self.rolled_back += 1
         if self.rolled_back == 1:
-            _log.warning(
-                f"An update of behavior {trainer.behavior!r} {what}, and was rolled back; more "
-                "are only counted. Look for huge rewards or observations, or lower learning_rate."
-            )
+            warn_of_rollback(trainer.behavior, what)

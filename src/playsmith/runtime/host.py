@@ -17,6 +17,13 @@ from playsmith.steps.batches import HeuristicActions
 _log = logging.getLogger(__name__)
 
 
+def warn_of_rollback(behavior: str, what: str) -> None:
+    _log.warning(
+        f"An update of behavior {behavior!r} {what}, and was rolled back; more are only counted. "
+        "Look for huge rewards or observations, or lower learning_rate."
+    )
+
+
 class Host(ABC):
     """Runs one bundle in a game. Any thread may save or load; the rest is for the game's own."""
 

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import math
 import threading
+from dataclasses import fields
 from time import perf_counter
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from playsmith.errors import PlaysmithError
 from playsmith.runtime.bundle import PROGRAM, SUFFIX, Bundle, pack
-from playsmith.runtime.host import Host
+from playsmith.runtime.host import Host, warn_of_rollback
 from playsmith.runtime.learning_stats import LearningStats
 from playsmith.runtime.native import api
 from playsmith.runtime.save_format import decode_save, encode_save
@@ -49,7 +50,7 @@ class NativeHost(Host):
         self._agents: dict[int, int] = {}  # the library's id of each that has an open episode
         self._results: dict[int, float] = {}
         self._controls: tuple[bool, float, float | None] = True, 0.0, None
-        self._warned = False
+        self._warned = self._warned_of_rollback = False
         data, size, message = pack(bundle.files), ctypes.c_size_t(), ctypes.c_char_p()
         options = api.Options(int(rng.integers(2**63)), MOST_AGENTS, jobs=background)
         failed = self._c.ps_memory_needed(data, len(data), options, size, message)
@@ -60,26 +61,23 @@ class NativeHost(Host):
 
     @property
     def step(self) -> int:
-        stats = api.Stats()
-        with self._lock:
-            self._call("ps_get_stats", stats)
-        return int(stats.steps)
+        return int(self._figures().steps)
 
     def report_result(self, agent: int, result: float) -> None:
         self._results[agent] = result
 
     def stats(self) -> LearningStats:
-        stats, name, value, metrics = api.Stats(), ctypes.c_char_p(), ctypes.c_double(), {}
+        name, value, metrics = ctypes.c_char_p(), ctypes.c_double(), {}
         with self._lock:
-            self._pass_controls_on()
-            self._call("ps_get_stats", stats)
+            stats = self._figures()
             for index in range(stats.metric_count):
                 self._call("ps_get_metric", index, name, value)
                 metrics[(name.value or b"").decode()] = value.value
-        names = vars(LearningStats)["__annotations__"].keys() - {"metrics", "background"}
-        figures = {name: getattr(stats, name) for name in names}
-        known = {name: None if math.isnan(figure) else figure for name, figure in figures.items()}
-        return LearningStats(metrics=metrics, background=self._background, **known)
+        figures: dict[str, Any] = {"metrics": metrics, "background": self._background}
+        for field in (each.name for each in fields(LearningStats) if each.name not in figures):
+            figure = getattr(stats, field)
+            figures[field] = None if math.isnan(figure) else figure
+        return LearningStats(**figures)
 
     def decide(self, steps: Steps, taught: HeuristicActions | None = None) -> Actions:
         started, (decisions, terminals) = perf_counter(), steps
@@ -104,6 +102,8 @@ class NativeHost(Host):
                 clock = _NO_CLOCK if self._budget == math.inf else _CLOCK
                 deadline = perf_counter() + self._budget - self._spent
                 self._c.ps_learn(self._handle, 1, clock, None, deadline)
+            if not self._warned_of_rollback:
+                self._warn_of_rollback()
         self._spent = 0.0
 
     def abandon_episodes(self) -> None:
@@ -155,6 +155,18 @@ class NativeHost(Host):
             raise ValueError(message)
         self._warned = True
         _log.warning(f"{message} More are only counted.")
+
+    def _figures(self) -> api.Stats:
+        stats = api.Stats()
+        with self._lock:
+            self._pass_controls_on()
+            self._call("ps_get_stats", stats)
+        return stats
+
+    def _warn_of_rollback(self) -> None:
+        if self._figures().rolled_back:
+            self._warned_of_rollback = True
+            warn_of_rollback(self.behavior, "gave numbers that are not finite")
 
     def _bytes_from(self, function: str, size: ctypes.c_size_t) -> bytes:
         buffer = ctypes.create_string_buffer(size.value)
