@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict
-from itertools import count
+from itertools import count, islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -134,9 +134,11 @@ class TwoHosts:
     def __init__(self, bundle, monkeypatch, seed=7, native_seed=None):
         monkeypatch.setattr(live, "_UNHURRIED_MINIBATCHES", 1)  # the native host draws one by one
         generators = [NativeNoise(each) for each in bits(seed, 2)]
-        self.python = live.LiveTrainer("Test", bundle, SimpleNamespace(spawn=lambda _: generators))
+        self.python = live.LiveTrainer(
+            bundle.behavior, bundle, SimpleNamespace(spawn=lambda _: generators)
+        )
         seeds = SimpleNamespace(integers=lambda _: native_seed or seed)
-        self.native = NativeHost("Test", bundle, seeds)
+        self.native = NativeHost(bundle.behavior, bundle, seeds)
         self._teacher = np.random.default_rng(seed)
         self._teaches = bundle.settings.algorithm.experience == "teacher"
 
@@ -162,9 +164,11 @@ class TwoHosts:
 
     def play_until(self, script, updates):
         worst = 0
-        while self.python.trainer.gradient_steps < updates:
-            worst = max(worst, self.step(next(script)))
-        return worst
+        for steps in islice(script, 2000):
+            worst = max(worst, self.step(steps))
+            if self.python.trainer.gradient_steps >= updates:
+                return worst
+        raise AssertionError("The updates never came.")
 
     def gap(self, *prefixes):
         """The largest difference between the arrays of their saves, relative to any above 1."""

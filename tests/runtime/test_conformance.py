@@ -7,19 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SENSES, make_spec
+from helpers import SENSES, TESTS, make_spec
 from tiny_games import dqn_config, sac_config, tiny_config
 from two_hosts import ECHO, TwoHosts, fresh_files, scripted_steps, with_echo
 
-from playsmith.runtime.save_format import decode_save
-from playsmith.tools.bundle_output import write_bundle
+from playsmith.runtime.bundle import Bundle
+from playsmith.runtime.save_format import decode_save, read_save
+from playsmith.tools.bundle_output import convert_bundle, write_bundle
 
 DISCRETE, HYBRID = make_spec((4, 2), 0, (3, 2)), make_spec((4, 2), 2, (3, 2))
 NORMALIZED = {"normalize": True, "hidden_units": 16}
 MEMORY = {"memory": {"memory_size": 8, "sequence_length": 4}, "hidden_units": 8}
 SMALL = {"batch_size": 16, "buffer_size": 60, "learning_rate": 3e-4}
 REPLAY = SMALL | {"steps_per_update": 2, "update_interval": 1, "buffer_init_steps": 30}
-CLONING = {"trainer_type": "cloning"}
+CLONING, ADAPT = {"trainer_type": "cloning"}, {"trainer_type": "adapt"}
+ADAPTING = REPLAY | {"residual_units": 16, "critic_warm_up": 10, "anchor_states": 32}
 VARIANTS = {
     "dqn": (DISCRETE, dqn_config(network=NORMALIZED, exploration_steps=100, **REPLAY)),
     "dqn with memory": (DISCRETE, dqn_config(network=MEMORY, **REPLAY)),
@@ -36,6 +38,7 @@ VARIANTS = {
         make_spec(SENSES, 1, (2,)),
         sac_config(1, network={"hidden_units": 8}, **REPLAY | {"batch_size": 4}),
     ),
+    "adapt with memory": (HYBRID, tiny_config(1, network=MEMORY, trainer=ADAPT, **ADAPTING)),
     "teaching": (HYBRID, tiny_config(1, network=NORMALIZED, trainer=CLONING, **REPLAY)),
     "teaching with memory": (HYBRID, tiny_config(1, network=MEMORY, trainer=CLONING, **REPLAY)),
 }
@@ -67,8 +70,9 @@ def test_both_hosts_draw_the_same_minibatches_and_learn_the_same(variant, monkey
     assert ECHO + "obs_0" in hosts.native.stats().metrics
     assert_same_stats(hosts, 1e-5)
     for updates in range(2, 101):
-        assert hosts.play_until(script, updates) < 1e-3
-        assert_same_stats(hosts)
+        if hosts.python.trainer.gradient_steps < updates:
+            assert hosts.play_until(script, updates) < 1e-3
+            assert_same_stats(hosts)
     assert hosts.gap(*LEARNED, "control/", "snapshots/", "outliers/") < 1e-3
 
 
@@ -141,4 +145,18 @@ def test_a_save_from_either_host_goes_on_in_both(variant, writer, monkeypatch):
     )
     assert hosts.play_until(script, before.updates + 20) < 1e-3
     assert_same_stats(hosts)
+    assert hosts.gap(*LEARNED) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["ppo", "sac", "cloning"])
+def test_a_converted_bundle_of_version_1_goes_on_from_its_save_in_both(name, monkeypatch):
+    stored = TESTS / "fixtures/v1"
+    bundle = convert_bundle(Bundle(stored / "bundles" / name), Path("new.playsmith"))
+    hosts = TwoHosts(bundle, monkeypatch)
+    (path,) = (stored / "saves" / name).iterdir()
+    hosts.native.resume(read_save(path))
+    hosts.python.resume(decode_save(hosts.native.save_bytes(experience=True), path))
+    assert hosts.native.freeze() == hosts.python.freeze() != bundle.freeze()
+    before = hosts.native.stats().updates
+    assert hosts.play_until(scripted_steps(bundle.spec), before + 30) < 1e-3
     assert hosts.gap(*LEARNED) < 1e-3

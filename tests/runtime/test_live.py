@@ -25,6 +25,7 @@ from playsmith.runtime.save_format import STATE_FORMAT
 from playsmith.storage import Format, encode_tree
 
 either = pytest.mark.parametrize("kind", CONFIGS)
+both_runtimes = pytest.mark.parametrize("runtime", ["python", "native"])
 
 
 @pytest.fixture(scope="module")
@@ -96,8 +97,9 @@ def test_agents_share_one_trainer_and_one_graph_call(bundles, monkeypatch):
 
 
 @either
-def test_pause_difficulty_reset_and_freeze(bundles, kind):
-    game, learning = attach(bundles[kind])
+@both_runtimes
+def test_pause_difficulty_reset_and_freeze(bundles, kind, runtime):
+    game, learning = attach(bundles[kind], runtime=runtime)
     shipped, on_disk = weights(learning), files_in(bundles[kind])
     run(game, 1500)
     learning.pause()
@@ -120,13 +122,14 @@ def test_pause_difficulty_reset_and_freeze(bundles, kind):
     assert files_in(bundles[kind]) == on_disk
 
 
+@both_runtimes
 @pytest.mark.parametrize("buffer", [True, False])
-def test_a_save_goes_on_in_the_next_game(bundles, buffer):
-    game, learning = attach(bundles["dqn"])
+def test_a_save_goes_on_in_the_next_game(bundles, buffer, runtime):
+    game, learning = attach(bundles["dqn"], runtime=runtime)
     assert not learning.load("player one")
     run(game, 200)
     assert learning.save("player one", buffer=buffer)
-    game, again = attach(bundles["dqn"])
+    game, again = attach(bundles["dqn"], runtime=runtime)
     assert again.load("player one")
     assert (weights(again), again.stats.steps) == (weights(learning), learning.stats.steps)
     run(game, 10)
@@ -212,14 +215,17 @@ def test_bad_values_cost_their_episode_and_one_warning(bundles, kind, fault, cap
     assert learning.stats.mean_reward > 0.85
 
 
+@both_runtimes
 @pytest.mark.parametrize("background", [False, True])
-def test_an_update_that_is_not_finite_is_rolled_back(background, caplog):
+def test_an_update_that_is_not_finite_is_rolled_back(background, runtime, caplog):
     def do(agent, action):
         agent.add_reward(1e30)
 
     agent = Scripted(lambda _: [0, 1], do, observations=2, discrete_branches=[4])
     unclipped = {"default_settings": CONFIGS["ppo"]["default_settings"] | {"clip_outliers": False}}
-    game, learning = attach(bundle(unclipped, grid), Game(agent), background=background)
+    game, learning = attach(
+        bundle(unclipped, grid), Game(agent), background=background, runtime=runtime
+    )
     shipped = weights(learning)
     while learning.stats.rolled_back < 2:
         game.step()
@@ -330,3 +336,36 @@ def test_an_update_in_a_thread_cannot_undo_a_reset(bundles):
         thread.join()
     run(game, 3)
     assert (weights(learning), learning.stats.rolled_back) == (shipped, 0)
+
+
+@either
+def test_native_learning_in_slices_gives_what_whole_updates_do(bundles, kind):
+    game, whole = attach(bundles[kind], runtime="native")
+    while not whole.stats.updates:
+        game.step()
+    game, sliced = attach(bundles[kind], runtime="native", budget_ms=1e-9)  # one slice a step
+    while sliced.stats.steps < whole.stats.steps:
+        game.step()
+    slices = 1
+    while sliced.stats.updates < whole.stats.updates and slices < 10_000:
+        sliced._live.work()
+        slices += 1
+    assert slices > 3 * whole.stats.updates
+    assert weights(sliced) == weights(whole)
+
+
+def test_the_native_host_learns_in_a_thread_that_cannot_undo_a_reset(bundles):
+    game, learning = attach(bundles["dqn"], runtime="native", background=True)
+    shipped, host = weights(learning), learning._live
+    while learning.stats.updates < 20 or not host._job:
+        game.step()
+    assert learning.stats.background and weights(learning) != shipped
+    learning.reset()
+    host._job.join()
+    game.step()
+    assert (weights(learning), learning.stats.updates) == (shipped, 0)
+
+
+def test_an_unknown_runtime_is_refused_with_the_nearest(bundles):
+    with pytest.raises(PlaysmithError, match=r"no runtime 'natve'.*native"):
+        attach(bundles["dqn"], runtime="natve")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import TESTS, files_in, saved_trainer, train
 from tiny_games import Game, Scripted, dqn_config, grid
+from two_hosts import TwoHosts, scripted_steps
 
 from playsmith import PlaysmithError
 from playsmith.config.yaml_file import dump_yaml
@@ -203,3 +204,15 @@ def test_a_run_grows_from_a_smaller_one():
     np.testing.assert_array_equal(new[name][:, :8], np.pad(old[name], [(1, 1), (0, 0)]))
     with pytest.raises(PlaysmithError, match="has no room"):
         train(settings(num_layers=2) | start, second, run_id="deeper")
+
+
+@pytest.mark.parametrize("release", ["2.playsmith", "3"])
+def test_the_native_host_upgrades_a_save_as_the_python_host_does(shipped, release, monkeypatch):
+    bundle, (path,) = Bundle(shipped / release), (shipped / "player").iterdir()
+    hosts = TwoHosts(bundle, monkeypatch)
+    assert hosts.python.load(shipped / "player")
+    assert hosts.native.load_bytes(path.read_bytes()) in hosts.python.load_note
+    assert hosts.gap("") < 1e-6
+    before = hosts.native.stats().updates
+    assert hosts.play_until(scripted_steps(bundle.spec), before + 60) < 1e-3
+    assert hosts.gap("state/", "normalizer/", "gradient_steps") < 1e-3
