@@ -84,7 +84,9 @@ def with_echo(files):
 
     constant("echo column", np.array([rows, -1]))
     constant("echo axes", np.array([0, 1]))
-    graph.node.append(make_node("Reshape", ["valid", "echo column"], ["echo valid"]))
+    taken = any(value.name == "valid" for value in graph.input)
+    valid = "valid" if taken else constant("valid", np.ones(rows, np.float32))
+    graph.node.append(make_node("Reshape", [valid, "echo column"], ["echo valid"]))
     for value in graph.input:
         name, shape = value.name, [size.dim_value for size in value.type.tensor_type.shape.dim]
         if "." in name or not shape:

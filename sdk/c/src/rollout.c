@@ -113,7 +113,6 @@ static void standardize(ps_behavior *behavior, ps_update *update) {
         metrics[0] = (float)(rollout->unit * rollout->values.mean);
         metrics[1] = target_variance > 0 ? (float)(1 - variance / target_variance) : 0;
         update->finite &= ps_all_finite(metrics, 2);
-        rollout->epoch = 0;
         ps_go(update, shuffle);
     }
 }
@@ -307,8 +306,9 @@ void ps_begin_rollout(ps_behavior *behavior, ps_update *update) {
     rollout->start_count = rollout->queue_count = rollout->queue_done = rollout->own_rows = 0;
     rollout->walking = -1;
     rollout->unit = 1;
+    behavior->draws.streams += rollout->epoch; /* those that the update before used */
     rollout->shuffles = behavior->draws;
-    behavior->draws.streams += behavior->plan->epochs;
+    rollout->epoch = 0;
     /* The rows' log-probabilities were worked out with the old statistics. New ones would move the
      * ratios away from 1 before any weight had changed. */
     ps_write_normalizer(behavior->plan, update->moments, update->shared);
