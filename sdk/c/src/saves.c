@@ -244,6 +244,10 @@ static int load_own(ps_behavior *behavior, ps_array_file *file) {
     ps_read_rows(behavior, file, plan->columns, rows);
     const int64_t held = behavior->store.written;
     behavior->normalized = held - ps_whole(counters[PS_UNNORMALIZED], held);
+    if (held && plan->experience != PS_ROLLOUT) {
+        const double most = plan->buffer_size / plan->steps_per_update + 2;
+        counters[PS_OWED] = ps_clamp(counters[PS_OWED], 0, most);
+    }
     if (plan->experience == PS_TEACHER) { /* whose steps are rows, numbered from the oldest held */
         counters[PS_COUNTED] -= counters[PS_WRITTEN] - (double)held;
     }
