@@ -64,7 +64,8 @@ namespace Playsmith
         }
 
         private static void Figure(string label, double? value, string format) =>
-            EditorGUILayout.LabelField(label, value?.ToString(format, CultureInfo.CurrentCulture) ?? "-");
+            EditorGUILayout.LabelField(
+                label, value?.ToString(format, CultureInfo.CurrentCulture) ?? "-");
 
         private static string? Problem(Learning learning)
         {
@@ -76,7 +77,8 @@ namespace Playsmith
             var check = BundleCheck.Of(learning.Bundle);
             try
             {
-                return check.Error?.Message ?? AgentFit.Mismatch(check.Spec!, Sensors(agent), Actions(agent));
+                return check.Error?.Message
+                    ?? AgentFit.Mismatch(check.Spec!, Sensors(agent), Actions(agent));
             }
             catch (Exception error) // such as from a sensor that works only in Play mode
             {

@@ -187,7 +187,7 @@ namespace Playsmith
         /// <param name="milliseconds">Infinity makes a seeded game reproducible.</param>
         public void Learn(double milliseconds)
         {
-            // The loop is here, and not in ps_learn, since under IL2CPP a callback needs a Unity type.
+            // ps_learn takes a clock, and under IL2CPP a callback would need a Unity type.
             var ticks = milliseconds * Stopwatch.Frequency / 1000;
             long start = Stopwatch.GetTimestamp(), spent = 0;
             while (ps_learn_slice(_handle) != 0)
@@ -226,7 +226,7 @@ namespace Playsmith
         public string Load(ReadOnlySpan<byte> save)
         {
             var note = IntPtr.Zero;
-            fixed (byte* bytes = save)
+            fixed (byte* bytes = Addressable(save))
             {
                 Check(ps_load(_handle, bytes, (nuint)save.Length, &note));
             }
@@ -261,7 +261,7 @@ namespace Playsmith
 
         private static void RequireLibrary()
         {
-            const string Fix = "Write it again with `playsmith sdk`, for this platform and processor.";
+            const string Fix = "Write it again with `playsmith sdk`, for this platform.";
             try
             {
                 if (ps_version() < Native.Version)
@@ -281,7 +281,7 @@ namespace Playsmith
 
         private static Handle Open(ReadOnlySpan<byte> bundle, ps_options* options)
         {
-            fixed (byte* bytes = bundle)
+            fixed (byte* bytes = Addressable(bundle))
             {
                 nuint size, length = (nuint)bundle.Length;
                 IntPtr behavior, message = IntPtr.Zero;
@@ -299,6 +299,10 @@ namespace Playsmith
                 throw new PlaysmithException(result, Text(message));
             }
         }
+
+        // An empty file is damaged, but an empty span would reach the library as a null pointer.
+        private static ReadOnlySpan<byte> Addressable(ReadOnlySpan<byte> bytes) =>
+            bytes.IsEmpty ? new byte[1] : bytes;
 
         private static IntPtr Allocate(nuint size)
         {

@@ -9,8 +9,9 @@ using System.Text.RegularExpressions;
 namespace Playsmith
 {
     /// <summary>
-    /// One behavior's saves in players' folders, which other copies of the game may share. The names
-    /// and rules are the Python host's: a save is deleted only if it is whole, and so are three newer.
+    /// One behavior's saves in players' folders, which other copies of the game may share. The
+    /// names and rules are the Python host's: a save is deleted only if it is whole, and so are
+    /// three newer.
     /// </summary>
     internal sealed class SaveFiles
     {
@@ -54,12 +55,15 @@ namespace Playsmith
             }
         }
 
-        /// <summary>What `load` says of the newest save that works. Null if there are none.</summary>
+        /// <summary>
+        /// What `load` says of the newest save that works. Null if there are none.
+        /// </summary>
         internal string? Read(string folder, Func<byte[], string> load)
         {
             var all = FilesIn(folder);
             PlaysmithException? first = null;
-            foreach (var (_, path) in _olderPrefixes.Prepend(_prefix).SelectMany(p => Series(all, p)))
+            var prefixes = Series(all, _prefix).Any() ? new[] { _prefix } : _olderPrefixes;
+            foreach (var (_, path) in prefixes.SelectMany(prefix => Series(all, prefix)))
             {
                 try
                 {
@@ -85,7 +89,8 @@ namespace Playsmith
             {
                 first ??= new PlaysmithException(
                     Result.Mismatch,
-                    $"The saves in {folder} were made with another bundle, and are left as they are.");
+                    $"The saves in {folder} were made with another bundle, and are left as they " +
+                    "are. `playsmith bundle --upgrades` makes a bundle that takes them over.");
             }
             return first == null ? null : throw first;
         }
@@ -111,7 +116,8 @@ namespace Playsmith
         }
 
         /// <summary>The files named prefix, number and suffix, the newest first.</summary>
-        private static IEnumerable<(long Number, string Path)> Series(string[] paths, string prefix) =>
+        private static IEnumerable<(long Number, string Path)> Series(
+            string[] paths, string prefix) =>
             from path in paths
             let match = Regex.Match(
                 Path.GetFileName(path), $@"^{Regex.Escape(prefix)}([0-9]{{1,18}})\{Suffix}$")
@@ -123,12 +129,15 @@ namespace Playsmith
         private static (long, DateTime) Stamp(string path) =>
             (new FileInfo(path).Length, File.GetLastWriteTimeUtc(path));
 
-        /// <summary>Writes the next file. Whoever creates its partial file has its number.</summary>
+        /// <summary>
+        /// Writes the next file. Whoever creates its partial file has its number.
+        /// </summary>
         private string Add(string folder, byte[] save)
         {
-            for (var number = Series(FilesIn(folder), _prefix).FirstOrDefault().Number + 1; ; number++)
+            var number = Series(FilesIn(folder), _prefix).FirstOrDefault().Number;
+            while (true)
             {
-                var name = _prefix + number.ToString("000000", CultureInfo.InvariantCulture) + Suffix;
+                var name = FormattableString.Invariant($"{_prefix}{++number:000000}{Suffix}");
                 var path = Path.Combine(folder, name);
                 var partial = Path.Combine(folder, $".{name}.partial");
                 FileStream file;

@@ -25,7 +25,8 @@ namespace Playsmith
         }
 
         /// <summary>What differs and how to mend it, or null if the agent fits.</summary>
-        internal static string? Mismatch(BehaviorSpec bundle, List<ISensor> sensors, ActionSpec actions)
+        internal static string? Mismatch(
+            BehaviorSpec bundle, List<ISensor> sensors, ActionSpec actions)
         {
             var wanted = bundle.Sensors.Select(each => (each.Name, each.Shape)).ToList();
             var found = InBundleOrder(bundle, sensors)
@@ -36,13 +37,14 @@ namespace Playsmith
                 && wanted.Zip(found, (a, b) => a.Shape.SequenceEqual(b.Shape)).All(same => same)
                 && bundle.ContinuousSize == actions.NumContinuousActions
                 && bundle.Branches.SequenceEqual(branches);
-            return fits
-                ? null
-                : "The bundle does not fit the agent.\n" +
-                    $"It was made for {Describe(wanted, bundle.ContinuousSize, bundle.Branches)}\n" +
-                    $"The agent has {Describe(found, actions.NumContinuousActions, branches)}\n" +
-                    "Make the bundle again for this agent, or give the agent the sensors and " +
-                    "actions that it had.";
+            if (fits)
+            {
+                return null;
+            }
+            return "The bundle does not fit the agent.\n" +
+                $"It was made for {Describe(wanted, bundle.ContinuousSize, bundle.Branches)}\n" +
+                $"The agent has {Describe(found, actions.NumContinuousActions, branches)}\n" +
+                "Make the bundle again, or give the agent the sensors and actions that it had.";
         }
 
         /// <summary>Sensors and actions in the words of Playsmith's other messages.</summary>

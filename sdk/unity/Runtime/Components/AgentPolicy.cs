@@ -8,7 +8,9 @@ using Unity.MLAgents.Sensors;
 
 namespace Playsmith
 {
-    /// <summary>The policy that stands in an agent's own place, and asks the shared learner.</summary>
+    /// <summary>
+    /// The policy that stands in an agent's own place, and asks the shared learner.
+    /// </summary>
     /// <remarks>
     /// In each step ML-Agents calls RequestDecision on the agents that want one, and then
     /// DecideAction on all. An ending is a RequestDecision with `done`, and may come at any time.
@@ -28,9 +30,11 @@ namespace Playsmith
             _owner = owner;
             _agent = agent;
             _learner = learner;
-            _sensors = AgentFit.InBundleOrder(spec, agent.sensors).ConvertAll(s => new SensorReader(s));
+            _sensors = AgentFit.InBundleOrder(spec, agent.sensors)
+                .ConvertAll(sensor => new SensorReader(sensor));
             _allowed = new bool[spec.MaskSize];
-            _actions = new ActionBuffers(new float[spec.ContinuousSize], new int[spec.Branches.Count]);
+            _actions = new ActionBuffers(
+                new float[spec.ContinuousSize], new int[spec.Branches.Count]);
             learner.Add(this);
         }
 
@@ -39,7 +43,9 @@ namespace Playsmith
         /// <summary>Whether it has asked for a decision that has not been made yet.</summary>
         internal bool Waiting { get; private set; }
 
-        /// <summary>Whether the agent's Heuristic has chosen the action that it waits for.</summary>
+        /// <summary>
+        /// Whether the agent's Heuristic has chosen the action that it waits for.
+        /// </summary>
         internal bool Taught { get; private set; }
 
         /// <summary>What it has earned since its last decision.</summary>
@@ -77,7 +83,9 @@ namespace Playsmith
             return ref _actions; // between decisions the last action is repeated
         }
 
-        /// <summary>ML-Agents calls this when the agent is disabled or given another policy.</summary>
+        /// <summary>
+        /// ML-Agents calls this when the agent is disabled or given another policy.
+        /// </summary>
         public void Dispose()
         {
             if (!Disposed)

@@ -55,7 +55,8 @@ namespace Playsmith
             {
                 if (agent.Waiting)
                 {
-                    agent.Answer(Row(_continuous, row, _continuousSize), Row(_discrete, row, _branchCount));
+                    agent.Answer(
+                        Row(_continuous, row, _continuousSize), Row(_discrete, row, _branchCount));
                     row++;
                 }
             }
@@ -74,7 +75,8 @@ namespace Playsmith
                 stackalloc[] { result });
         }
 
-        private static Span<T> Row<T>(T[] array, int row, int width) => array.AsSpan(row * width, width);
+        private static Span<T> Row<T>(T[] array, int row, int width) =>
+            array.AsSpan(row * width, width);
 
         private void Fill(int row, AgentPolicy agent)
         {

@@ -4,7 +4,9 @@ using UnityEngine;
 
 namespace Playsmith
 {
-    /// <summary>A learning bundle. Unity makes one of each .playsmith file in the project.</summary>
+    /// <summary>
+    /// A learning bundle. Unity makes one of each .playsmith file in the project.
+    /// </summary>
     [PreferBinarySerialization]
     public sealed class BundleAsset : ScriptableObject
     {
@@ -12,7 +14,9 @@ namespace Playsmith
 
         internal byte[] Bytes => _bytes;
 
-        /// <summary>Makes one from a file's content, such as a download. It keeps the array.</summary>
+        /// <summary>
+        /// Makes one from a file's content, such as a download. It keeps the array.
+        /// </summary>
         public static BundleAsset Create(byte[] bytes)
         {
             var asset = CreateInstance<BundleAsset>();

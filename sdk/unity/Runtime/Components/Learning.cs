@@ -62,7 +62,9 @@ namespace Playsmith
             set => Reopen(value, _saveSlot);
         }
 
-        /// <summary>Names the folder of saves. With an empty one nothing is saved or loaded.</summary>
+        /// <summary>
+        /// Names the folder of saves. With an empty one nothing is saved or loaded.
+        /// </summary>
         public string SaveSlot
         {
             get => _saveSlot;
@@ -76,7 +78,9 @@ namespace Playsmith
             set => SetControls(value, TargetWinRate, Paused);
         }
 
-        /// <summary>The share of wins to stay near, from 0 to 1. With null it plays its best.</summary>
+        /// <summary>
+        /// The share of wins to stay near, from 0 to 1. With null it plays its best.
+        /// </summary>
         public float? TargetWinRate
         {
             get => Learner != null ? Learner.Behavior.TargetWinRate : OwnTarget;
@@ -90,7 +94,9 @@ namespace Playsmith
             set => SetControls(FrameBudget, TargetWinRate, value);
         }
 
-        /// <summary>Whether this agent's Heuristic plays, for a cloning bundle to learn from.</summary>
+        /// <summary>
+        /// Whether this agent's Heuristic plays, for a cloning bundle to learn from.
+        /// </summary>
         public bool Teaching
         {
             get => _teaching;
@@ -130,8 +136,8 @@ namespace Playsmith
         }
 
         /// <summary>
-        /// Says how this episode went: 1 for a win, 0 for a loss, 0.5 for a draw. Call it before the
-        /// episode ends. Without it, a win is a last reward above 0.
+        /// Says how this episode went: 1 for a win, 0 for a loss, 0.5 for a draw. Call it before
+        /// the episode ends. Without it, a win is a last reward above 0.
         /// </summary>
         public void ReportResult(float result) => _result = Share(result) ?? NoResult;
 
@@ -151,7 +157,9 @@ namespace Playsmith
         /// <summary>Copies the learner's controls to the fields that the Inspector shows.</summary>
         internal void ShowSharedControls() => SetFields(FrameBudget, TargetWinRate, Paused);
 
-        /// <summary>Puts the bundle in the place of the agent's policy, or gives that back.</summary>
+        /// <summary>
+        /// Puts the bundle in the place of the agent's policy, or gives that back.
+        /// </summary>
         internal void UpdatePolicy()
         {
             try
@@ -222,7 +230,8 @@ namespace Playsmith
                 Fail(_agent == null ? NoAgent : NoBundle);
                 return false;
             }
-            return _agent.PlaysmithInitialized && _parameters.BehaviorType != BehaviorType.HeuristicOnly;
+            return _agent.PlaysmithInitialized
+                && _parameters.BehaviorType != BehaviorType.HeuristicOnly;
         }
 
         private void TakeOver()
@@ -244,7 +253,8 @@ namespace Playsmith
             var policy = _policy;
             _policy = null;
             policy?.Dispose();
-            if (policy != null && Academy.IsInitialized && _agent != null && _agent.PlaysmithPolicy == policy)
+            if (policy != null && Academy.IsInitialized
+                && _agent != null && _agent.PlaysmithPolicy == policy)
             {
                 _agent.ReloadPolicy();
             }
@@ -261,7 +271,9 @@ namespace Playsmith
             return Learner;
         }
 
-        /// <summary>Opens the learner early, so that a script's Start can read and set it.</summary>
+        /// <summary>
+        /// Opens the learner early, so that a script's Start can read and set it.
+        /// </summary>
         private void Reopen(BundleAsset? bundle, string slot)
         {
             try
@@ -272,7 +284,8 @@ namespace Playsmith
                     (_bundle, _saveSlot, Learner) = (bundle, slot, null);
                     GiveBack();
                 }
-                if (Learner == null && _loop != null && _bundle != null && !Academy.Instance.IsCommunicatorOn)
+                if (Learner == null && _loop != null && _bundle != null
+                    && !Academy.Instance.IsCommunicatorOn)
                 {
                     _ = Open();
                 }
@@ -304,7 +317,8 @@ namespace Playsmith
                 }
                 catch (PlaysmithException error) // an old or frozen bundle, which can still play
                 {
-                    Debug.LogWarning($"Playsmith: {name} has no target win rate. {error.Message}", this);
+                    Debug.LogWarning(
+                        $"Playsmith: {name} has no target win rate. {error.Message}", this);
                 }
             }
         }
@@ -314,7 +328,8 @@ namespace Playsmith
             _error = problem;
             if (_loop != null && _loop.IsFirstReport(problem) && this != null)
             {
-                Debug.LogError($"Playsmith: {name} uses its own model or heuristic. {problem}", this);
+                Debug.LogError(
+                    $"Playsmith: {name} uses its own model or heuristic. {problem}", this);
             }
         }
     }

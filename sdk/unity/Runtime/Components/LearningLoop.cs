@@ -12,7 +12,7 @@ namespace Playsmith
     [AddComponentMenu("")]
     internal sealed class LearningLoop : MonoBehaviour
     {
-        // A learner outlasts its last agent by this long, so a respawn or a new scene finds it open.
+        // A learner outlasts its last agent by this long, for a respawn or a new scene.
         private const float IdleSeconds = 10;
 
         private static LearningLoop? s_current;
@@ -49,7 +49,9 @@ namespace Playsmith
             return learner;
         }
 
-        /// <summary>Whether this is news. A hundred copies of a prefab then log one error.</summary>
+        /// <summary>
+        /// Whether this is news. A hundred copies of a prefab then log one error.
+        /// </summary>
         internal bool IsFirstReport(string problem) => _logged.Add(problem);
 
         private void Follow(Academy? academy)
@@ -69,7 +71,7 @@ namespace Playsmith
             _academy = academy;
         }
 
-        // ML-Agents puts an agent's own policy back on enabling it and on any change of its settings.
+        // ML-Agents puts an agent's own policy back when it is enabled or its settings change.
         private void BeforeStep(int step)
         {
             for (var i = 0; i < _components.Count; i++)

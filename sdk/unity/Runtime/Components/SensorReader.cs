@@ -9,7 +9,7 @@ namespace Playsmith
     /// <summary>Reads one sensor as the trainer gets it, with an image's channels first.</summary>
     /// <remarks>
     /// ML-Agents 2 declares and writes images channels last. From 3.0 it declares them channels
-    /// first, and only after 4.0.0 writes them so. The package is asked, and not its version number.
+    /// first, and only after 4.0.0 writes them so. So the package itself is probed.
     /// </remarks>
     internal sealed class SensorReader
     {
@@ -26,8 +26,8 @@ namespace Playsmith
         {
             var spec = sensor.GetObservationSpec();
             var shape = Shape(sensor);
-            var last = spec.Rank == 3 &&
-                (DeclaresChannelsLast(spec) || PackageDeclaresChannelsLast || !PackageWritesAsDeclared);
+            var last = spec.Rank == 3 && (DeclaresChannelsLast(spec)
+                || PackageDeclaresChannelsLast || !PackageWritesAsDeclared);
             _sensor = sensor;
             _values = new float[shape.Aggregate(1, (size, side) => size * side)];
             _interleaved = last ? shape[0] : 1;

@@ -64,7 +64,9 @@ namespace Playsmith
             _agents.Add(agent);
         }
 
-        /// <summary>It stays in the list for now, since a Heuristic may cause this mid-loop.</summary>
+        /// <summary>
+        /// It stays in the list for now, since a Heuristic may cause this mid-loop.
+        /// </summary>
         internal void Remove(AgentPolicy agent)
         {
             if (!_disposed)
@@ -160,11 +162,14 @@ namespace Playsmith
             }
             catch (Exception error)
             {
-                Debug.LogWarning($"Playsmith: {_spec.Name} starts as it was shipped. {error.Message}");
+                Debug.LogWarning(
+                    $"Playsmith: {_spec.Name} starts as it was shipped. {error.Message}");
             }
         }
 
-        /// <summary>Moves to a behavior with room for more agents. Open episodes break off.</summary>
+        /// <summary>
+        /// Moves to a behavior with room for more agents. Open episodes break off.
+        /// </summary>
         private void Grow(int capacity)
         {
             var batch = new Batch(_spec, capacity);

@@ -6,12 +6,16 @@ using UnityEngine;
 
 namespace Playsmith.Samples
 {
-    /// <summary>Builds the scene: a ball that goes round, and eight hunters with one learner.</summary>
+    /// <summary>
+    /// Builds the scene: a ball that goes round, and eight hunters with one learner.
+    /// </summary>
     public sealed class Chase : MonoBehaviour
     {
         [SerializeField] private BundleAsset? _bundle;
 
         private Transform? _prey;
+
+        private static float Angle => Time.time / 3;
 
         private void Start()
         {
@@ -35,6 +39,6 @@ namespace Playsmith.Samples
         }
 
         private void FixedUpdate() =>
-            _prey!.position = new Vector3(Mathf.Cos(Time.time / 3), Mathf.Sin(Time.time / 3), 0) * 3;
+            _prey!.position = new Vector3(Mathf.Cos(Angle), Mathf.Sin(Angle), 0) * 3;
     }
 }
