@@ -204,3 +204,11 @@ def test_telemetry_is_off_before_onnx_runtime_loads_unless_chosen(chosen, expect
         monkeypatch.setenv("ORT_DISABLE_TELEMETRY", chosen)
     with python("-c", "import playsmith") as process:
         assert process.communicate()[0].split() == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="Windows has no pipes among its files")
+def test_a_pipe_is_not_replaced_by_a_file():
+    os.mkfifo("pipe")
+    with pytest.raises(PlaysmithError, match="a device or a pipe"):
+        write_atomically(Path("pipe"), b"")
+    assert Path("pipe").is_fifo()

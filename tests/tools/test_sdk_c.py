@@ -111,7 +111,7 @@ def test_mistakes_get_one_message_and_write_nothing(cli, monkeypatch):
     assert "is a file" in cli("sdk", "c", "--out", "file")[2]
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     status, _, error = cli("sdk", "c", "--out", "sdk")
-    assert status == 2 and "playsmith[sdk]" in error
+    assert status == 2 and "pip install ziglang" in error
     assert not Path("sdk").exists()
 
 

@@ -355,7 +355,7 @@ class Academy:
                 update runs as soon as it is due, and a seed reproduces the game.
             background: Learn in a thread. That also happens if a minibatch exceeds the budget.
             runtime: "native" is the C library that other engines use. It is faster, and holds any
-                budget without a thread. It is built on first use, which needs `playsmith[sdk]`.
+                budget without a thread. It is built on first use, which needs the `sdk` extra.
         """
         if budget_ms is not None and not (isinstance(budget_ms, Real) and budget_ms > 0):
             raise PlaysmithError(f"budget_ms must be more than 0, or None, not {budget_ms!r}.")

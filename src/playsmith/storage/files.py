@@ -39,6 +39,8 @@ def write_atomically(path: Path, data: bytes | Callable[[Path], None]) -> None:
     """
     partial = path.parent / f".{secrets.token_hex(8)}.partial"  # no other writer has this name
     try:
+        if path.is_char_device() or path.is_block_device() or path.is_fifo():
+            raise PlaysmithError(f"{path} is a device or a pipe. Give the name of a file.")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_bytes(data) if isinstance(data, bytes) else data(partial)

@@ -75,7 +75,7 @@ def zig(*arguments: str | Path, cwd: Path | None = None) -> None:
     """Runs one of Zig's commands, such as `cc`."""
     if not importlib.util.find_spec("ziglang"):
         raise PlaysmithError(
-            "Building the native runtime needs a compiler: pip install 'playsmith[sdk]'"
+            "Building the native runtime needs a compiler. Run `pip install ziglang`."
         )
     command = [sys.executable, "-m", "ziglang", *arguments]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
