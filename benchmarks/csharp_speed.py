@@ -2,7 +2,7 @@
 
     python benchmarks/csharp_speed.py
 
-It needs `mono` and `dotnet` on the PATH, as .ci/unity installs them, and takes under a minute.
+It needs Linux, with `mono` and `dotnet` on the PATH as .ci/unity installs them.
 """
 
 import sys

@@ -113,6 +113,15 @@ def test_a_missing_library_is_one_error(runtime, checks, bundles):
     run(runtime, Path("bare", checks.name), "Scripts.WithoutTheLibrary", bundles)
 
 
+def test_the_benchmark_passes_the_analysers():
+    sources = [
+        HERE.parents[2] / "benchmarks/csharp_speed.cs",
+        *HERE.parent.glob("Runtime/Binding/*.cs"),
+    ]
+    rules = HERE / "package.globalconfig", HERE / "tests.globalconfig"
+    assert compile_assembly(Path("Speed.exe").resolve(), sources, [], ["-unsafe"], rules).is_file()
+
+
 def saved_rows(folder):
     arrays = load_file(max(Path(folder).glob("*.safetensors")))
     return {name[5:]: array for name, array in arrays.items() if name.startswith("rows/")}
