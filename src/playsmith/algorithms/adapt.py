@@ -45,10 +45,12 @@ TEMPERATURE = 0.02  # of the reweighting, in units of the critic's error
 CONTINUOUS_GAIN = 1.0
 CONTINUOUS_PULL = 0.02
 ACTOR_RATE = 1.0
+MARGIN = 0.0
+CAUTION, CAUTION_UPDATES = 10.0, 200
 LEAST_EXPLORATION = 0.15
-EXPLORATION_DECAY = 1 / 1500
+EXPLORATION_DECAY = 1 / 750
 CHOICE_EXPLORATION, CONTINUOUS_EXPLORATION = 0.3, 0.4
-MOMENT_RATE, USUAL_RATE = 0.01, 1 / 2000
+MOMENT_RATE, USUAL_RATE = 0.01, 1 / 1000
 CAP_RATE, MOST_CAP_WEIGHT = 0.5, 100.0
 _TINY = 1e-12
 
@@ -80,7 +82,7 @@ class Progress(NamedTuple):
     """The scalars that an update keeps beside the weights. Values are in the reward's units."""
 
     updates: Array
-    warm_up: Array  # updates left in which only the critic learns
+    age: Array  # updates since the bundle was made
     value_mean: Array  # of the critic's targets. It works in units of their spread
     value_variance: Array
     error_variance: Array  # of the critic
@@ -109,7 +111,7 @@ class Adapt(Algorithm[ResidualActorCritic, AdaptSettings]):
         model, base = self.create(rng), self._create_base(rng)
         blocks = self.hyper.anchor_states // ANCHOR_ROWS
         sizes = base.width, self.spec.actions.choices
-        progress = 0, self.hyper.critic_warm_up, 0, 0, 0, 0, 1, 0
+        progress = 0, 0, 0, 0, 0, 0, 1, 0
         return {
             "base": base,
             "model": model,
@@ -153,7 +155,7 @@ class Adapt(Algorithm[ResidualActorCritic, AdaptSettings]):
         critic, adam, norm = adam_step(
             model.critic, gradient.critic, parts["adam"], rate, hyper.max_grad_norm
         )
-        rate = jnp.where(progress.warm_up > 0, 0.0, ACTOR_RATE * rate)
+        rate = jnp.where(progress.age < hyper.critic_warm_up, 0.0, ACTOR_RATE * rate)
         residual, residual_adam, _ = adam_step(
             model.residual, gradient.residual, parts["residual_adam"], rate, hyper.max_grad_norm
         )
@@ -200,12 +202,16 @@ class Adapt(Algorithm[ResidualActorCritic, AdaptSettings]):
             stop_gradient(model.critic), now.features, _draw(policy, inputs["normal_noise"])
         )
         unit = jnp.sqrt(progress.error_variance / (progress.value_variance + _TINY) + 1e-4)
-        better = _softmax(actions, shipped + stop_gradient(q[1]) / (TEMPERATURE * unit))
+        caution = 1 + CAUTION / (1 + jnp.maximum(progress.age, 0.0) / CAUTION_UPDATES)
+        gains = stop_gradient(q[1] / unit)
+        usual = branch_sums(actions, _softmax(actions, shipped) * gains) @ _membership(actions)
+        gains -= usual + jax.lax.clamp(-MARGIN, gains - usual, MARGIN)
+        better = _softmax(actions, shipped + gains / (TEMPERATURE * caution))
         policy_loss = -(better * policy.log_softmax()).sum(axis=1)
         policy_loss -= CONTINUOUS_GAIN * self._expected(q, stop_gradient(policy)) / unit
         moved = shifts[:, : 2 * actions.continuous]
         outside = jnp.maximum(jnp.abs(policy.centre()) - jnp.maximum(jnp.abs(now.centre), 1.1), 0)
-        policy_loss += CONTINUOUS_PULL * (moved * moved).sum(axis=1)
+        policy_loss += CONTINUOUS_PULL * caution * (moved * moved).sum(axis=1)
         policy_loss += (outside * outside).sum(axis=1)
         policy_loss += progress.cap_weight * self._departure(shipped, shifts)
         total = value_loss + policy_loss.mean()
@@ -273,7 +279,7 @@ class Adapt(Algorithm[ResidualActorCritic, AdaptSettings]):
         excess = metrics["drift"] - (self.hyper.max_drift or 1.0)
         return Progress(
             updates=old.updates + 1,
-            warm_up=jnp.maximum(old.warm_up - 1, 0.0),
+            age=old.age + 1,
             value_mean=mean,
             value_variance=variance,
             error_variance=error,
@@ -304,6 +310,10 @@ def _draw(policy: ActionDistribution, normal: Array) -> Float[Array, "row contin
     """A continuous action as the game gets it. The gradient passes through the clipping."""
     free = policy.centre() + jnp.exp(policy.log_sigma) * normal / RAW_LIMIT
     return free + stop_gradient(jax.lax.clamp(-1.0, free, 1.0) - free)
+
+
+def _membership(spec: ActionSpec) -> Float[np.ndarray, "branch choice"]:
+    return np.repeat(np.eye(len(spec.branches), dtype=np.float32), spec.branches, axis=1)
 
 
 def _log_softmax(spec: ActionSpec, logits: Array) -> Array:

@@ -38,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--behavior", help="the behavior to bundle, if the game has several")
     options.add_number(parser, "--seed", None, "the seed of fresh weights (default: 0)", least=0)
+    # Without this, --same-algorithm would make a prefix ambiguous that scripts may rely on.
+    parser.add_argument("--s", dest="seed", type=options.whole_number(0), help=argparse.SUPPRESS)
     parser.add_argument("--force", action="store_true", help="move a bundle in DIR aside")
 
 

@@ -173,13 +173,14 @@ class AdaptSettings(ReplaySettings):
 
     buffer_size: int = setting(10_000, ge=2, le=2**31 - 1)
     buffer_init_steps: int | None = setting(0, ge=0)
-    steps_per_update: float = setting(1.0, gt=0)
+    learning_rate: float = setting(2e-3, gt=0)
+    steps_per_update: float = setting(2.0, gt=0)
     tau: float = own_setting(0.02, _TAU, gt=0, le=1)
-    n_step: int = own_setting(3, "Rewards before a target bootstraps", ge=1)
+    n_step: int = own_setting(1, "Rewards before a target bootstraps", ge=1)
     residual_units: int = own_setting(
-        64, "Of each layer of the residual and the critic", ge=1, le=4096
+        32, "Of each layer of the residual and the critic", ge=1, le=4096
     )
-    critic_warm_up: int = own_setting(200, "Updates in the game before the actor moves", ge=0)
+    critic_warm_up: int = own_setting(100, "Updates in the game before the actor moves", ge=0)
     explore: float = own_setting(1.0, "A factor of how much it tries new moves", ge=0, le=3)
     max_drift: float | None = own_setting(
         0.75, "The most that its actions may differ from the shipped ones, on average", gt=0, le=1

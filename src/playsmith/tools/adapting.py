@@ -149,7 +149,7 @@ def _practise(behavior: Behavior, game: Environment, run: ModelSource, seed: int
         return decide
 
     others = run.players(game, seed, deterministic=False)
-    change({"progress.exploration": _PRACTICE_EXPLORATION, "progress.warm_up": 2**23})
+    change({"progress.exploration": _PRACTICE_EXPLORATION, "progress.age": -(2**23)})
     for _ in islice(play(game, find_player, seed, run.parameters), _STEPS_PER_DECISION * wanted):
         if buffer.completed >= wanted:
             break
@@ -167,7 +167,7 @@ def _practise(behavior: Behavior, game: Environment, run: ModelSource, seed: int
     trainer.learn()
     change({name: array for name, array in first.items() if "adam." in name})
     usual = trainer.learned.state["progress.value_mean"]
-    change({"progress.warm_up": hyper.critic_warm_up, "progress.usual_value": usual})
+    change({"progress.age": 0, "progress.usual_value": usual})
     change({"progress.exploration": 0})
     trainer.step, trainer.gradient_steps = counts
 
