@@ -8,6 +8,7 @@ The learner was tuned on the rusher, the archer and the ball on a slope, with se
 
 import argparse
 import statistics
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from playsmith.config import load_config
 from playsmith.games.duel import DuelGame
 from playsmith.games.duel_rules import STYLES, WAIT, Move
 from playsmith.results.folder import RunFolder
+from playsmith.tools.adapting import adapting_settings
 from playsmith.tools.bundle import make_bundle
 
 RUNS = WORK / "adapting-runs"
@@ -102,10 +104,10 @@ def bundle(run, kind):
         if kind == "release":
             own["keep_good_weights"] = False
         elif kind != "default":
-            signals = own["reward_signals"]
-            own.clear()
-            own |= {"trainer_type": "adapt", "hyperparameters": ABLATIONS.get(kind, {})}
-            own["reward_signals"] = signals
+            (settings,) = load_config(config).behaviors.values()
+            adapting = adapting_settings(settings)
+            own["hyperparameters"] = asdict(adapting.hyperparameters) | ABLATIONS.get(kind, {})
+            own["trainer_type"] = "adapt"
         source = None if kind == "fresh" else folder
         make_bundle(load_config(config), out, run=source, ask_game=not source, adapt=kind == "default")
     return out
@@ -117,8 +119,7 @@ def slug(text):
 
 def learn(game, path, marks, score):
     """Play a game with a bundle, and score a snapshot at each mark."""
-    runtime = {"runtime": options.runtime} if options.runtime != "python" else {}
-    learning = game.learn(game.agents[0].behavior, path, budget_ms=None, **runtime)
+    learning = game.learn(game.agents[0].behavior, path, budget_ms=None, runtime=options.runtime)
     results = {}
     with own_folder():
         for before, mark in zip((0, *marks), marks, strict=False):

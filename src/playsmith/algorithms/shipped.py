@@ -28,7 +28,7 @@ class Proposal(NamedTuple):
 
     features: Float[Array, "row feature"]
     centre: Float[Array, "row continuous"]  # in the game's scale, as is the spread
-    log_sigma: Float[Array, "#row continuous"]
+    log_sigma: Float[Array, "row continuous"]
     logits: Float[Array, "row choice"]  # not masked
 
 
@@ -83,4 +83,4 @@ class ShippedPolicy(eqx.Module):
             chances = jnp.exp(policy.log_softmax())
         logits = jnp.log(chances + LEAST_CHANCE)
         seen = jnp.concatenate(features + [hidden] * self.deep, axis=1)
-        return Proposal(seen, centre, log_sigma, logits), memory
+        return Proposal(seen, centre, log_sigma + 0 * centre, logits), memory

@@ -56,6 +56,13 @@ def branch_sums(spec: ActionSpec, values: Float[Array, "row choice"]) -> Float[A
     return jnp.concatenate([values[:, :0], *sums], axis=1)
 
 
+def branch_log_softmax(
+    spec: ActionSpec, logits: Float[Array, "row choice"]
+) -> Float[Array, "row choice"]:
+    parts = [jax.nn.log_softmax(part) for part in split_branches(spec, logits)]
+    return jnp.concatenate([logits[:, :0], *parts], axis=1)
+
+
 def one_hots(spec: ActionSpec, discrete: Int[Array, "row branch"]) -> Float[Array, "row choice"]:
     parts = [
         jax.lax.index_in_dim(discrete, branch, axis=1) == np.arange(size, dtype=np.int32)[None]
@@ -121,8 +128,7 @@ class ActionDistribution(eqx.Module):
         return gaussian - (jnp.exp(log_p) * log_p).sum(axis=1)
 
     def log_softmax(self) -> Float[Array, "row choice"]:
-        parts = [jax.nn.log_softmax(part) for part in split_branches(self.spec, self.logits)]
-        return jnp.concatenate([self.logits[:, :0], *parts], axis=1)
+        return branch_log_softmax(self.spec, self.logits)
 
 
 class ActionHead(eqx.Module):

@@ -175,7 +175,7 @@ class AdaptSettings(ReplaySettings):
     buffer_init_steps: int | None = setting(0, ge=0)
     learning_rate: float = setting(2e-3, gt=0)
     steps_per_update: float = setting(2.0, gt=0)
-    tau: float = own_setting(0.02, _TAU, gt=0, le=1)
+    tau: float = own_setting(0.05, _TAU, gt=0, le=1)
     n_step: int = own_setting(1, "Rewards before a target bootstraps", ge=1)
     residual_units: int = own_setting(
         32, "Of each layer of the residual and the critic", ge=1, le=4096
@@ -195,7 +195,7 @@ class AdaptSettings(ReplaySettings):
         le=2**16,
         multiple_of=32,
     )
-    anchor_weight: float = own_setting(0.3, "How firmly it does so", ge=0)
+    anchor_weight: float = own_setting(0.1, "How firmly it does so", ge=0)
     trained_by: Literal["ppo", "sac", "dqn"] = own_setting(
         "ppo", "The kind of the frozen actor. `--from` sets it, and `network_settings` too"
     )

@@ -58,7 +58,8 @@ def adapting_settings(trained: TrainerSettings[Any]) -> TrainerSettings[AdaptSet
     gamma = next(iter(signals.active.values())).gamma
     return TrainerSettings(
         "adapt",
-        AdaptSettings(),
+        # A longer horizon needs rewards to travel back faster, and can bear the bias of that.
+        AdaptSettings(n_step=1 if gamma <= 0.95 else 3),
         reward_signals=RewardSignals(RewardSignal(gamma=gamma)),
         clip_outliers=trained.clip_outliers,
     )
