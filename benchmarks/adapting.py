@@ -109,7 +109,9 @@ def bundle(run, kind):
             own["hyperparameters"] = asdict(adapting.hyperparameters) | ABLATIONS.get(kind, {})
             own["trainer_type"] = "adapt"
         source = None if kind == "fresh" else folder
-        make_bundle(load_config(config), out, run=source, ask_game=not source, adapt=kind == "default")
+        make_bundle(
+            load_config(config), out, run=source, ask_game=not source, adapt=kind == "default"
+        )
     return out
 
 
@@ -197,7 +199,10 @@ def baselines():
             rows.append([change.name, label, *summary(change, algorithm, runs)])
         if change.name in STYLES:
             run = f"sac-all_but_{change.name}"
-            scores = {"new": frozen_score(change, run), "old": frozen_score(change.shipped_for, run)}
+            scores = {
+                "new": frozen_score(change, run),
+                "old": frozen_score(change.shipped_for, run),
+            }
             runs = [dict.fromkeys(("2000", "5000", "20000"), scores)]
             rows.append([change.name, "Frozen, from the other four", *summary(change, "sac", runs)])
     table(["Meets", "Bundle", *SUMMARY], rows)

@@ -77,7 +77,9 @@ class Fights:
         up_close = blow * ~(stopped | (kind == SHOOT)) + rules.COUNTER * counters
         afar = blow * (kind == SHOOT) * np.where(other == GUARD, 0.5, 1.0)
         damage = np.where(self.distance > rules.REACH, afar, up_close)
-        self.health = self.health - (self.power * damage * (0.5 + self.rng.random(kind.shape)))[::-1]
+        self.health = (
+            self.health - (self.power * damage * (0.5 + self.rng.random(kind.shape)))[::-1]
+        )
         room = self.room + rules.SPEED * advance * (kind != GUARD)
         self.room = room = np.maximum(0, room - (_KNOCKBACK[kind] * (damage > 0))[::-1])
         overlap, most = rules.CLOSEST - self.distance, rules.LANE - rules.CLOSEST

@@ -1,9 +1,11 @@
 """The duel's rules, and that its styles need different answers."""
 
 import json
+import runpy
 
 import numpy as np
 import pytest
+from helpers import TESTS
 
 from playsmith import PlaysmithError
 from playsmith.envs.opening import open_environment
@@ -95,3 +97,41 @@ def test_a_restored_duel_goes_on_alike():
 def test_an_unknown_style_is_refused():
     with pytest.raises(PlaysmithError, match=r"no style 7.*4 \(dodger\)"):
         open_environment("game:duel").reset(0, {"style": 7})
+
+
+class Middling:
+    """A generator that always draws the middle of its range."""
+
+    def random(self, size=None):
+        return np.full(size, 0.5) if size else 0.5
+
+    def uniform(self, low, high, size=None):
+        return low + (high - low) * self.random(size)
+
+
+def test_the_benchmark_s_fights_follow_the_game_s_rules():
+    scorer = runpy.run_path(str(TESTS.parent / "benchmarks/duel_scores.py"))
+    rng, count = np.random.default_rng(0), 20
+    many = scorer["Fights"](count, Middling(), patched=True)
+    duels = [Duel(Middling(), patched=True) for _ in range(count)]
+    many.begin(0.5)
+    for _ in range(150):
+        moves = [
+            (rng.integers(6, size=count), *rng.uniform([[-0.6], [-1]], 1, (2, count)))
+            for _ in range(2)
+        ]
+        rewards, (seen, masks) = many.step(*moves), many.observe()
+        for row, duel in enumerate(duels):
+            pair = (Move(*(part[row].item() for part in move)) for move in moves)
+            assert duel.step(*pair, Middling()) == pytest.approx(rewards[row])
+            assert duel.observe() == pytest.approx(seen[row].tolist())
+            assert duel.mask() == masks[row].tolist()
+
+    def expert(seen, mask):
+        kinds, *rest = np.array([expert_move(row) for row in seen.tolist()]).T
+        return kinds.astype(int), *rest
+
+    for style in STYLES:  # its scripted players draw in another order, so only means can agree
+        own = [sum(fight) for fight in fights(style, count=100)[1]]
+        theirs = scorer["fight_rewards"](expert, style, 100, 0)
+        assert abs(np.mean(own) - theirs.mean()) < 3 * np.std(own) * (2 / 100) ** 0.5

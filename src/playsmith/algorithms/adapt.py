@@ -45,9 +45,9 @@ from playsmith.spec import ActionSpec
 ANCHOR_ROWS = 32  # in one update
 LOGIT_GAIN = 8.0  # of the residual's outputs, since logits have further to go than means
 ACTION_GAIN = 3.0  # of the critic's continuous inputs, to match the normalised features
-ACTOR_RATE = 0.25  # as a share of the critic's
+ACTOR_RATE = 0.5  # as a share of the critic's
 # In units of the critic's error. An advantage within the margin may be noise, and is ignored.
-MARGIN, TEMPERATURE = 0.25, 0.02
+MARGIN, TEMPERATURE = 0.2, 0.02
 CONTINUOUS_PULL = 0.02  # toward the shipped means and spreads
 MOST_CENTRE = 1.1  # the residual is kept from pushing a mean further out
 CHOICE_EXPLORATION, CONTINUOUS_EXPLORATION = 0.3, 0.4  # a chance and a spread, at their most

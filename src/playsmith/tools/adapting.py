@@ -59,7 +59,7 @@ def adapting_settings(trained: TrainerSettings[Any]) -> TrainerSettings[AdaptSet
     return TrainerSettings(
         "adapt",
         # A longer horizon needs rewards to travel back faster, and can bear the bias of that.
-        AdaptSettings(n_step=1 if gamma <= 0.95 else 3),
+        AdaptSettings(n_step=1 if gamma <= 0.95 else 5),
         reward_signals=RewardSignals(RewardSignal(gamma=gamma)),
         clip_outliers=trained.clip_outliers,
     )
