@@ -10,7 +10,6 @@ from playsmith.games import duel_rules as rules
 from playsmith.games.duel_rules import DODGE, GUARD, SHOOT, SMASH, STRIKE, WAIT
 from playsmith.runtime.graph import OnnxGraph
 
-WARM_UP = 25
 _DAMAGE, _COOLDOWN, _KNOCKBACK = map(np.array, (rules.DAMAGE, rules.COOLDOWN, rules.KNOCKBACK))
 
 
@@ -96,13 +95,15 @@ class Fights:
 
 
 def fight_rewards(decide, style, fights, seed, patched=False, skill=0.5):
-    """Each fight's reward. First come `WARM_UP` steps, so that the player's habits are known."""
+    """Each fight's reward. An earlier one is not counted, and shows the player's habits."""
     many = Fights(fights, np.random.default_rng([seed, 7]), patched)
-    for steps in WARM_UP, rules.STEPS:
+    for _ in range(2):
         many.begin(skill)
         total, open_ = np.zeros(fights), np.ones(fights, bool)
-        while many.steps < steps and open_.any():
+        while open_.any():
+            habits = many.habits
             total += open_ * many.step(decide(*many.observe()), many.scripted_moves(style))
+            many.habits = np.where(open_, many.habits, habits)
             open_ &= ~many.over
     return total
 
