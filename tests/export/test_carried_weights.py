@@ -119,7 +119,6 @@ def random_inputs():
         (config("ppo"), config("ppo", 12), [EYE, THINGS, BODY], [ADDED, LONGER, MORE_THINGS, EYE]),
         (config("ppo", memory=4), config("ppo", 12, memory=10), [BODY], [LONGER]),
         (config("ppo"), config("ppo"), [BODY, GOAL], [GOAL, ADDED, LONGER]),
-        (config("ppo", normalize=False), config("ppo"), [BODY], [ADDED, LONGER]),
         (config("sac"), config("sac", 12), [BODY, EYE], [EYE, LONGER, ADDED]),
         (config("sac", memory=4), config("sac", 9, memory=6), [BODY], [ADDED, BODY]),
         (config("dqn"), config("dqn", 12, normalize=False), [BODY], [ADDED, LONGER]),
@@ -140,6 +139,8 @@ def test_a_grown_network_gives_what_the_smaller_one_did(before, after, sensors, 
         np.testing.assert_allclose(found[name][:, places], values, atol=2e-5, err_msg=name)
     added = found["choices"][:, 3]
     np.testing.assert_allclose(added, expected["choices"][:, :3].mean(axis=1), atol=2e-5)
+    if "adapt" in str(before):  # its critic takes an added choice to be a poor one
+        np.testing.assert_allclose(found["q"][:, 3], expected["q"][:, :3].mean(1) - 1, atol=2e-5)
     state = grown.learned["state"]
     for name in (name for name in state if ".layers." in name and name.endswith("weight")):
         assert state[name].any(axis=0).all(), f"a unit of {name} has no inputs, so cannot learn"
@@ -178,6 +179,22 @@ def test_a_policy_trained_apart_stays_as_shipped_and_takes_the_players_critic():
     found = outputs(upgrade(old, saved, new, trained=True), seen)
     np.testing.assert_array_equal(found["choices"], outputs(new, seen)["choices"])
     np.testing.assert_allclose(found["q"], outputs(saved, seen)["q"], atol=2e-5)
+
+
+def test_a_normalizer_that_starts_with_the_patch_keeps_no_weights():
+    old, new = (ship(make_spec(), config("ppo", normalize=each), 0) for each in (False, True))
+    assert not carried_weights(old, new, trained=False).keeps_policy
+
+
+def test_a_value_that_began_to_vary_keeps_the_patchs_spread():
+    def with_variance(*values):
+        arrays = {"normalizer/obs_0/variance": np.array(values)}
+        return base._replace(learned=with_arrays(base.learned, arrays))
+
+    base = ship(make_spec(), config("ppo"), 0)
+    old, saved, new = with_variance(0, 4, 4), with_variance(0.5, 2, 4), with_variance(3, 1, 0)
+    found = upgrade(old, saved, new, trained=True).arrays["normalizer/obs_0/variance"]
+    np.testing.assert_allclose(found, [3.5, 0.5, 0])
 
 
 def test_a_residual_over_hidden_units_is_kept_only_while_they_mean_the_same():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import stored_games
 from helpers import TESTS, files_in, saved_trainer, train
 from tiny_games import Game, Scripted, dqn_config, grid
 from two_hosts import TwoHosts, scripted_steps
@@ -170,6 +171,26 @@ def test_a_save_of_the_first_release_is_upgraded():
         inputs = {"obs_0": seen[:, :size], "action_masks": np.ones((50, size + 2), "f4")}
         choices.append(OnnxGraph(Path("frozen.onnx").read_bytes())(inputs))
     np.testing.assert_array_equal(*(each["deterministic_discrete_actions"] for each in choices))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rows"), [("cloning", "cloning", 16), ("sac", "adapt", 16), ("ppo", "sac", 0)]
+)
+def test_experience_goes_only_where_it_is_of_use_and_is_learned_from(old, new, rows):
+    config = stored_games.config(new, {"num_layers": 2})
+    config["default_settings"]["hyperparameters"] |= {"buffer_size": 16, "steps_per_update": 1}
+    make(new, stored_games.Solo, config, "--upgrades", V1 / "bundles" / old)
+    game, learning = stored_games.play(new)
+    assert learning.load(V1 / "saves" / old)
+    assert ("learns again" if rows else "starts again") in learning.load_note
+    assert len(rows_of(held(learning))["step"]) == rows
+    updates = learning.stats.updates
+    game.step()
+    assert rows <= learning.stats.updates - updates <= rows + 1
+    for _ in range(12):
+        game.step()
+    assert learning.stats.updates - updates > rows + 1
+    assert learning.stats.rolled_back == 0
 
 
 @pytest.mark.parametrize(

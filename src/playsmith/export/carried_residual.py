@@ -12,12 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from playsmith.export.carried_weights import Named, Shipped, with_targets
+from playsmith.export.carried_weights import RELEARNING_UPDATES, Named, Shipped, with_targets
 from playsmith.networks.additions import Additions, Sources, extended, joined
 from playsmith.networks.growth import Growth, Placement
 from playsmith.networks.rescaling import Rescaling, Scaling
 
 _ACTOR = "base.actor."
+_REFITTING_UPDATES = 700  # more, with no new play, let the residual exploit the critic's errors
+_UNTRIED_PENALTY = 1.0  # in the critic's units, which are the spread of its targets
 
 
 class CarriedResidual:
@@ -37,12 +39,12 @@ class CarriedResidual:
         self.fits = bool(actor)
         """Whether the frozen actor's network has room for the old actor's."""
         self.keeps_policy = bool(self._whole if adapts else self._added)
-        self.learns_again = not adapts or any(
-            not np.array_equal(array, self._before.get(name))
-            for name, array in self._after.items()
-            if name.startswith("base.")
-        )
-        """Whether the residual and the critic should be fitted to the save's experience."""
+        self.judges_added_choices = bool(self._whole)
+        """Whether the old experience is to offer them, as the critic has a value for them."""
+        frozen = (name for name in self._after if name.startswith("base."))
+        same = all(np.array_equal(self._after[name], self._before.get(name, ())) for name in frozen)
+        self.updates = _REFITTING_UPDATES * (not same) if self._whole else RELEARNING_UPDATES
+        """The most gradient steps to make on the save's experience."""
 
     def __call__(self, saved: Named, state: Named) -> dict[str, Any]:
         """`saved` and the result have the names of a save. `state` is the new shipped one."""
@@ -54,6 +56,10 @@ class CarriedResidual:
                 layer = own[f"{name}weight"], own[f"{name}bias"], _rows(self._old)
                 own[f"{name}weight"], own[f"{name}bias"] = rescaling.layer(*layer)
             carried |= {name: each.spread(own[name]) for name, each in self._whole.items()}
+            # An added choice is untried against this player, and must not push out what works.
+            untried = np.r_[False, self._additions.choices < 0] * _UNTRIED_PENALTY
+            untried[1:] *= self._growth.mixing.any(axis=0)  # an added branch pushes out nothing
+            carried["model.critic.head.bias"] -= untried.astype(np.float32)
             carried |= {name: x for name, x in own.items() if name.startswith("progress.")}
         return with_targets(carried, state)
 

@@ -23,6 +23,7 @@ from playsmith.networks.rescaling import Rescaling, Scaling
 from playsmith.settings.behavior import TrainerSettings
 from playsmith.spec import Array, Arrays, BehaviorSpec
 
+RELEARNING_UPDATES = 5000  # a few seconds of work
 _MOST_SEEN = 10_000  # rows behind a lengthened sensor's statistics, so that added values catch up
 _PARTS = "seen", "mean", "variance"
 Named = Mapping[str, Any]
@@ -68,23 +69,28 @@ class _Network(NamedTuple):
 class CarriedWeights:
     """A function from the arrays of an older bundle's save to those of the newer one's."""
 
+    judges_added_choices = False
+
     def __init__(self, old: Shipped, new: Shipped, additions: Additions, trained: bool) -> None:
         """`trained` says whether the new bundle's weights come from a run."""
         self._old, self._new, self._additions = old, new, additions
         self._growth = Growth(additions, old.learned["state"], new.learned["state"])
         policy, critic = _policy_and_critic(new.learned["state"])
-        self.fits = old.squashes_as(new) and bool(self._growth.placements(*policy))
+        # Statistics that begin now would shift under the old weights as they fill.
+        alike = old.squashes_as(new) and bool(old.moments or not new.moments)
+        self.fits = alike and bool(self._growth.placements(*policy))
         """Whether the new policy's network has room for the old one."""
-        self._policy = self._network(policy, whole=not trained) if self.fits else None
-        if self._policy and not trained:
-            self._policy = self._policy._replace(way="whole")
-        self.keeps_policy, self.learns_again = bool(self._policy), not self._policy
+        self._policy = self._network(policy, adds=trained) if self.fits else None
+        if trained and self._policy and self._policy.way == "whole":
+            self._policy = None
+        self.keeps_policy = bool(self._policy)
+        self.updates = 0 if self._policy else RELEARNING_UPDATES
         self._networks = [self._policy] if self._policy else []
         # A rollout's critic gives the worth of one policy's play, and is no use without that.
         off_policy = new.settings.algorithm.experience == "replay"
-        if (self._policy or off_policy) and (found := self._network(critic, whole=True)):
-            together = self._policy and self._policy.way == "added"
-            self._networks.append(found if together else found._replace(way="whole"))
+        found = self._network(critic, adds=trained and self.keeps_policy)
+        if found and (self.keeps_policy or off_policy):
+            self._networks.append(found)
 
     def __call__(self, saved: Named, state: Named) -> dict[str, Any]:
         """`saved` and the result have the names of a save. `state` is the new shipped one."""
@@ -103,12 +109,13 @@ class CarriedWeights:
                     carried[name] = state[name] + each.spread(change)
         return with_targets(carried, state) | normalizer
 
-    def _network(self, prefixes: tuple[str, ...], whole: bool) -> _Network | None:
+    def _network(self, prefixes: tuple[str, ...], adds: bool) -> _Network | None:
+        """None if it does not fit. With `adds` it is added, if it can be."""
         if not (placements := self._growth.placements(*prefixes)):
             return None
-        related = bool(self._old.moments) == bool(self._new.moments)
-        related &= self._growth.related(placements)
-        return _Network(placements, "added" if related else "whole") if related or whole else None
+        adds &= bool(self._old.moments) == bool(self._new.moments)
+        adds &= self._growth.related(placements)
+        return _Network(placements, "added" if adds else "whole")
 
     def _normalizer(self, saved: Named) -> dict[str, Any]:
         """The statistics that go with the carried policy. They move as its weights do."""
@@ -126,10 +133,12 @@ class CarriedWeights:
             else:
                 seen = jnp.maximum(seen - float(then["seen"]), 0.0) + float(now["seen"])
                 mean = _floats(now["mean"]) + take(mean - _floats(then["mean"]), sources)
-                grown = (variance + VARIANCE_FLOOR) / _floats(then["variance"] + VARIANCE_FLOOR)
-                grown = take(grown, sources) + _floats(~kept)
-                variance = _floats(now["variance"] + VARIANCE_FLOOR) * grown - VARIANCE_FLOOR
-            values = seen, mean, jnp.maximum(variance, 0.0)
+                # A rise is added and a fall scales, so that neither can swamp the shipped variance.
+                rise = variance - _floats(then["variance"])
+                fall = jnp.minimum(rise, 0.0) / _floats(then["variance"] + VARIANCE_FLOOR)
+                variance = _floats(now["variance"]) * (1 + take(fall, sources))
+                variance += take(jnp.maximum(rise, 0.0), sources)
+            values = seen, mean, variance
             carried |= {f"normalizer/{key}/{n}": x for n, x in zip(_PARTS, values, strict=True)}
         return carried
 

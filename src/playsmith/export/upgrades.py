@@ -20,7 +20,6 @@ from playsmith.spec import BehaviorSpec
 from playsmith.trainers.learner import NEW
 
 _log = logging.getLogger(__name__)
-_RELEARNING_UPDATES = 5000  # a few seconds of work
 _NOTES = {  # by what is kept
     "nothing": "Its character starts again from the new shipped weights, since what it had "
     "learned does not fit them.",
@@ -54,11 +53,12 @@ def upgrade_entries(old: Bundle, new: Shipped, trained: bool) -> list[Entry]:
     """One for `old`, and one for each bundle that it upgrades. `trained`: `new` is from a run."""
     control = {"control": old.manifest.get("control", {})}
     before = Shipped(old.spec, old.settings, old.learned | control)
-    weights, columns = carried_weights(before, new, trained), _columns(before, new)
+    weights = carried_weights(before, new, trained)
+    columns = _columns(before, new, weights.judges_added_choices)
     kept = "weights" if weights.keeps_policy else "experience" if columns else "nothing"
     fields: dict[str, Any] = {"id": old.id, "kept": kept, "note": _NOTES[kept]}
     fields |= {name: old.learned[name] for name in COUNTERS}
-    fields |= {"columns": columns, "updates": _RELEARNING_UPDATES * weights.learns_again}
+    fields |= {"columns": columns, "updates": weights.updates}
     direct = Entry(fields, upgrade_graph(weights, before, new))
     _explain(old, Additions(old.spec, new.spec), weights, kept)
     entries = [direct, *(_after(each, before, direct) for each in old.upgrades)]
@@ -89,7 +89,7 @@ def upgrade_graph(weights: _Weights, old: Shipped, new: Shipped) -> onnx.ModelPr
     return model if model.graph.output else None
 
 
-def _columns(old: Shipped, new: Shipped) -> _Columns | None:
+def _columns(old: Shipped, new: Shipped, allow_added: bool) -> _Columns | None:
     """Where each stored column finds its values in an old row. None if those are of no use."""
     kind = new.settings.algorithm.experience
     if kind not in ("replay", "teacher") or kind != old.settings.algorithm.experience:
@@ -105,10 +105,11 @@ def _columns(old: Shipped, new: Shipped) -> _Columns | None:
         if name in new.spec.sensors:
             sources = additions.values(name)
             fill += new.learned["normalizer"].get(name, {}).get("mean", 0)
-        elif name == "action_masks":  # an added choice was never allowed
+        elif name == "action_masks":
             sources = additions.choices
-            added = new.spec.actions.branch_slices[len(old.spec.actions.branches) :]
-            fill[[branch.start for branch in added]] = 1  # but an added branch "took" its first
+            fill += allow_added
+            for added in new.spec.actions.branch_slices[len(old.spec.actions.branches) :]:
+                fill[added], fill[added.start] = 0, 1  # its column says that it took the first
         elif name == "memory" and old_size != size:
             sources = extended(0, size)
         columns[name] = _column(was, old_size, sources, fill)

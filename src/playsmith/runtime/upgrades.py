@@ -56,7 +56,7 @@ class Upgrade:
             return tree | {"schedule": {}}
         store = saved["schedule"]["replay"]["store"]
         columns = self._columns(store["columns"], algorithm_layouts(spec, settings).stored)
-        rows = store["written"]
+        rows = min(store["written"], settings.hyperparameters.buffer_size)
         owed = min(self.entry["updates"], rows / settings.hyperparameters.steps_per_update)
         store = store | {"columns": columns, "completed": rows}
         return tree | {"schedule": {"replay": {"store": store, "ledger": [owed, rows, 0]}}}
