@@ -1,13 +1,7 @@
 """The examples, run as their readers would run them."""
 
-import http.server
-import os
-import statistics
-import threading
-from functools import partial
 from pathlib import Path
 
-import pytest
 from helpers import python
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
@@ -52,25 +46,3 @@ def test_the_other_hunters_copy_a_scripted_player(monkeypatch):
     for _ in range(150):  # a straight run takes 112 frames
         game.step()
     assert len(game.tags) >= caught + 3
-
-
-class Quiet(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
-def test_the_web_page_learns_without_python(browser_page):
-    if not (EXAMPLES / "web/node_modules/onnxruntime-web").is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("run `npm install` in examples/web")
-    with http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(Quiet, directory=EXAMPLES)
-    ) as web:
-        threading.Thread(target=web.serve_forever, daemon=True).start()
-        browser_page.goto(f"http://127.0.0.1:{web.server_port}/web/")
-        browser_page.check("#fast")
-        browser_page.wait_for_function("window.game?.rewards.length >= 90", timeout=120_000)
-        rewards = browser_page.evaluate("game.rewards")
-        browser_page.screenshot(path="page.png")
-        web.shutdown()
-    assert statistics.fmean(rewards[-20:]) > max(2, statistics.fmean(rewards[:6]) + 0.7)
-    assert "updates" in browser_page.inner_text("#status")

@@ -10,11 +10,13 @@ EXAMPLES = (
     "c --out playsmith",
     "c --out playsmith --target windows --target android-arm64",
     "unity --out MyGame/Packages/com.playsmith.learning",
+    "web --out my-game/playsmith",
 )
 # Each is a module of playsmith.tools.sdk.
 KINDS = {
     "c": "a header, libraries and sources for any engine",
     "unity": "a package with which ML-Agents characters learn in the built game",
+    "web": "an ES module with TypeScript types, for browsers and Node",
 }
 
 
