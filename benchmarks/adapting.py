@@ -17,6 +17,7 @@ import numpy as np
 from changed_ball import ChangedBall, ball_score
 from duel_scores import duel_score
 from harness import WORK, own_folder, remembered, source_digest, spread, table
+from native_loop import NativeLoop
 
 import playsmith
 from playsmith.config import load_config
@@ -90,8 +91,8 @@ def trained(name):
 
 @cache
 def frozen_score(change, run):
-    """Of a run's policy, or of random play, over 2,000 episodes."""
-    return change.score(run and trained(run).read_bytes(), 2000)
+    """Of a run's policy, or of random play, over 1,000 episodes."""
+    return change.score(run and trained(run).read_bytes(), 1000)
 
 
 def bundle(run, kind):
@@ -119,9 +120,12 @@ def slug(text):
     return "".join(filter(str.isalnum, text))
 
 
-def learn(game, path, marks, score):
+def learn(game, path, seed, marks, score):
     """Play a game with a bundle, and score a snapshot at each mark."""
-    learning = game.learn(game.agents[0].behavior, path, budget_ms=None, runtime=options.runtime)
+    if options.runtime == "native":
+        game = learning = NativeLoop(game, path, seed, max_steps=200)
+    else:
+        learning = game.learn(game.agents[0].behavior, path, budget_ms=None)
     results = {}
     with own_folder():
         for before, mark in zip((0, *marks), marks, strict=False):
@@ -147,7 +151,7 @@ def curves(change, algorithm, kind="default", marks=MARKS):
             return {"new": change.score(model, seed=1000 + seed)} | old
 
         path = bundle(f"{algorithm}-{change.shipped_for.name}", kind)
-        return learn(change.game(seed), path, marks, score)
+        return learn(change.game(seed), path, seed, marks, score)
 
     name = f"adapting-{options.runtime}-{change.name}-{algorithm}-{slug(kind)}-{marks[-1]}"
     return [remembered(f"{name}-{seed}", measure, seed) for seed in range(options.seeds)]
@@ -224,7 +228,9 @@ def bad_input():
         game = DuelGame(seed)
         game.player_move = lambda: move
         marks = (HOUR // 6, HOUR)
-        scores = learn(game, bundle(run, "default"), marks, lambda m, _: {"old": rusher.score(m)})
+        scores = learn(
+            game, bundle(run, "default"), seed, marks, lambda m, _: {"old": rusher.score(m)}
+        )
         return [each["old"] for each in scores.values()]
 
     for name, move in ("Stands still", Move(WAIT)), ("Walks in and loses", Move(WAIT, 1.0)):
