@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #define AGENTS 32
@@ -58,23 +57,38 @@ static void frames(game *g) {
     }
 }
 
-/* Prints the steps, updates, mean reward and peak memory after each million decisions. */
+/* getrusage would give the peak of the Python that started this. */
+static long peak_kilobytes(void) {
+    char line[200] = "";
+    FILE *status = fopen("/proc/self/status", "r");
+    CHECK(status);
+    while (strncmp(line, "VmHWM:", 6) != 0) CHECK(fgets(line, sizeof line, status));
+    fclose(status);
+    return strtol(line + 6, NULL, 10);
+}
+
+/* Prints the steps, updates, mean reward and peak memory after each million steps. */
 static void long_run(game *g) {
-    for (int million = 0; million < 10; million++) {
-        float sum = 0, reward = 0;
-        for (int frame = 0; frame < 1000000 / AGENTS; frame++) {
-            ps_agent *replaced = &g->agents[frame % AGENTS];
-            CHECK(play_frame(g, &reward) == PS_OK);
-            CHECK(ps_remove_agent(g->behavior, *replaced) == PS_OK);
-            CHECK(ps_add_agent(g->behavior, replaced) == PS_OK);
-            ps_learn_slice(g->behavior);
-            sum += reward;
+    setvbuf(stdout, NULL, _IONBF, 0);
+    for (int64_t goal = 1000000; goal <= 10000000; goal += 1000000) {
+        double sum = 0;
+        int frame = 0;
+        for (; stats_of(g).steps < goal; frame++) {
+            observe(g);
+            ps_decisions decisions = decisions_of(g);
+            CHECK(ps_decide(g->behavior, &decisions) == PS_OK);
+            sum += score(g);
+            if (frame % 16 == 0) {
+                ps_agent *replaced = &g->agents[frame / 16 % AGENTS];
+                CHECK(end_some_episodes(g) == PS_OK);
+                CHECK(ps_remove_agent(g->behavior, *replaced) == PS_OK);
+                CHECK(ps_add_agent(g->behavior, replaced) == PS_OK);
+            }
+            CHECK(ps_learn(&g->behavior, 1, NULL, NULL, 0) == PS_OK);
         }
-        struct rusage usage;
         ps_stats stats = stats_of(g);
-        getrusage(RUSAGE_SELF, &usage);
-        printf("%lld %lld %g %ld\n", (long long)stats.steps, (long long)stats.updates,
-               sum * AGENTS / 1e6, usage.ru_maxrss);
+        printf("%lld %lld %g %ld\n", (long long)stats.steps, (long long)stats.updates, sum / frame,
+               peak_kilobytes());
     }
 }
 

@@ -25,13 +25,15 @@ from playsmith.runtime.native.targets import TARGETS
 from playsmith.runtime.save_format import read_save
 
 SMALL = {"network_settings": {"hidden_units": 16, "num_layers": 1}}
+SELDOM = {"buffer_size": 2000, "steps_per_update": 128}
 # The first three have the default network, of 2 layers of 128 units.
 CONFIGS = {
     "dqn": {"trainer_type": "dqn"},
     "ppo": {"trainer_type": "ppo", "hyperparameters": {"batch_size": 1024, "buffer_size": 10240}},
     "sac": {"trainer_type": "sac"},
-    "small-dqn": {"trainer_type": "dqn", "hyperparameters": {"buffer_size": 2000}} | SMALL,
-    "small-ppo": {"hyperparameters": {"batch_size": 64, "buffer_size": 2048}} | SMALL,
+    "small-dqn": {"trainer_type": "dqn", "hyperparameters": SELDOM} | SMALL,
+    "small-ppo": {"hyperparameters": {"batch_size": 128, "buffer_size": 2048, "num_epoch": 1}}
+    | SMALL,
 }
 
 
