@@ -88,6 +88,7 @@ BUNDLES = {
     "upgraded": (wider, DQN, "--upgrades", "replay.playsmith"),
     "rollout": (hybrid, config("ppo", {"normalize": True}, **PPO)),
     "sac": (continuous, config("sac", init_entcoef=0.05, **REPLAY)),
+    "adapt": (hybrid, config("adapt", residual_units=8, critic_warm_up=2, **REPLAY)),
     "memory": (hybrid, config("ppo", MEMORY, **PPO)),
     "windows": (discrete, config("dqn", MEMORY, **EXPLORING)),
     "teaching": (hybrid, config("cloning", buffer_size=200)),

@@ -45,6 +45,27 @@ bytes save_of(const game *g) {
     return save;
 }
 
+static uint32_t crc_of_version(double version) {
+    uint8_t text[15] = "version";
+    uint32_t rest = ~0U;
+    memcpy(text + 7, &version, sizeof version);
+    for (size_t bit = 0; bit < 8 * sizeof text; bit++) {
+        rest = (rest >> 1U) ^ ((rest ^ (text[bit / 8] >> bit % 8)) & 1U ? 0xEDB88320U : 0);
+    }
+    return ~rest;
+}
+
+/* Its data begins with the checksum, which is a sum of each array's CRC, and the version. */
+void postdate(bytes save) {
+    uint64_t header = 0;
+    double numbers[2];
+    memcpy(&header, save.data, sizeof header);
+    memcpy(numbers, save.data + sizeof header + header, sizeof numbers);
+    numbers[0] = (uint32_t)numbers[0] - crc_of_version(numbers[1]) + crc_of_version(numbers[1] + 1);
+    numbers[1]++;
+    memcpy(save.data + sizeof header + header, numbers, sizeof numbers);
+}
+
 int same_bytes(bytes left, bytes right) {
     return left.size == right.size && memcmp(left.data, right.data, left.size) == 0;
 }

@@ -114,6 +114,23 @@ static void a_save_that_could_not_be_read_is_not_deleted(bytes bundle) {
     close_game(&g);
 }
 
+static void a_later_playsmiths_save_ends_the_search_and_stays(bytes bundle) {
+    game g = open_game(bundle, test_options());
+    ps_saves saves = ps_saves_in(scratch), next_day = saves;
+    int64_t steps = save_times(&g, &saves, 1);
+    bytes save = save_of(&g);
+    postdate(save);
+    write_whole(save_path(&g, 2), save.data, save.size);
+    play(&g, 2);
+    EXPECT(&g, PS_TOO_NEW, ps_load(g.behavior, save.data, save.size, NULL));
+    CHECK(ps_load_newest(g.behavior, &saves) == PS_TOO_NEW && is_sentence(saves.message));
+    CHECK(stats_of(&g).steps > steps);
+    save_times(&g, &next_day, 4);
+    CHECK(numbers_are(&g, "2 4 5 6 "));
+    free(save.data);
+    close_game(&g);
+}
+
 static void another_writers_number_is_left_to_it_for_an_hour(bytes bundle) {
     game g = open_game(bundle, test_options());
     ps_saves saves = ps_saves_in(scratch);
@@ -272,6 +289,7 @@ const test folder_tests[] = {
     TEST(the_newest_three_saves_are_kept),
     TEST(a_damaged_save_is_passed_over_and_left),
     TEST(a_save_that_could_not_be_read_is_not_deleted),
+    TEST(a_later_playsmiths_save_ends_the_search_and_stays),
     TEST(another_writers_number_is_left_to_it_for_an_hour),
     TEST(a_file_keeps_under_its_cap),
     TEST(a_folder_may_have_any_name_and_is_made),

@@ -37,6 +37,8 @@ int is_sentence(const char *message);
 ps_options test_options(void); /* seeded, with AGENTS agents */
 ps_stats stats_of(const game *g);
 bytes save_of(const game *g);
+/* Raises the version of a save that the library wrote, as a later Playsmith would have. */
+void postdate(bytes save);
 int same_bytes(bytes left, bytes right);
 
 /* Plays, doing every update that is due. Returns the mean reward. */
