@@ -67,10 +67,11 @@ static long peak_kilobytes(void) {
     return strtol(line + 6, NULL, 10);
 }
 
-/* Prints the steps, updates, mean reward and peak memory after each million steps. */
+/* Prints the steps, updates, mean reward and peak memory after each million steps. A line at the
+ * start brings in the pages of printf itself. */
 static void long_run(game *g) {
     setvbuf(stdout, NULL, _IONBF, 0);
-    for (int64_t goal = 1000000; goal <= 10000000; goal += 1000000) {
+    for (int64_t goal = 1; goal <= 10000001; goal += 1000000) {
         double sum = 0;
         int frame = 0;
         for (; stats_of(g).steps < goal; frame++) {

@@ -114,7 +114,7 @@ def memory():
     print("| Bundle | Steps | Updates | Last reward | Peak kB after 1 million | After 10 |")
     print("|---|---|---|---|---|---|")
     for name in "small-dqn", "small-ppo":
-        first, *_, (steps, updates, reward, peak) = measure("memory", name)
+        _, first, *_, (steps, updates, reward, peak) = measure("memory", name)
         figures = f"{steps:,.0f} | {updates:,.0f} | {reward:.2f} | {first[3]:,.0f} | {peak:,.0f}"
         print(f"| {name} | {figures} |")
 
