@@ -66,7 +66,7 @@ def shipped(weights, row):
     hidden, _ = weights.body("base.actor.body", seen)
     own = weights.policy("base.actor.head", SPEC.actions, hidden, row["action_masks"])
     likely = chances(np.log(np.concatenate(own.chances) + 3e-4), row["action_masks"])
-    return seen, np.clip(own.mean / 3, -1.5, 1.5), own.sigma / 3 + 1e-3, likely
+    return seen, np.clip(own.mean / 3, -1.5, 1.5), np.minimum(own.sigma / 3, 0.6) + 1e-3, likely
 
 
 def shifted(weights, seen, mean, sigma, likely):
@@ -123,6 +123,7 @@ def policy_loss(weights, old, batch):
         action = np.clip(drawn, -1, 1) + mean + sigma * row["normal_noise"] - drawn
         q = critic(old, "model.critic", seen, action)
         beyond = np.maximum(np.abs(mean) - np.maximum(np.abs(own[0]), 1), 0)
+        beyond = np.concatenate([beyond, np.maximum(moved[2:], 0)])
         losses.append(
             cross_entropy(better, likely)
             - (q[0] + old_likely @ q[1:]) / ERROR

@@ -49,8 +49,8 @@ ACTOR_RATE = 0.5  # as a share of the critic's
 # In units of the critic's error. An advantage within the margin may be noise, and is ignored.
 MARGIN, TEMPERATURE = 0.2, 0.02
 CONTINUOUS_PULL = 0.02  # toward the shipped means and spreads
-# A mean far outside -1..1 tries nothing new, and stays there. So a barrier keeps it near, and even
-# a perfect critic pushes only so hard.
+# With a mean far outside -1..1, or a wide spread, only the ends of the range are tried, and nothing
+# brings it back. So a barrier holds both, and even a perfect critic pushes only so hard.
 MOST_CENTRE, BARRIER, LEAST_ERROR = 1.0, 10.0, 0.2
 CHOICE_EXPLORATION, CONTINUOUS_EXPLORATION = 0.3, 0.4  # a chance and a spread, at their most
 MOST_TARGET = 10.0  # in the critic's units
@@ -234,11 +234,11 @@ def improvement_loss(
     better = branch_log_softmax(spec, shipped.logits + gains / (TEMPERATURE * progress.caution))
     loss = -(stop_gradient(jnp.exp(better)) * policy.log_softmax()).sum(axis=1)
     if spec.continuous:
-        moved = (policy.centre() - shipped.centre()) ** 2
-        moved += (policy.log_sigma - shipped.log_sigma) ** 2
+        wider = policy.log_sigma - shipped.log_sigma
+        moved = (policy.centre() - shipped.centre()) ** 2 + wider**2
         beyond = jnp.abs(policy.centre()) - jnp.maximum(jnp.abs(shipped.centre()), MOST_CENTRE)
         loss += CONTINUOUS_PULL * progress.caution * moved.sum(axis=1)
-        loss += BARRIER * (jnp.maximum(beyond, 0) ** 2).sum(axis=1)
+        loss += BARRIER * (jnp.maximum(beyond, 0) ** 2 + jnp.maximum(wider, 0) ** 2).sum(axis=1)
         value = values.expected(stop_gradient(_chances(policy)))
         loss -= value / jnp.maximum(progress.error, LEAST_ERROR)
     return loss

@@ -20,7 +20,7 @@ from playsmith.spec import BehaviorSpec
 LEAST_CHANCE = 3e-4
 """Added to the chance of each allowed choice, so that none is too unlikely to be learned."""
 _MOST_CENTRE = 1.5  # in the game's scale. A mean further out would take long to bring back
-_LEAST_SIGMA = 1e-3
+_LEAST_SIGMA, _MOST_SIGMA = 1e-3, 0.6
 
 
 class Proposal(NamedTuple):
@@ -76,7 +76,8 @@ class ShippedPolicy(eqx.Module):
         policy = self.actor.head(hidden, mask)
         centre = jax.lax.clamp(-_MOST_CENTRE, policy.centre(), _MOST_CENTRE)
         slope = 1 - centre * centre if policy.squashed else 1 / RAW_LIMIT
-        log_sigma = jnp.log(slope * jnp.exp(policy.log_sigma) + _LEAST_SIGMA)
+        sigma = jnp.minimum(slope * jnp.exp(policy.log_sigma), _MOST_SIGMA)
+        log_sigma = jnp.log(sigma + _LEAST_SIGMA)
         if self.greedy:
             chances = one_hots(policy.spec, best_choices(policy.spec, policy.logits))
         else:
