@@ -1,9 +1,9 @@
 """How fast a bundle adapts to a new player or new rules, with one agent, and what it keeps.
 
-    python benchmarks/adapting.py [styles] [rules] [baselines] [ablation] [bad_input]
+    python benchmarks/adapting.py [styles] [rules] [tuning] [baselines] [ablation] [bad_input]
         [--runtime python|native] [--seeds N] [--decisions N]
 
-The learner was tuned on the rusher, the archer and the ball on a slope, with seeds from 100.
+The learner was tuned on the rusher, the archer, the turtle and the ball on a slope.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from playsmith.tools.adapting import adapting_settings
 from playsmith.tools.bundle import make_bundle
 
 RUNS = WORK / "adapting-runs"
-NEW_STYLES, TURN = ("turtle", "brute", "dodger"), 1.2
+NEW_STYLES, TURN = ("brute", "dodger"), 1.2
 MARKS = (*range(500, 5001, 500), 10_000, 15_000, 20_000)
 HOUR = 36_000  # decisions, at ten a second
 ABLATIONS = {
@@ -245,6 +245,7 @@ def bad_input():
 PARTS = {
     "styles": partial(adaptation, [Change(style) for style in NEW_STYLES]),
     "rules": partial(adaptation, [Change("turned")]),
+    "tuning": partial(adaptation, [Change("turtle"), Change("archer")]),
     "baselines": baselines,
     "ablation": ablation,
     "bad_input": bad_input,

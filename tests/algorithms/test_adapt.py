@@ -128,6 +128,7 @@ def policy_loss(weights, old, batch):
             cross_entropy(better, likely)
             - (q[0] + old_likely @ q[1:]) / ERROR
             + adapt.CONTINUOUS_PULL * CAUTION * moved @ moved
+            + adapt.CENTRE_PULL * PROGRESS["exploration"] * mean @ mean
             + adapt.BARRIER * beyond @ beyond
             + PROGRESS["cap_weight"] * (moved @ moved + cross_entropy(own[2], likely))
         )

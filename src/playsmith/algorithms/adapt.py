@@ -48,7 +48,8 @@ ACTION_GAIN = 3.0  # of the critic's continuous inputs, to match the normalised 
 ACTOR_RATE = 0.5  # as a share of the critic's
 # In units of the critic's error. An advantage within the margin may be noise, and is ignored.
 MARGIN, TEMPERATURE = 0.2, 0.02
-CONTINUOUS_PULL = 0.02  # toward the shipped means and spreads
+CONTINUOUS_PULL = 0.01  # toward the shipped means and spreads
+CENTRE_PULL = 0.15  # toward 0 while it explores, since an actor is often extreme on strange inputs
 # With a mean far outside -1..1, or a wide spread, only the ends of the range are tried, and nothing
 # brings it back. So a barrier holds both, and even a perfect critic pushes only so hard.
 MOST_CENTRE, BARRIER, LEAST_ERROR = 1.0, 10.0, 0.2
@@ -238,6 +239,7 @@ def improvement_loss(
         moved = (policy.centre() - shipped.centre()) ** 2 + wider**2
         beyond = jnp.abs(policy.centre()) - jnp.maximum(jnp.abs(shipped.centre()), MOST_CENTRE)
         loss += CONTINUOUS_PULL * progress.caution * moved.sum(axis=1)
+        loss += CENTRE_PULL * progress.exploration * (policy.centre() ** 2).sum(axis=1)
         loss += BARRIER * (jnp.maximum(beyond, 0) ** 2 + jnp.maximum(wider, 0) ** 2).sum(axis=1)
         value = values.expected(stop_gradient(_chances(policy)))
         loss -= value / jnp.maximum(progress.error, LEAST_ERROR)
