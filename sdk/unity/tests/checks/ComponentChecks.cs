@@ -80,6 +80,16 @@ namespace Playsmith.Checks
             Expect(agents.All(each => each.InControl && each.Stats.Episodes > 0 && each.Milliseconds > 0), "play");
         }
 
+        public static void DecidingComesBeforeLearning()
+        {
+            var agents = SpawnAimers(Asset("aim"), 8);
+            agents[0].FrameBudget = 0;
+            Frames(200);
+            var stats = agents[7].Stats;
+            Equal(8 * 200, stats.Steps);
+            Expect(stats.Updates is > 0 and <= 200, $"one slice a frame, but found {stats.Updates} updates");
+        }
+
         public static void AnActionRepeatsUntilItsEpisodeEnds()
         {
             var agent = SpawnAimer(Asset("aim"), body => body.GetComponent<DecisionRequester>().DecisionPeriod = 9).Aimer();
