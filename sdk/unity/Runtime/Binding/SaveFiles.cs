@@ -15,7 +15,7 @@ namespace Playsmith
     /// </summary>
     internal sealed class SaveFiles
     {
-        private const int Kept = 3;
+        private const int Kept = 3, MostTries = 1000;
         private const string Suffix = ".safetensors";
 
         private readonly string _prefix;
@@ -135,7 +135,7 @@ namespace Playsmith
         private string Add(string folder, byte[] save)
         {
             var number = Series(FilesIn(folder), _prefix).FirstOrDefault().Number;
-            while (true)
+            for (var tries = 1; ; tries++)
             {
                 var name = FormattableString.Invariant($"{_prefix}{++number:000000}{Suffix}");
                 var path = Path.Combine(folder, name);
@@ -145,9 +145,9 @@ namespace Playsmith
                 {
                     file = new FileStream(partial, FileMode.CreateNew, FileAccess.Write);
                 }
-                catch (IOException) when (File.Exists(partial) || File.Exists(path))
+                catch (IOException) when (tries < MostTries)
                 {
-                    continue;
+                    continue; // a name that is taken has no exception of its own
                 }
                 try
                 {
@@ -156,17 +156,18 @@ namespace Playsmith
                         file.Write(save, 0, save.Length);
                         file.Flush(flushToDisk: true);
                     }
-                    File.Move(partial, path); // which never replaces a file
-                    return path;
+                    if (!File.Exists(path))
+                    {
+                        File.Move(partial, path);
+                        return path;
+                    }
                 }
                 catch (IOException)
                 {
                     File.Delete(partial);
-                    if (!File.Exists(path))
-                    {
-                        throw;
-                    }
+                    throw;
                 }
+                File.Delete(partial);
             }
         }
 
