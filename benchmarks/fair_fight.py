@@ -1,11 +1,12 @@
 """A boss holds a target win rate in the duel, and shrugs off thrown fights.
 
-    python benchmarks/fair_fight.py [adapting] [paused] [thrown] [--runtime native] [--runs FOLDER]
+    python benchmarks/fair_fight.py [adapting] [paused] [thrown] [--runtime python] [--seeds N]
 
 The dial was tuned on simulated coin flips, and on the styles rusher and archer.
 """
 
 import argparse
+import copy
 import statistics
 import tempfile
 from collections import defaultdict
@@ -14,18 +15,17 @@ from pathlib import Path
 
 import numpy as np
 from harness import HERE, WORK, playsmith, remembered, spread, table
+from lone_agent import AGENTS
 
-from playsmith.experience.columns import Column, draw_noise
-from playsmith.experience.normalizer import Moments, normalizer_inputs
-from playsmith.games.duel import Duel, DuelGame
+from playsmith.games.duel import Duel
 from playsmith.games.duel_rules import STYLES, Move, scripted_move
 from playsmith.runtime.bundle import Bundle
-from playsmith.runtime.save_format import read_save
+from playsmith.runtime.save_format import decode_save
 
-SEEDS, TARGETS, REPORTED = range(10), (0.3, 0.5, 0.7), ("turtle", "brute", "dodger")
+TARGETS, REPORTED = (0.3, 0.5, 0.7), ("turtle", "brute", "dodger")
 SETTLING, FIGHTS = 30, 230
 PLAYERS = {"weak": (0.1, 0.1), "strong": (0.9, 0.9), "improving": (0.1, 0.9)}  # first, last skill
-PROBE_EVERY, PROBE_FIGHTS = 10, 20
+PROBE_EVERY, PROBE_FIGHTS = 20, 16
 THROWN, FAIR = 200, 30
 
 
@@ -42,90 +42,73 @@ def boss(style, *flags):
     return Bundle(out)
 
 
-class Match(DuelGame):
-    """One player against a bundle, fight by fight. A player who `throws` stands still."""
-
-    throws = False
+class Match:
+    """One scripted player against a bundle, fight by fight. One who `throws` stands still."""
 
     def __init__(self, bundle, seed, style, target):
-        super().__init__(seed, style)
-        options = {"runtime": OPTIONS.runtime} if OPTIONS.runtime else {}
-        self.bundle, self.learning = (
-            bundle,
-            self.learn("Boss", bundle.path, budget_ms=None, **options),
-        )
-        self.learning.target_win_rate = target
-
-    def player_move(self):
-        return Move() if self.throws else super().player_move()
+        self.style, self.skill, self.throws = style, 0.5, False
+        self.rng = np.random.default_rng(seed)
+        self.duel = Duel(self.rng)
+        self.boss, self.copy = (AGENTS[OPTIONS.runtime](bundle, seed + n) for n in (0, 1000))
+        self.boss.target = target
 
     def fight(self):
-        """Whether the boss wins the next one."""
-        self.step()
-        while not self.duel.fight.over:
-            self.step()
-        return self.duel.fight.lead > 0
+        """The boss's lead at the end of the next one."""
+        reward = self._play(self.boss, self.duel)
+        self.boss.end(self.duel.observe(), reward)
+        return self.duel.fight.lead
 
-    def copies_of_next_fight(self, count, rng):
-        """The boss's lead at the end of each, with its weights and its dial as they stand."""
-        with tempfile.TemporaryDirectory() as folder:
-            self.learning.save(folder, buffer=False)
-            saved = read_save(next(Path(folder).iterdir()))
-        weights = saved["snapshots"].get(str(int(saved["control"]["playing"])), saved)
-        moments = {key: Moments(**each) for key, each in weights["normalizer"].items()}
-        act, target = self.bundle.act, self.learning.target_win_rate
-        feed = {n: np.repeat(x, count, 0) if x.ndim else x for n, x in act.blank_inputs().items()}
-        feed |= weights["state"] | normalizer_inputs(moments)
-        feed |= {f"control.{name}": value for name, value in saved["control"].items()}
-        feed["target"] = np.array(-1 if target is None else target, np.float32)
-        feed["exploration"] = np.array(not self.learning.paused, np.float32)
-        noise = {name: Column(x.shape[1:]) for name, x in feed.items() if name.endswith("_noise")}
-        duels = [Duel(rng) for _ in range(count)]
-        for duel in duels:
-            duel.begin(self.style, self.skill, rng)
-            duel.habits, duel.watched = self.duel.habits, self.duel.watched
-        while going := [(row, duel) for row, duel in enumerate(duels) if not duel.fight.over]:
-            for row, duel in going:
-                feed["obs_0"][row], feed["action_masks"][row] = duel.observe(), duel.mask()
-            outputs = act(feed | draw_noise(rng, noise, count))
-            feed["history"] = outputs["next_history"]
-            kinds, amounts = outputs["discrete"][:, 0].tolist(), outputs["continuous"].tolist()
-            for row, duel in going:
-                answer = scripted_move(duel.fight, duel.style, duel.skill, rng)
-                duel.step(Move(kinds[row], *amounts[row]), answer, rng)
-        return np.array([duel.fight.lead for duel in duels])
+    def copies_of_next_fight(self, count):
+        """Its lead in each, with its weights and its dial as they stand."""
+        self.copy.resume(decode_save(self.boss.save_bytes(experience=False), Path()))
+        self.copy.target, self.copy.learning, leads = self.boss.target, self.boss.learning, []
+        for _ in range(count):
+            self._play(self.copy, duel := copy.copy(self.duel))
+            self.copy.abandon_episodes()  # with no ending, which would turn the dial
+            leads.append(duel.fight.lead)
+        return np.array(leads)
+
+    def _play(self, boss, duel):
+        duel.begin(self.style, self.skill, self.rng)
+        reward, learns = 0.0, boss is self.boss and boss.learning
+        while not duel.fight.over:
+            kind, amounts = boss.act(duel.observe(), reward, duel.mask())
+            answer = scripted_move(duel.fight, duel.style, duel.skill, self.rng)
+            reward = duel.step(Move(kind, *amounts), Move() if self.throws else answer, self.rng)
+            if learns:
+                boss.work()
+        return reward
 
 
 def hold(paused, style, player, target, seed):
     bundle = boss(style, "--same-algorithm") if paused else boss("rusher")
-    match, rng = Match(bundle, seed, style, target), np.random.default_rng([seed, 1])
-    if paused:
-        match.learning.pause()
-    wins, eases, leads, chances = [], [], [], []
+    match, eases, leads, chances = Match(bundle, seed, style, target), [], [], []
+    match.boss.learning = not paused
     for fight, match.skill in enumerate(np.linspace(*PLAYERS[player], FIGHTS).tolist()):
-        wins.append(match.fight())
-        eases.append(match.learning.stats.ease)
-        leads.append(abs(match.duel.fight.lead))
+        leads.append(match.fight())
+        eases.append(match.boss.stats().ease)
         if fight >= SETTLING and fight % PROBE_EVERY == 0:
-            chances.append((match.copies_of_next_fight(PROBE_FIGHTS, rng) > 0).mean())
+            chances.append((match.copies_of_next_fight(PROBE_FIGHTS) > 0).mean())
     # What the probes' own sampling adds to their variance is taken out again.
     sampling = np.mean([p * (1 - p) / (PROBE_FIGHTS - 1) for p in chances])
     return {
-        "win_rate": np.mean(wins[SETTLING:]),
+        "win_rate": np.mean(np.array(leads[SETTLING:]) > 0),
         "variance": np.var(chances, ddof=1) - sampling,
         "full_strength": np.mean(np.array(eases[SETTLING:]) == 0),
-        "margin": np.median(leads[SETTLING:]),
+        "margin": np.median(np.abs(leads[SETTLING:])),
     }
 
 
 def win_rates(paused):
     rows = []
-    for player in PLAYERS:
-        for target in TARGETS:
+    for row, player in enumerate(PLAYERS):
+        for column, target in enumerate(TARGETS):
             runs = []
-            for seed in SEEDS:
-                case = paused, REPORTED[seed % len(REPORTED)], player, target, seed
-                runs.append(remembered("-".join(map(str, ("fair", *case))), hold, *case))
+            for seed in range(OPTIONS.seeds):
+                case = paused, REPORTED[(seed + row + column) % len(REPORTED)], player, target, seed
+                runs.append(
+                    remembered("-".join(map(str, ("fair", OPTIONS.runtime, *case))), hold, *case)
+                )
             # A boss that spends over a tenth of its fights at full strength has none to spare.
             able = [run for run in runs if run["full_strength"] <= 0.1]
             rates = [run["win_rate"] for run in able]
@@ -145,27 +128,27 @@ def win_rates(paused):
 
 
 def throw(target, seed):
-    match, rng = Match(boss("rusher"), seed, "rusher", None), np.random.default_rng([seed, 1])
-    match.learning.pause()
-    match.fight()
-    before = match.copies_of_next_fight(100, rng).mean()
-    match.learning.resume()
-    match.learning.target_win_rate = target
+    match = Match(boss("rusher"), seed, "rusher", None)
+
+    def strength():
+        match.boss.target, match.boss.learning = None, False
+        match.fight()
+        return match.copies_of_next_fight(50).mean()
+
+    before = strength()
+    match.boss.target, match.boss.learning = target, True
     for match.throws in [False] * FAIR + [True] * THROWN:
         match.fight()
     match.throws = False
-    wins = [match.fight() for _ in range(FAIR)]
-    match.learning.target_win_rate = None
-    match.learning.pause()
-    match.fight()
-    after = match.copies_of_next_fight(100, rng).mean()
+    wins = [match.fight() > 0 for _ in range(FAIR)]
+    after = strength()
     return {"lost": [*wins, True].index(True), "win_rate": np.mean(wins), "kept": after / before}
 
 
 def thrown():
     runs = defaultdict(list)
-    for seed in SEEDS[:5]:
-        for name, value in remembered(f"thrown-{seed}", throw, 0.5, seed).items():
+    for seed in range(OPTIONS.seeds):
+        for name, value in remembered(f"thrown-{OPTIONS.runtime}-{seed}", throw, 0.5, seed).items():
             runs[name].append(value)
     table(
         [
@@ -180,7 +163,8 @@ def thrown():
 PARTS = {"adapting": lambda: win_rates(False), "paused": lambda: win_rates(True), "thrown": thrown}
 parser = argparse.ArgumentParser()
 parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
-parser.add_argument("--runtime")
+parser.add_argument("--runtime", choices=AGENTS, default="native")
+parser.add_argument("--seeds", type=int, default=10)
 parser.add_argument("--runs", type=Path, default=WORK / "duel-runs", help="of the trained bosses")
 OPTIONS, FOLDER = parser.parse_args(), tempfile.TemporaryDirectory()
 

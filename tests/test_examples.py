@@ -46,3 +46,16 @@ def test_the_other_hunters_copy_a_scripted_player(monkeypatch):
     for _ in range(150):  # a straight run takes 112 frames
         game.step()
     assert len(game.tags) >= caught + 3
+
+
+def test_the_boss_adapts_to_a_new_style_remembers_it_and_holds_back():
+    def duel(*arguments):
+        with python(EXAMPLES / "duel.py", "--speed", 0, "--seed", 0, *arguments) as process:
+            out, errors = process.communicate()
+        assert process.returncode == 0, errors
+        return out, out.split()[-1]
+
+    _, results = duel("--fights", 25)
+    assert (results[0], results[-5:]) == (".", "WWWWW")
+    out, results = duel("--fights", 8, "--target", 0.3)
+    assert (results[0], "." in results, "target 30%" in out) == ("W", True, True)

@@ -24,6 +24,7 @@ WIN_RATE_EPISODES = 50
 # A gain is how far the dial turns for a result that misses the target by 1.
 FIRST_GAIN, LEAST_GAIN, STREAK_GAIN, TREND_GAIN = 0.3, 0.014, 0.17, 0.0005
 HALVING_EPISODES = 5.0  # after which the first gain has halved
+SETTLED_EVIDENCE = 8.0
 STREAK_RATE, TREND_DECAY, DOUBT = 0.08, 0.003, 0.2
 MOST_LATE = 0.9  # the chance of a late reaction at full ease
 MOST_PASSED_OVER = 3  # choices of a branch
@@ -51,9 +52,8 @@ def turn_dial(dial: Dial, result: Float[Array, ""], target: Array, crowd: Array 
     wanted = dial.ease + weight * ((gain + STREAK_GAIN * streak * streak) * error + trend)
     below, above = wanted < 0, wanted > 1
     # Wins at full ease may be thrown fights. They cannot wind the dial up, and they raise the gain,
-    # so that it comes down within a few real ones.
-    evidence = jnp.where(below, dial.evidence, dial.evidence + weight)
-    evidence = jnp.where(above, (1 - weight * DOUBT) * dial.evidence, evidence)
+    # so that it comes down within a few real ones. So do losses at none, which learning may end.
+    evidence = dial.evidence + weight * jnp.where(below | above, -DOUBT * dial.evidence, 1.0)
     turned = (
         jax.lax.clamp(0.0, wanted, 1.0),
         evidence,

@@ -3,6 +3,9 @@
 Scores alone cannot tell a worse character from a better player. So from time to time, and when
 its scores fall, the learner's weights are copied as a candidate for a trial: the candidate and the
 good weights take turns to play greedily, and Welch's t-test compares their rewards.
+
+A character that holds back for a fair fight is strong enough. It plays a fixed copy of its weights,
+since the dial cannot follow a strength that changes with every update.
 """
 
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -15,7 +18,7 @@ LEARNER, GOOD, CANDIDATE = 0.0, 1.0, 2.0
 """The numbers of the snapshots."""
 SNAPSHOTS = 2
 FIRST_REST = 5000.0  # decisions before the first trial that no fall has caused
-LEAST_REST, MOST_REST = 2.0, 16.0  # later, in multiples of the latest trial's length
+LEAST_REST, MOST_REST = 3.0, 16.0  # later, in multiples of the latest trial's length
 LEAST_WATCHED = 15  # episodes before any trial
 LEAST_TURNS, MOST_TURNS = 4, 12  # episodes of each side in a trial
 RECENT_EPISODES, USUAL_EPISODES = 8, 30
@@ -91,6 +94,7 @@ class Watch(NamedTuple):
     restores: Number = 0.0
     promotions: Number = 0.0
     good_score: Number = 0.0  # in the latest trial that ended
+    form_then: Number = 0.0  # the learner's usual reward as that trial ended
     trials: Number = 0.0
     rest: Number = LEAST_REST  # between trials, in multiples of one's length
     rested_steps: Number = 0.0
@@ -110,6 +114,7 @@ class Episode(NamedTuple):
     crowd: Array  # a running mean of that
     learning: Array  # bool
     eased: Array  # bool
+    settled: Array  # bool: whether the dial rests on enough results to be believed
 
 
 class Copy(NamedTuple):
@@ -130,7 +135,7 @@ def watch_episode(watch: Watch, episode: Episode) -> tuple[Watch, Copy]:
     )
     # Until a trial has scored the good weights, nothing speaks for them.
     ahead = (new.trials == 0) | episode.eased | _is_ahead(new)
-    frozen = jnp.where(ahead, jnp.where(new.trial.running > 0, CANDIDATE, LEARNER), GOOD)
+    frozen = jnp.where(ahead, jnp.where(new.playing == LEARNER, LEARNER, CANDIDATE), GOOD)
     paused = watch._replace(playing=watch.frozen), Copy()
     new, copy = _choose(episode.learning, (new._replace(frozen=frozen), copy), paused)
     turn_episodes = jnp.where(new.playing == watch.playing, watch.turn_episodes + 1, 0.0)
@@ -144,7 +149,8 @@ def plays_greedily(watch: Watch, decisions: Array) -> Array:
 
 
 def _at_rest(watch: Watch, episode: Episode, counts: Array) -> tuple[Watch, Copy]:
-    """Follow the learner's form, and begin a trial if one is due."""
+    """Follow the learner's form, and begin a trial if one is due, or hold a copy if eased."""
+    held = watch.playing == CANDIDATE
     counts &= watch.playing == LEARNER
     form, trial = watch.form.including(episode.reward), watch.trial
     counted = watch._replace(
@@ -153,16 +159,19 @@ def _at_rest(watch: Watch, episode: Episode, counts: Array) -> tuple[Watch, Copy
         rested_steps=watch.rested_steps + episode.length,
         rested_episodes=watch.rested_episodes + 1,
     )
-    watch = _choose(counts, counted, watch)._replace(playing=LEARNER)
+    watch = _choose(counts, counted, watch)
     tried, fallen = watch.trials > 0, watch.form.has_fallen
-    rest = jnp.where(_is_ahead(watch), LEAST_REST, watch.rest)
+    rising = watch.form.usual > watch.form_then + CLEAR / 2 * watch.form.error
+    rest = jnp.where(_is_ahead(watch) | rising, LEAST_REST, watch.rest)
     routine = watch.rested_steps >= jnp.where(tried, rest * trial.steps, FIRST_REST)
     length = trial.good.episodes + trial.candidate.episodes
-    urgent = fallen & (watch.rested_episodes >= LEAST_REST * length)
-    # A character that has to hold back is good enough, and a trial would unsettle the dial.
+    urgent = fallen & (watch.rested_episodes >= length)
     due = (routine | urgent) & (watch.form.episodes >= LEAST_WATCHED) & ~episode.eased
-    begun = watch._replace(playing=CANDIDATE, trial=Trial(1.0, fallen.astype(jnp.float32)))
-    return _choose(due, (begun, Copy(LEARNER, CANDIDATE)), (watch, Copy()))
+    holds = episode.eased & (held | episode.settled)
+    playing = jnp.where(due | holds, CANDIDATE, LEARNER)
+    trial = _choose(due, Trial(1.0, fallen.astype(jnp.float32)), trial)
+    copy = _choose(due | (holds & ~held), Copy(LEARNER, CANDIDATE), Copy())
+    return watch._replace(playing=playing, trial=trial), copy
 
 
 def _in_trial(watch: Watch, episode: Episode, counts: Array) -> tuple[Watch, Copy]:
@@ -181,7 +190,8 @@ def _in_trial(watch: Watch, episode: Episode, counts: Array) -> tuple[Watch, Cop
     turns = jnp.minimum(good.episodes, candidate.episodes)
     # A candidate may lose a trial while the learner still improves, and is then left alone.
     at_stake = (trial.after_fall > 0) | (watch.promotions == 0)
-    declined = at_stake & (gain < -CLEAR * error)
+    # Few turns say little about the error itself, as in Student's distribution.
+    declined = at_stake & (gain < -(CLEAR + CLEAR / jnp.maximum(turns - 1, 1.0)) * error)
     unsure = at_stake & (gain < -error) & ~declined & (turns < MOST_TURNS)
     ends = turn_ends & goods_turn & (turns >= LEAST_TURNS) & ~unsure
     return _choose(ends, _conclude(watch, gain > 0, gain > error, declined), (watch, Copy()))
@@ -201,6 +211,7 @@ def _conclude(
         restores=watch.restores + restored.astype(jnp.float32),
         promotions=watch.promotions + promoted.astype(jnp.float32),
         good_score=score,
+        form_then=form.usual,
         trials=watch.trials + 1,
         rest=jnp.where(improved, LEAST_REST, jnp.minimum(2 * watch.rest, MOST_REST)),
         rested_steps=0.0,
@@ -214,7 +225,8 @@ def _conclude(
 
 def _is_ahead(watch: Watch) -> Array:
     """Whether the learner, though it explores, scores more than the good weights did."""
-    ahead: Array = watch.form.recent > watch.good_score + watch.form.error
+    error = jnp.sqrt(watch.form.error**2 + watch.form.variance / LEAST_TURNS)
+    ahead: Array = watch.form.recent > watch.good_score + error
     return ahead
 
 

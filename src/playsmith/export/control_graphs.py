@@ -8,7 +8,13 @@ import numpy as np
 import onnx
 
 from playsmith.algorithms.base import Algorithm, Named, name_leaves
-from playsmith.algorithms.fair_fight import Dial, ease_action, intention_size, turn_dial
+from playsmith.algorithms.fair_fight import (
+    SETTLED_EVIDENCE,
+    Dial,
+    ease_action,
+    intention_size,
+    turn_dial,
+)
 from playsmith.algorithms.good_weights import (
     SNAPSHOTS,
     Copy,
@@ -53,9 +59,16 @@ class ControlGraphs:
         drift = jnp.where(inputs[METRIC + "drift"] > 0, inputs[METRIC + "drift"], shared.drift)
         dial, copy = turn_dial(dial, inputs["result"], inputs["target"], crowd), Copy()
         if watch:
-            facts = (inputs[name] for name in ("episode_reward", "episode_length", "overlap"))
-            flags = {"learning": inputs["learning"] > 0, "eased": jnp.greater(dial.ease, 0)}
-            watch, copy = watch_episode(watch, Episode._make([*facts, crowd, *flags.values()]))
+            episode = Episode(
+                reward=inputs["episode_reward"],
+                length=inputs["episode_length"],
+                overlap=inputs["overlap"],
+                crowd=crowd,
+                learning=inputs["learning"] > 0,
+                eased=jnp.greater(dial.ease, 0),
+                settled=jnp.greater_equal(dial.evidence, SETTLED_EVIDENCE),
+            )
+            watch, copy = watch_episode(watch, episode)
         new = _named((dial, watch, Shared(crowd, drift)))
         outputs = {"copy_from": jnp.float32(copy.source), "copy_to": jnp.float32(copy.destination)}
         return outputs | {NEW + CONTROL + name: value for name, value in new.items()}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache, partial
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +14,6 @@ from playsmith.evaluation.episodes import EVALUATION_SEEDS, episode_rewards
 from playsmith.evaluation.players import one_player, play
 from playsmith.runner.interrupts import Interrupts
 from playsmith.runtime.bundle import Bundle
-from playsmith.runtime.host import Host
 from playsmith.runtime.learning_stats import LearningStats
 from playsmith.runtime.policy import OnnxPolicy
 from playsmith.runtime.runtimes import open_host
@@ -47,6 +47,8 @@ def learn_live(
     live.target, start, scored = target_win_rate, live.step, 0
     wins: dict[str, list[bool]] = defaultdict(list)
     playing = play(game, one_player(game, bundle.behavior, live), seed, checked=False)
+    # The same weights would earn the same score, and the last good ones may stand for long.
+    score_of = lru_cache(maxsize=1)(partial(_score, bundle, test_game, episodes, seed))
     with Interrupts() as interrupts, suppress(KeyboardInterrupt):
         while scored < steps and not interrupts.requested:
             for behavior, (_, ended) in interrupts.wait_for_game(next, playing).items():
@@ -56,7 +58,7 @@ def learn_live(
             if done >= steps or done // every > scored // every:
                 bundle.replace_learned(live.save_learned(), keep_previous=not scored)
                 scored = done
-                score = interrupts.wait_for_game(_score, live, test_game, episodes, seed)
+                score = interrupts.wait_for_game(score_of, live.freeze())
                 won = _own(wins, bundle.behavior)
                 win_rate = fmean(won[len(won) // 2 :]) if won else None
                 yield Evaluation(done, score, win_rate, live.stats())
@@ -64,11 +66,11 @@ def learn_live(
         bundle.replace_learned(live.save_learned(), keep_previous=not scored)
 
 
-def _score(live: Host, game: Environment, episodes: int, seed: int) -> float:
+def _score(bundle: Bundle, game: Environment, episodes: int, seed: int, model: bytes) -> float:
     rng = np.random.default_rng(seed)
-    policy = OnnxPolicy(live.bundle.path, live.freeze(), deterministic=True, rng=rng)
-    steps = play(game, one_player(game, live.behavior, policy), EVALUATION_SEEDS + seed)
-    return float(_own(episode_rewards(steps, episodes), live.behavior).mean())
+    policy = OnnxPolicy(bundle.path, model, deterministic=True, rng=rng)
+    steps = play(game, one_player(game, bundle.behavior, policy), EVALUATION_SEEDS + seed)
+    return float(_own(episode_rewards(steps, episodes), bundle.behavior).mean())
 
 
 def _own(by_behavior: dict[str, Value], behavior: str) -> Value:
