@@ -1,5 +1,7 @@
 """The examples, run as their readers would run them."""
 
+import re
+from argparse import Namespace
 from pathlib import Path
 
 from helpers import python
@@ -48,14 +50,16 @@ def test_the_other_hunters_copy_a_scripted_player(monkeypatch):
     assert len(game.tags) >= caught + 3
 
 
-def test_the_boss_adapts_to_a_new_style_remembers_it_and_holds_back():
-    def duel(*arguments):
-        with python(EXAMPLES / "duel.py", "--speed", 0, "--seed", 0, *arguments) as process:
-            out, errors = process.communicate()
-        assert process.returncode == 0, errors
-        return out, out.split()[-1]
+def test_the_boss_learns_holds_back_and_goes_on_from_its_save(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    import duel
 
-    _, results = duel("--fights", 25)
-    assert (results[0], results[-5:]) == (".", "WWWWW")
-    out, results = duel("--fights", 8, "--target", 0.3)
-    assert (results[0], "." in results, "target 30%" in out) == ("W", True, True)
+    options = Namespace(target=0.3, style="rusher", saves="saves", fights=2, speed=0, seed=0)
+    figures = []
+    for _ in range(2):
+        duel.play(options)
+        out = capsys.readouterr().out
+        figures.append(re.search(r"(?s)ease (\S+).*: (\d+) decisions, drift (\S+),", out).groups())
+    (ease, steps, _), (_, later, drift) = (map(float, each) for each in figures)
+    assert (ease > 0.3, later > steps + 60, drift > 0) == (True, True, True)
+    assert "goes on from" in out
