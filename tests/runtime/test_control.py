@@ -93,9 +93,10 @@ def test_ppo_learns_only_from_the_decisions_that_were_not_eased(bundles):
     game, learning = attach(bundles["ppo"])
     learning.target_win_rate = 0
     trainer = learning._live.trainer
+    game.step()
+    assert trainer.schedule.store.save()["columns"]["overruled"].tolist() == [False] * 4
     play_episodes(game, learning, 12)
-    overruled = trainer.schedule.store.save()["columns"]["overruled"]
-    assert not overruled[:8].any() and overruled[-16:].mean() > 0.4
+    assert trainer.schedule.store.save()["columns"]["overruled"].mean() > 0.4
     learning.target_win_rate = 0.5
     for _ in range(1000):
         if not trainer.control["playing"]:
