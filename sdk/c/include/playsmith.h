@@ -70,7 +70,7 @@ enum {
 typedef struct ps_behavior ps_behavior;
 
 /* The cause of the latest result other than PS_OK, and what to do about it, in English. Never null.
- * Every message lives for as long as the library is loaded. */
+ * Calls that take a const behavior set none. A message lives as long as the library is loaded. */
 PS_API const char *ps_message(const ps_behavior *behavior);
 
 /* ---- Opening ------------------------------------------------------------------------------- */
@@ -78,9 +78,9 @@ PS_API const char *ps_message(const ps_behavior *behavior);
 typedef struct ps_options {
     uint64_t seed;      /* the same seed and calls give the same play on one kind of processor */
     int32_t max_agents; /* the most that exist at once, from 1 to 65,536. The default is 32 */
-    int32_t frozen;     /* not 0: only play, and need no memory for learning. Saves still load */
-    int32_t jobs;       /* not 0: make room for ps_begin_job, to learn on another thread */
-    int32_t portable;   /* not 0: use no vector instructions beyond those of every processor */
+    int32_t frozen;   /* not 0: play as if paused, with no memory for learning. Saves still load */
+    int32_t jobs;     /* not 0: make room for ps_begin_job, to learn on another thread */
+    int32_t portable; /* not 0: use no vector instructions beyond those of every processor */
 } ps_options;
 
 PS_API ps_options ps_default_options(void);
@@ -179,8 +179,9 @@ typedef double ps_clock(void *context);
 
 /* Learns until nothing is due, or until another slice would end after `deadline` by `clock`. The
  * behaviors take turns, so they share one budget. A slice is some tens of microseconds, whatever
- * the network's size, and each call does at least one if any is due. A null clock means no limit,
- * which makes a seeded game reproducible.
+ * the network's size, and each call does at least one if any is due. Only the first slice after
+ * opening, loading, a reset or a restore is longer: it copies the weights. A null clock means no
+ * limit, which makes a seeded game reproducible.
  *
  * Agents keep their weights until an update is whole. A game that outruns its budget gets fewer
  * updates, and not slower frames. An update that gives a NaN is discarded and counted. */
@@ -197,14 +198,17 @@ PS_API int32_t ps_learn_slice(ps_behavior *behavior);
  *     if (the worker has finished) ps_finish_job(boss);
  *     if (the worker is idle && ps_begin_job(boss)) have the worker call ps_run_job(boss);
  *
- * ps_run_job touches nothing that other calls do, so the game may go on calling all of them. The
- * engine's own way of starting and awaiting a job is all the locking that is needed. */
+ * ps_run_job touches nothing that other calls do, so the game may go on calling all of them, though
+ * ps_learn refuses a behavior that has a job. The engine's own way of starting and awaiting a job
+ * is all the locking that is needed. */
 
-/* Returns 1 if an update was due and has become a job. */
+/* Returns 1 if an update was due and has become a job. It copies the weights and the minibatches.
+ */
 PS_API int32_t ps_begin_job(ps_behavior *behavior);
 /* On any thread, once for each job. It sets no message. */
 PS_API ps_result ps_run_job(ps_behavior *behavior);
-/* The agents take the new weights, unless ps_load or ps_reset has been called since it began. */
+/* The agents take the new weights, even if paused, unless there has been a load, a reset or a
+ * restore since the job began. */
 PS_API ps_result ps_finish_job(ps_behavior *behavior);
 
 /* ---- Controls ------------------------------------------------------------------------------ */
@@ -258,7 +262,8 @@ PS_API ps_result ps_get_metric(const ps_behavior *behavior, int32_t index, const
  * held now. Either may be null. */
 PS_API ps_result ps_save_size(const ps_behavior *behavior, size_t *least, size_t *most);
 
-/* Writes a save, with as much of the newest experience as fits in `capacity`. */
+/* Writes a save, with as much of the newest experience as fits in `capacity`. Its time grows with
+ * its size, so save between fights. A frozen behavior holds no experience. */
 PS_API ps_result ps_save(ps_behavior *behavior, void *buffer, size_t capacity, size_t *size);
 
 /* Whether these bytes are a whole save: PS_OK, PS_DAMAGED or PS_TOO_NEW. It may be any bundle's. */

@@ -143,7 +143,8 @@ void ps_clip_outliers(ps_behavior *behavior, int32_t count);
 void ps_write_normalizer(const ps_plan *plan, const double *moments, float *shared);
 
 /* update.c */
-int ps_wants_rows(const ps_behavior *behavior);
+/* Whether so many arriving rows are to be stored. */
+int ps_wants_rows(const ps_behavior *behavior, int32_t count);
 /* For when the learner's own weights have been replaced. */
 void ps_abandon_update(ps_behavior *behavior);
 

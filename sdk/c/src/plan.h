@@ -51,7 +51,7 @@ enum {
     PS_OWED,         /* updates that are due */
     PS_COUNTED,      /* steps, when that was last raised */
     PS_COMPLETED,    /* transitions, ever */
-    PS_WRITTEN,      /* rows, ever. This and the next are brought up to date only for a save */
+    PS_WRITTEN,      /* rows, ever. This and the next are set only while a save is written */
     PS_UNNORMALIZED, /* rows that the normaliser has yet to take in */
     PS_COUNTERS_FIXED
 };

@@ -60,8 +60,7 @@ static void look_ahead(const ps_plan *plan, const ps_store *store, int32_t row, 
 static void begin_sequence(const ps_plan *plan, const ps_store *store, ps_replay_batches *batches,
                            int32_t start) {
     batches->row = start;
-    batches->episode = store->links[start].episode;
-    batches->moved = 1;
+    batches->moved = store->links[start].episode >= 0;
     for (batches->lead = 0; batches->lead < (int32_t)plan->lead; batches->lead++) {
         const int32_t before = ps_row_before(store, batches->row);
         if (before < 0) {
@@ -69,6 +68,7 @@ static void begin_sequence(const ps_plan *plan, const ps_store *store, ps_replay
         }
         batches->row = before;
     }
+    batches->expected = store->links[batches->row];
 }
 
 static ps_phase begin_minibatch;
@@ -89,16 +89,25 @@ static void copy_rows(ps_behavior *behavior, ps_update *update) {
         const ps_view view = view_of(plan, update, update->steps_done, update->cursor);
         const ps_link link = store->links[batches->row];
         const int64_t offset = (int64_t)time - batches->lead;
-        const int counts = plan->experience == PS_TEACHER
-                               ? batches->moved
-                               : offset >= 0 && offset < plan->length && link.next >= 0;
-        /* Between slices the game may have dropped or overwritten the episode. */
-        const int intact = link.episode >= 0 && link.episode == batches->episode;
+        /* Between slices the game may have dropped or overwritten the row. Those before it take
+         * their targets from it, so then none of the sequence counts. */
+        if (link.episode != batches->expected.episode || link.step != batches->expected.step) {
+            for (int64_t row = update->cursor - time; row < update->cursor; row++) {
+                view_of(plan, update, update->steps_done, row).extra[PS_VALID] = 0;
+            }
+            batches->moved = 0;
+            batches->expected = link;
+        }
+        const int counts = plan->experience == PS_TEACHER ||
+                           (offset >= 0 && offset < plan->length && link.next >= 0);
         ps_copy_floats(view.row, ps_row(store, batches->row), plan->row_size);
-        view.extra[PS_VALID] = counts && intact ? 1 : 0;
+        view.extra[PS_VALID] = counts && batches->moved ? 1 : 0;
         look_ahead(plan, store, batches->row, view);
-        batches->moved = link.next >= 0;
-        batches->row = batches->moved ? link.next : batches->row;
+        batches->moved = batches->moved && link.next >= 0;
+        if (batches->moved) {
+            batches->row = link.next;
+            batches->expected = store->links[link.next];
+        }
     }
     if (update->cursor == plan->learn.rows) {
         batches->noise[update->steps_done++] = behavior->draws;
@@ -119,43 +128,56 @@ static ps_phase try_rows;
 
 static void begin_drawing(ps_behavior *behavior, ps_update *update, int32_t stride) {
     update->replay.stride = stride;
-    update->replay.found = 0;
+    update->replay.found = update->replay.usable = 0;
     update->replay.stream = ps_next_stream(&behavior->draws);
     ps_go(update, try_rows);
 }
 
-/* For a buffer in which few rows can be used, as after many bad values. */
+/* The heap has ranks among the usable rows, each with its sequence. A rank that the game has since
+ * done away with gets the last row. */
 static void choose_among_all(ps_behavior *behavior, ps_update *update) {
+    ps_replay_batches *batches = &update->replay;
+    ps_heap *wanted = &update->heap;
     const int32_t held = ps_rows_held(&behavior->store);
-    int32_t usable = 0;
-    for (int32_t row = 0; row < held; row++) {
-        usable += can_start(behavior, row);
-    }
-    if (!usable) {
-        if (update->replay.stride > 1) {
-            begin_drawing(behavior, update, 1);
-        } else {
-            update->steps_done = 0;
-            ps_go(update, NULL);
+    for (const int64_t end = ps_slice_end(update, held, 0); update->cursor < end;
+         update->cursor++) {
+        const int32_t row = (int32_t)update->cursor;
+        batches->usable += can_start(behavior, row);
+        while (wanted->count &&
+               (wanted->keys[0] >> 32U < (uint64_t)batches->usable || row == held - 1)) {
+            batches->starts[(uint32_t)ps_heap_pop(wanted)] = row;
         }
+    }
+    if (!wanted->count) {
+        ps_go(update, copy_rows);
+    }
+}
+
+/* For a buffer in which few rows can be used, as after many bad values. */
+static void count_usable(ps_behavior *behavior, ps_update *update) {
+    ps_replay_batches *batches = &update->replay;
+    const int32_t held = ps_rows_held(&behavior->store);
+    for (const int64_t end = ps_slice_end(update, held, 0); update->cursor < end;
+         update->cursor++) {
+        batches->usable += can_start(behavior, (int32_t)update->cursor);
+    }
+    if (update->cursor < held) {
         return;
     }
-    const uint64_t stream = ps_next_stream(&behavior->draws);
-    ps_heap *wanted = &update->heap; /* ranks among the usable rows, each with its sequence */
-    wanted->count = 0;
-    for (uint32_t i = 0; i < behavior->plan->sequences; i++) {
-        ps_heap_push(wanted, (uint64_t)ps_below(stream, i, usable) << 32U | i);
-    }
-    uint64_t rank = 0;
-    for (int32_t row = 0; wanted->count; row++) {
-        if (can_start(behavior, row)) {
-            while (wanted->count && wanted->keys[0] >> 32U == rank) {
-                update->replay.starts[(uint32_t)ps_heap_pop(wanted)] = row;
-            }
-            rank++;
+    if (batches->usable) {
+        const uint64_t stream = ps_next_stream(&behavior->draws);
+        update->heap.count = 0;
+        for (uint32_t i = 0; i < behavior->plan->sequences; i++) {
+            ps_heap_push(&update->heap, (uint64_t)ps_below(stream, i, batches->usable) << 32U | i);
         }
+        batches->usable = 0;
+        ps_go(update, choose_among_all);
+    } else if (batches->stride > 1) {
+        begin_drawing(behavior, update, 1);
+    } else {
+        update->steps_done = 0;
+        ps_go(update, NULL);
     }
-    ps_go(update, copy_rows);
 }
 
 static void try_rows(ps_behavior *behavior, ps_update *update) {
@@ -172,7 +194,7 @@ static void try_rows(ps_behavior *behavior, ps_update *update) {
     if (batches->found == wanted) {
         ps_go(update, copy_rows);
     } else if (update->cursor == tries) {
-        ps_go(update, choose_among_all);
+        ps_go(update, count_usable);
     }
 }
 

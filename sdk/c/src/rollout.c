@@ -3,7 +3,7 @@
 #include "update.h"
 
 int ps_rollout_is_due(const ps_behavior *behavior) {
-    return behavior->store.outcomes >= behavior->plan->buffer_size || !ps_wants_rows(behavior);
+    return behavior->store.outcomes >= behavior->plan->buffer_size || !ps_wants_rows(behavior, 0);
 }
 
 static float *extra_of(const ps_plan *plan, const ps_update *update, int64_t row) {

@@ -69,6 +69,20 @@ static int32_t rows_that_fit(const ps_behavior *behavior, size_t capacity) {
     return fitting;
 }
 
+/* A save that leaves rows out counts as if there had been no others. Otherwise its few rows would
+ * get all the updates that are owed, with no warm-up. */
+static void set_counters_for_save(ps_behavior *behavior, int32_t rows) {
+    const ps_plan *plan = behavior->plan;
+    double *counters = behavior->counters;
+    counters[PS_WRITTEN] = (double)behavior->store.written;
+    counters[PS_UNNORMALIZED] = (double)(behavior->store.written - behavior->normalized);
+    if (rows < ps_rows_held(&behavior->store) && plan->experience != PS_ROLLOUT) {
+        const double earning = (double)ps_most(0, (int64_t)rows - plan->warm_up);
+        counters[PS_OWED] = ps_clamp(counters[PS_OWED], 0, earning / plan->steps_per_update);
+        counters[PS_COUNTED] = counters[PS_COMPLETED] = counters[PS_WRITTEN] = rows;
+    }
+}
+
 ps_result ps_save(ps_behavior *behavior, void *buffer, size_t capacity, size_t *size) {
     if (!behavior) {
         return PS_BAD_ARGUMENT;
@@ -85,8 +99,9 @@ ps_result ps_save(ps_behavior *behavior, void *buffer, size_t capacity, size_t *
     const int32_t rows = rows_that_fit(behavior, capacity);
     uint64_t whole = 0;
     uint8_t *at = (uint8_t *)buffer + declare(behavior, buffer, rows, &whole);
-    behavior->counters[PS_WRITTEN] = (double)behavior->store.written;
-    behavior->counters[PS_UNNORMALIZED] = (double)(behavior->store.written - behavior->normalized);
+    double counters[PS_COUNTERS_FIXED];
+    ps_copy(counters, behavior->counters, sizeof counters);
+    set_counters_for_save(behavior, rows);
     ps_copy(at, behavior->id, PS_ID_SIZE);
     at += PS_ID_SIZE;
     for (int64_t i = behavior->rewards_added - recent_count(behavior); i < behavior->rewards_added;
@@ -101,6 +116,7 @@ ps_result ps_save(ps_behavior *behavior, void *buffer, size_t capacity, size_t *
             at += bytes;
         }
     }
+    ps_copy(behavior->counters, counters, sizeof counters);
     if (rows) {
         ps_write_rows(behavior, at, rows);
     }

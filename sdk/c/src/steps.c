@@ -127,7 +127,7 @@ static void place_in_episode(ps_behavior *behavior, int32_t at) {
 /* Clips the arrivals' outliers and counts their steps, if it is learning from them.
  * Returns whether they are to be stored. */
 static int begin_recording(ps_behavior *behavior, int32_t count) {
-    if (!ps_is_learning(behavior) || !ps_wants_rows(behavior)) {
+    if (!ps_is_learning(behavior) || !ps_wants_rows(behavior, count)) {
         return 0;
     }
     ps_clip_outliers(behavior, count);
@@ -231,7 +231,7 @@ static const ps_graph *graph_for(const ps_plan *plan, uint32_t rows) {
 static void run_policy(ps_behavior *behavior, uint32_t count) {
     const ps_plan *plan = behavior->plan;
     const float exploration = ps_line_at(plan->exploration, behavior->counters[PS_STEPS]);
-    behavior->shared[PS_EXPLORATION] = behavior->paused ? 0 : exploration;
+    behavior->shared[PS_EXPLORATION] = ps_is_learning(behavior) ? exploration : 0;
     behavior->shared[PS_TARGET_WIN_RATE] = behavior->target_win_rate;
     for (uint32_t first = 0; first < count;) {
         const ps_graph *graph = graph_for(plan, count - first);

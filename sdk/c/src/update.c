@@ -72,11 +72,12 @@ void ps_check_weights(ps_behavior *behavior, ps_update *update) {
 
 /* ---- Beginning and finishing, on the game's thread ------------------------------------------- */
 
-int ps_wants_rows(const ps_behavior *behavior) {
+int ps_wants_rows(const ps_behavior *behavior, int32_t count) {
     const ps_store *store = &behavior->store;
-    /* Only a host that updates more slowly than the game plays ever gets this far ahead. */
+    /* Only a host that updates more slowly than the game plays ever gets this far ahead. `count`
+     * allows for a crowd's endings, which come just before its first decisions. */
     return behavior->plan->experience != PS_ROLLOUT ||
-           (store->outcomes < 2 * (int64_t)behavior->plan->buffer_size &&
+           (store->outcomes < 2 * (int64_t)behavior->plan->buffer_size + count &&
             store->written + behavior->options.max_agents <= store->capacity);
 }
 

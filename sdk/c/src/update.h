@@ -46,11 +46,12 @@ typedef struct ps_replay_batches {
     int32_t *starts;
     int32_t room; /* for so many minibatches */
     int32_t count;
-    int32_t found; /* starts, for the minibatch that is being drawn */
+    int32_t found;  /* starts, for the minibatch that is being drawn */
+    int32_t usable; /* rows, so far in a pass over them all */
     int32_t stride;
     uint64_t stream;
     /* The sequence that is being copied. */
-    int64_t episode;
+    ps_link expected; /* what `row` held when it was reached */
     int32_t row;
     int32_t lead;
     int32_t moved;

@@ -94,6 +94,8 @@ class NativeHost(Host):
         return actions
 
     def work(self) -> None:
+        if not self.learning:
+            return
         with self._lock:
             self._pass_controls_on()
             if self._background:
