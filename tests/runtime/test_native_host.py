@@ -12,7 +12,7 @@ from tiny_games import dqn_config
 from two_hosts import ECHO, fresh_files, scripted_steps, with_echo
 
 from playsmith.export.plan import with_program
-from playsmith.runtime.bundle import Bundle
+from playsmith.runtime.bundle import Bundle, weights_id
 from playsmith.runtime.live import LiveTrainer
 from playsmith.runtime.native import api
 from playsmith.runtime.native.host import NativeHost
@@ -133,3 +133,9 @@ def test_a_sequence_that_is_overwritten_between_slices_is_not_learned_from():
             host.work()
             assert not host.stats().rolled_back
         assert (host.stats().metrics[ECHO + "valid"] == 0) == bool(steps_per_slice)
+
+
+def test_the_same_weights_with_and_without_a_normalizer_do_not_share_saves():
+    bundle = Bundle(TESTS / "fixtures/v1" / PPO)
+    plain, normalized = (bundle.learned | {"normalizer": each} for each in ({}, {"obs_0": {}}))
+    assert weights_id(plain, bundle.spec) != weights_id(normalized, bundle.spec)

@@ -53,6 +53,7 @@ def pack(files: Mapping[str, bytes]) -> bytes:
 def weights_id(learned: Mapping[str, Any], spec: BehaviorSpec) -> str:
     """An id for a bundle that ships these weights. Its saves carry it."""
     digest = hashlib.sha256(json.dumps([spec.observation_shapes, str(spec.actions)]).encode())
+    digest.update("".join(sorted(learned["normalizer"])).encode())
     for name, array in sorted(learned["state"].items()):
         digest.update(name.encode() + array.tobytes())
     return digest.hexdigest()[:8]
