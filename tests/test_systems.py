@@ -14,12 +14,17 @@ from unittest import mock
 import psutil
 import pytest
 from dry_runs import dry_run
+from godot_stand_in import make_game
 from helpers import RUN, TESTS, saved_trainer
 from tiny_games import dqn_config, grid
 
 from playsmith import PlaysmithError
 from playsmith.envs import remote
 from playsmith.envs.builds import GameProcess
+from playsmith.envs.launch import Launch
+from playsmith.envs.opening import open_environment
+from playsmith.evaluation.model_source import ModelSource
+from playsmith.evaluation.players import play
 from playsmith.storage import files, move_aside, write_atomically
 from playsmith.tools.sweep import _Search
 
@@ -84,6 +89,16 @@ def test_old_files_that_are_held_do_not_end_a_run_and_are_removed_later(held):
     assert (saved_trainer(RUN)["step"], [each.exists() for each in old]) == (100, [True] * 3)
     dry_run(config, grid, resume=True, max_steps=120)
     assert not any(each.exists() for each in old)
+
+
+def test_a_game_is_restarted_though_its_log_is_held(held, monkeypatch):
+    monkeypatch.setattr(files, "_RETRY_SECONDS", [])
+    source = make_game("game", agents=1, fault="die", at=1)
+    with open_environment(source, launch=Launch(logs=Path("logs"))) as game:
+        steps = play(game, ModelSource("random").players(game, 0, False), 0)
+        next(steps)
+        with held(Path("logs/Player-0.log")):
+            assert next(steps)["shared_policy"].decisions.agent.tolist() == [0]
 
 
 def test_a_game_in_a_worker_has_an_empty_standard_input_and_may_import_scipy():

@@ -16,6 +16,7 @@ from helpers import RUN, files_in, make_settings, saved_trainer, train
 from stand_in import free_port
 from tiny_games import tiny_config
 
+import playsmith
 from playsmith import PlaysmithError
 from playsmith.algorithms.factory import make_algorithm
 from playsmith.envs.godot.connection import BadMessageError, Connection
@@ -246,6 +247,31 @@ def test_the_editor_is_waited_for_on_loopback_and_stopping_it_ends_the_run(cli, 
     assert (status, addresses) == (0, [("127.0.0.1", port)])
     assert "Press Play in the Godot editor" in out + errors
     assert saved_trainer(RUN)["step"] == 48
+
+
+def test_closing_the_game_s_window_ends_watching_and_recording_but_a_crash_is_an_error(cli):
+    closed = make_game("closed", fault="stop")
+    assert cli("watch", "random", "--env", closed)[::2] == (0, "")
+    assert cli("record", "random", "--env", closed, "--out", "a.demo")[0] == 0
+    status, _, errors = cli("watch", "random", "--env", make_game("crashes", fault="die"))
+    assert (status, "ended with exit status 3" in errors) == (2, True)
+
+
+def test_a_sweep_refuses_the_editor(cli):
+    Path("c.yaml").write_text(json.dumps(config() | {"sweep": {"time_horizon": [8]}}))
+    status, _, errors = cli("sweep", "c.yaml", "--env", "godot:")
+    assert (status, "cannot use an editor" in errors, Path("results").exists()) == (2, True, False)
+
+
+def test_predict_takes_and_gives_what_the_game_s_controller_does():
+    train(config(16), make_game("game"))
+    policy, game = playsmith.load(RUN), Couriers()
+    decide = model_player(RUN / "godot" / f"{NAME}.onnx", game.action_space)
+    for seen in game.observe():
+        action, _ = policy.predict(seen, deterministic=True)
+        assert list(action) == list(game.action_space)
+        for name, values in decide(seen).items():
+            np.testing.assert_allclose(action[name], values, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,9 @@ from playsmith.envs import watchdog
 from playsmith.errors import PlaysmithError
 from playsmith.storage import user_path
 
+QUIT = "quit"
+"""How a game has ended if nothing went wrong, as when a person closes its window."""
+
 
 def find_build(name: str, platform: str = sys.platform) -> Path | None:
     """The program of a build, named by its folder, or with any platform's suffix or none."""
@@ -69,4 +72,4 @@ class GameProcess:
         if status == watchdog.CANNOT_START:
             on_exit("could not be started, so it may be a build for another system")
         else:
-            on_exit(f"ended with exit status {status}")
+            on_exit(f"ended with exit status {status}" if status else QUIT)

@@ -4,13 +4,16 @@ import logging
 import time
 from abc import abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from playsmith.envs.base import ProcessEnvironment
+from playsmith.envs.base import GameClosedError, ProcessEnvironment
+from playsmith.envs.builds import QUIT
 from playsmith.envs.launch import Launch
 from playsmith.envs.remote import LostError
 from playsmith.errors import PlaysmithError
 from playsmith.steps import Steps
+from playsmith.storage import rename
 
 _log = logging.getLogger(__name__)
 SECONDS_TO_QUIT = 5.0
@@ -69,7 +72,8 @@ class EngineGame(ProcessEnvironment):
             try:
                 log.parent.mkdir(parents=True, exist_ok=True)
                 if self._restarts and log.exists():  # it tells why the last process failed
-                    log.replace(log.with_name(f"{log.stem}-prev.log"))
+                    with suppress(PermissionError):  # a held log is not worth ending a run for
+                        rename(log, log.with_name(f"{log.stem}-prev.log"))
             except OSError as error:
                 raise PlaysmithError(
                     f"Cannot write {log}: {error.strerror}. Choose another --results-dir."
@@ -95,6 +99,8 @@ class EngineGame(ProcessEnvironment):
 
     def _require_restart_allowed(self, problem: str) -> None:
         settings, now = self._launch.env, time.monotonic()
+        if problem == QUIT and not (self._launch.logs or settings.max_lifetime_restarts):
+            raise GameClosedError(f"{self._name} has quit.")  # which is how watching it ends
         recent = [at for at in self._restarts if now - at < settings.restarts_rate_limit_period_s]
         for key, used in (
             ("max_lifetime_restarts", self._restarts),

@@ -16,6 +16,7 @@ from playsmith.config.run_settings import RunSettings
 from playsmith.config.sweep_ranges import behavior_blocks, with_values
 from playsmith.config.yaml_file import dump_yaml
 from playsmith.envs import remote
+from playsmith.envs.opening import is_editor
 from playsmith.errors import PlaysmithError
 from playsmith.results.folder import RunFolder
 from playsmith.storage import is_used, user_path, write_atomically
@@ -119,9 +120,9 @@ def _base_config(settings: RunSettings) -> dict[str, Any]:
             "The config has no `sweep` block. Add one, with lines such as "
             "`hyperparameters.learning_rate: {min: 1e-4, max: 1e-2, log: true}`."
         )
-    if env.env_path is None:
+    if is_editor(env.env_path):
         raise PlaysmithError(
-            "A sweep starts its own games, so it cannot use the Editor. Add --env."
+            "A sweep starts its own games, so it cannot use an editor. Give a game as --env."
         )
     alone = replace(env, workers=0, ray=None, seed=max(0, env.seed))
     base = replace(settings, env_settings=alone).to_json()

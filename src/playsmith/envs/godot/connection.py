@@ -1,6 +1,7 @@
 """The socket that one Godot game connects to. A message is a 4-byte length, and then JSON."""
 
 import socket
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from playsmith.envs.remote import LostError
 
 MOST_MESSAGE_BYTES = 128 * 2**20
 _WAKE_SECONDS = 0.1  # to notice a process's end, and on Windows Ctrl-C
+_EXIT_SECONDS = 3.0  # for a process to end after it has closed its socket
 _Result = TypeVar("_Result")
 
 
@@ -25,8 +27,9 @@ class SilentError(LostError):
 class Connection:
     """Listens for one game, on this machine only."""
 
-    def __init__(self) -> None:
-        self.ended: str | None = None  # how the game's process ended, once it has
+    def __init__(self, has_process: bool) -> None:
+        self._has_process = has_process
+        self._ended, self._ending = threading.Event(), "closed its connection"
         self._listener: socket.socket | None = None
         self._game: socket.socket | None = None
         self._received = bytearray()
@@ -42,7 +45,8 @@ class Connection:
 
     def notify(self, ending: str) -> None:
         """Say how the game's process ended, from any thread."""
-        self.ended = ending
+        self._ending = ending
+        self._ended.set()
 
     def accept(self, seconds: float) -> None:
         assert self._listener
@@ -100,12 +104,12 @@ class Connection:
             try:
                 return call(*arguments)
             except TimeoutError:
-                if self.ended:
-                    raise LostError(self.ended) from None
+                if self._ended.is_set():
+                    raise LostError(self._ending) from None
             except ConnectionError:
                 raise self._gone() from None
         raise SilentError(f"did not answer for {seconds:g} seconds")
 
     def _gone(self) -> LostError:
-        time.sleep(_WAKE_SECONDS)  # a process's status comes a moment after its socket closes
-        return LostError(self.ended or "closed its connection")
+        self._ended.wait(_EXIT_SECONDS if self._has_process else 0)
+        return LostError(self._ending)

@@ -62,7 +62,7 @@ class GodotGame(EngineGame):
         self._stop(SECONDS_TO_QUIT if self._protocol else 0)
 
     def _start(self) -> None:
-        self._connection = connection = Connection()
+        self._connection = connection = Connection(has_process=self._build is not None)
         if self._build is None:
             port = self._launch.env.editor_port or EDITOR_PORT
             if not connection.bind(port):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from playsmith.envs.base import GameClosedError, Pending
-from playsmith.envs.builds import GameProcess
+from playsmith.envs.builds import QUIT, GameProcess
 from playsmith.envs.engine import SECONDS_TO_QUIT, EngineGame
 from playsmith.envs.launch import Launch
 from playsmith.envs.remote import LostError
@@ -189,7 +189,7 @@ class UnityGame(EngineGame):
         self._server.tell_game_to_quit()
         if self._build is None:
             raise GameClosedError("The Unity Editor has left Play mode.")
-        raise LostError("quit")
+        raise LostError(QUIT)
 
     def _read(self, message: Any) -> dict[str, Steps]:
         assert self._protocol
