@@ -172,11 +172,14 @@ class BehaviorSpec:
         actions = data["actions"]
         units = {key: tuple(actions.get(key, ())) for key in _UNITS}
         parts = tuple(ActionPart(**part) for part in actions.get("parts", ()))
+        whole = ActionSpec(actions["continuous"], tuple(actions["branches"]), parts=parts, **units)
+        if parts and (ActionSpec.of_parts(parts) != whole or min(x.size for x in parts) < 1):
+            raise ValueError("the named actions are not the behavior's")
         return cls(
             tuple(
                 ObservationSpec(**o | {"shape": tuple(o["shape"])}) for o in data["observations"]
             ),
-            ActionSpec(actions["continuous"], tuple(actions["branches"]), parts=parts, **units),
+            whole,
             data.get("spaces"),
         )
 

@@ -4,9 +4,11 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
+import onnx
 import pytest
 from byte_games import Planes
 from dry_runs import stand_in_learners
@@ -223,5 +225,64 @@ print("jax" in sys.modules)"""
     ids=lambda _: "",
 )
 def test_a_space_comes_back_from_strict_json(space):
-    back = space_from_json(json.loads(json.dumps(space_to_json(space), allow_nan=False)))
+    back = space_from_json(json.loads(json.dumps(space_to_json(space), allow_nan=False)), 18)
     assert (back, repr(back)) == (space, repr(space))
+
+
+def test_an_old_ml_agents_model_takes_its_branches_and_sensors_from_env(shared, caplog):
+    path, seen = shared / "corpus/models/FoodCollector.onnx", np.linspace(0, 1, 53)
+    (moves, _), _ = playsmith.load(path).predict(seen, deterministic=True)
+    assert "taken as one branch" in caplog.text
+    env = SimpleNamespace(
+        observation_space=spaces.Tuple([spaces.Box(0, 1, (50,)), spaces.Box(0, 1, (3,))]),
+        action_space=spaces.Tuple([spaces.Box(-1, 1, (3,)), spaces.MultiDiscrete([1, 1])]),
+    )
+    policy, parts = playsmith.load(path, env=env), (seen[:50], seen[50:])
+    assert policy.predict(parts)[0] in env.action_space
+    action, _ = policy.predict(parts, deterministic=True)
+    assert (action[0].tolist(), action[1].tolist()) == (moves.tolist(), [0, 0])
+
+
+def test_a_bundle_in_one_file_predicts_as_its_folder_does(cli):
+    cli("bundle", "--from", V1 / "bundle", "--out", "one.playsmith")
+    seen = np.random.default_rng(0).normal(size=(20, 2))
+    one, folder = (
+        playsmith.load(x, seed=1).predict(seen) for x in ("one.playsmith", V1 / "bundle")
+    )
+    assert data_equivalence(one, folder)
+
+
+def box(**changed):
+    return {"kind": "box", "low": [0], "high": [1], "shape": [2], "dtype": "float32"} | changed
+
+
+def action_parts(*sizes):
+    parts = [{"name": str(size), "size": size, "discrete": False} for size in sizes]
+    return {"spaces": None, "actions": {"continuous": 0, "branches": [3], "parts": parts}}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"observation": box(shape=[2**20, 2**20])},
+        {"observation": box(shape=["a", 2**50])},
+        {"observation": box(dtype="int8", high=[999])},
+        {"observation": box(dtype="U99")},
+        {"observation": {"kind": "discrete", "n": 2**70, "start": 0}},
+        {"action": {"kind": "multi_binary", "n": 2**40}},
+        {"action": {"kind": "multi_discrete", "nvec": [], "start": [], "dtype": "int64"}},
+        {"observations": [{"name": "a", "shape": [2**40]}], "spaces": None},
+        action_parts(2**40),
+        action_parts(2**40, -(2**40)),
+    ],
+    ids=lambda _: "",
+)
+def test_a_model_that_misstates_its_spaces_is_refused_before_they_are_made(runs, change):
+    model = onnx.load(runs / "memory/Remember.onnx")
+    (entry,) = (each for each in model.metadata_props if each.key == "playsmith")
+    about = json.loads(entry.value)
+    (about["spec"] if "spaces" in change else about["spec"]["spaces"]).update(change)
+    entry.value = json.dumps(about)
+    onnx.save(model, "changed.onnx")
+    with pytest.raises(PlaysmithError, match=r"changed\.onnx is .*(damaged|not a policy)"):
+        playsmith.load("changed.onnx")

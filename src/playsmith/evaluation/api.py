@@ -1,10 +1,11 @@
 """`playsmith.load` and `playsmith.evaluate`: a trained policy, called from Python."""
 
 import logging
+import math
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -23,9 +24,19 @@ from playsmith.evaluation.players import one_player, play
 from playsmith.results.folder import RunFolder
 from playsmith.runtime.bundle import Bundle, is_bundle, is_harmless
 from playsmith.runtime.policy import OnnxPolicy, damaged_model, read_model
-from playsmith.spec import Array
+from playsmith.spec import Array, BehaviorSpec
 
 _log = logging.getLogger(__name__)
+# What NumPy and Gymnasium raise for JSON that is no space.
+_BAD_RECORD = (
+    AssertionError,
+    AttributeError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 
 class Policy:
@@ -39,10 +50,26 @@ class Policy:
             path = source if source.is_file() else _only_model(source)
             model = read_model(path)
         self._open = partial(open_policy, path, model)
-        self._player = cache(partial(self._open, rng=np.random.default_rng(seed)))
-        player = self._player(deterministic=False)
-        given = _spaces_of(env) if env is not None else _saved_spaces(source, player)
-        self._spaces = GameSpaces(str(path), player.spec, given, foreign=not player.behavior)
+        self._rng = np.random.default_rng(seed)
+        player = self._open(deterministic=False, rng=self._rng)
+        spaces_for = partial(GameSpaces, str(path), player.spec, foreign=not player.behavior)
+        if env is None and player.spec.spaces:
+            try:
+                self._spaces = spaces_for(_recorded_spaces(player.spec))
+            except _BAD_RECORD:
+                raise damaged_model(path) from None
+        else:
+            given = _named_spaces(source, player) if env is None else _spaces_of(env)
+            self._spaces = spaces_for(given)
+        self._sampling = self._fitted(player)
+
+    @cached_property
+    def _best(self) -> OnnxPolicy:
+        return self._fitted(self._open(deterministic=True, rng=self._rng))
+
+    def _fitted(self, player: OnnxPolicy) -> OnnxPolicy:
+        player.require_fit("of that env", self._spaces.spec)
+        return player
 
     def predict(
         self,
@@ -64,7 +91,7 @@ class Policy:
         Raises:
             PlaysmithError: If an argument has the wrong shape. It names the right one.
         """
-        player = self._player(deterministic=bool(deterministic))
+        player = self._best if deterministic else self._sampling
         sensors, batched = self._spaces.observations(observation)
         count, size = len(sensors[0]), player.signature.memory_size
         mask = self._spaces.mask(observation, action_masks, count, batched)
@@ -174,13 +201,16 @@ def _spaces_of(env: Any) -> tuple[Space, Space]:
     return seen, done  # type: ignore[return-value]
 
 
-def _saved_spaces(source: Path, player: OnnxPolicy) -> tuple[Space, Space] | None:
-    """The spaces that a model records, or else those of the Gymnasium game that it names."""
-    if saved := player.spec.spaces:
-        try:
-            return space_from_json(saved["observation"]), space_from_json(saved["action"])
-        except (AssertionError, AttributeError, LookupError, TypeError, ValueError):
-            raise damaged_model(player.path) from None
+def _recorded_spaces(spec: BehaviorSpec) -> tuple[Space, Space]:
+    """The spaces that a model records. None can be larger than all that its policy reads."""
+    most = sum(map(math.prod, spec.observation_shapes.values()))
+    most += spec.actions.continuous + spec.actions.choices
+    saved = spec.spaces or {}
+    return space_from_json(saved["observation"], most), space_from_json(saved["action"], most)
+
+
+def _named_spaces(source: Path, player: OnnxPolicy) -> tuple[Space, Space] | None:
+    """The spaces of the Gymnasium game that a run or a bundle names, if it does."""
     game = None
     if is_bundle(source):
         game = Bundle(source).game
@@ -198,6 +228,11 @@ def _saved_spaces(source: Path, player: OnnxPolicy) -> tuple[Space, Space] | Non
             f"{player.path} does not record a Gymnasium game's spaces, so its continuous actions "
             "are from -1 to 1 and its choices count from 0. If it was trained on one, give "
             "playsmith.load that game as env."
+        )
+    if player.signature.version == 2 and player.spec.actions.branches:
+        _log.warning(
+            f"{player.path} is from an ML-Agents that did not record its branches, so its choices "
+            "are taken as one branch. If it has several, give playsmith.load its game as env."
         )
     return None
 

@@ -30,12 +30,13 @@ class GameSpaces:
         self, source: str, spec: BehaviorSpec, given: tuple[Space, Space] | None, foreign: bool
     ) -> None:
         """A `foreign` policy is one of ML-Agents', which does not say whether it sees bytes."""
-        self._spec, self._has_spaces = spec, given is not None
+        self._has_spaces = given is not None
         seen, self._action_space = given or (spaces.Discrete(1), action_space_of(spec.actions))
         self._codec = codec = SpaceCodec(source, seen, self._action_space, [lambda: {source: spec}])
         self._masks = MaskReader(self._action_space)
+        self.spec = codec.spec if given else spec
+        """The game's. An old model of ML-Agents' has its vectors joined, and its branches."""
         if given:
-            codec.spec.require_fit("of that env", spec, source, exactly=False)
             self._parts = [
                 _gymnasium_part(leaf.space, reading.sensor, reading.encode)
                 for leaf, reading in zip(codec.leaves, codec.readings, strict=True)
@@ -64,7 +65,7 @@ class GameSpaces:
 
     def mask(self, observation: Any, given: Any, count: int, batched: bool) -> Array:
         """The choices that both `given` and the observation's own `action_mask` allow."""
-        actions = self._spec.actions
+        actions = self.spec.actions
         mask = np.ones((count, actions.choices), bool)
         observed = observation.get("action_mask") if self._codec.mask_is_observed else None
         if not actions.branches or (observed is None and given is None):

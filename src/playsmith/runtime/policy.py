@@ -43,7 +43,9 @@ class OnnxPolicy:
                 POLICY_FORMAT.check(about, path)
                 self.format_version = about["version"]
                 self.behavior, self.spec = about["behavior"], BehaviorSpec.from_json(about["spec"])
-        except (LookupError, TypeError, ValueError):
+                if not self.signature.serves(self.spec):
+                    raise damaged_model(path)
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
             raise PlaysmithError(
                 f"{path} is an ONNX model, but not a policy that Playsmith or ML-Agents exported. "
                 "Use the .onnx file at the top of a run folder."

@@ -29,8 +29,12 @@ def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
     raise TypeError(f"{space} has no form in JSON")
 
 
-def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
-    parts = [space_from_json(part) for part in data.get("parts", ())]
+def space_from_json(data: dict[str, Any], most: int) -> spaces.Space[Any]:
+    """Raises ValueError for a part that holds more than `most` values, or other than numbers."""
+    parts = [space_from_json(part, most) for part in data.get("parts", ())]
+    shape = data["n"] if data["kind"] == "multi_binary" else data.get("shape", ())
+    if np.broadcast_to(0, shape).size > most or np.dtype(data.get("dtype")).kind not in "biuf":
+        raise ValueError("no policy has such a space")
     match data["kind"]:
         case "dict":
             return spaces.Dict(list(zip(data["keys"], parts, strict=True)))
