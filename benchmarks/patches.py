@@ -25,6 +25,7 @@ from playsmith.runtime.save_format import read_save
 from playsmith.tools.bundle import make_bundle
 
 DECISIONS, FIGHTS = 5000, 100
+LEAST_GAIN = 0.5  # a share of less would be noise
 RETRAINED = {"grown": "From the old weights", "scratch": "From scratch"}
 
 
@@ -95,7 +96,8 @@ def kept(algorithm, style):
     key, seeds = f"patches-{options.runtime}-{algorithm}-{style}", range(options.seeds)
     runs = [remembered(f"{key}-{seed}", measure, algorithm, style, seed) for seed in seeds]
     first = shipped_score(algorithm, None, style)
-    for how, label in RETRAINED.items():
+    runs = [run for run in runs if run["save"] - first >= LEAST_GAIN]
+    for how, label in RETRAINED.items() if runs else ():
         second = shipped_score(algorithm, how, style)
         saved = statistics.median(run["save"] for run in runs)
         upgraded = statistics.median(run[how][1] for run in runs)
@@ -105,7 +107,7 @@ def kept(algorithm, style):
         ]
         rusher = [100 * run[how][2] / shipped_score(algorithm, how, "rusher") for run in runs]
         scores = (f"{each:.2f}" for each in (first, saved, second, upgraded))
-        yield [style, algorithm.upper(), label, *scores, *shares, spread(rusher)]
+        yield [style, algorithm.upper(), len(runs), label, *scores, *shares, spread(rusher)]
 
 
 if __name__ == "__main__":
@@ -116,7 +118,8 @@ if __name__ == "__main__":
     parser.add_argument("--algorithms", nargs="+", default=("ppo", "sac"))
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    header = ["Player", "Trained by", "Retrained", "Shipped", "Save", "Patched", "Upgraded"]
+    header = ["Player", "Trained by", "Seeds", "Retrained"]
+    header += ["Shipped", "Save", "Patched", "Upgraded"]
     header += ["Kept as it loads, %", "After its updates, %", "Over the first shipped, %"]
     header.append("Against the rusher, %")
     pairs = [(algorithm, style) for algorithm in options.algorithms for style in options.styles]
