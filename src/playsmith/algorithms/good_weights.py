@@ -43,7 +43,8 @@ class Tally(NamedTuple):
 
     @property
     def variance_of_mean(self) -> Array:
-        return self.squares / jnp.maximum(self.episodes * (self.episodes - 1), 1.0)
+        variance: Array = self.squares / jnp.maximum(self.episodes * (self.episodes - 1), 1.0)
+        return variance
 
 
 class Form(NamedTuple):

@@ -86,7 +86,9 @@ class GameSpaces:
 
     def actions(self, actions: Actions, batched: bool) -> Any:
         rows = self._codec.decode(actions)
-        return stack_actions(self._action_space, rows) if batched else rows[0]
+        if batched:
+            return stack_actions(self._action_space, rows)
+        return np.int64(rows[0]) if isinstance(rows[0], int) else rows[0]  # as `Discrete` samples
 
     def _split(self, observation: Any) -> Sequence[Any]:
         try:

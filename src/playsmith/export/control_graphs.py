@@ -111,7 +111,8 @@ class ControlGraphs:
 
     def _read(self, inputs: Named) -> tuple[Dial, Watch | None, Shared]:
         values = [inputs[CONTROL + name] for name in self.first_values]
-        parts: tuple[Dial, Watch | None, Shared] = jax.tree.structure(self._first).unflatten(values)
+        structure = jax.tree.structure(self._first)
+        parts: tuple[Dial, Watch | None, Shared] = jax.tree.unflatten(structure, values)
         return parts
 
 
