@@ -52,6 +52,8 @@ def commands(game, behavior, settings):
     yield "clone a.demo --config plain.yaml --out copy", Path("copy", f"{behavior}.onnx")
     yield f"bundle plain.yaml --from {run} --out bundle", Path("bundle/manifest.json")
     yield f"live bundle --steps {STEPS} --eval-episodes 1 --json", behavior
+    yield "bundle --from bundle --out one.playsmith", Path("one.playsmith")
+    yield f"live one.playsmith --steps {STEPS} --eval-episodes 1 --runtime native --json", behavior
     for path in run, model, "a.demo", "bundle":
         yield f"inspect {path} --json", "kind"
     yield "sdk c --out sdk", Path("sdk/include/playsmith.h")
