@@ -17,7 +17,7 @@ namespace Playsmith
                 return;
             }
             var sensors = spec.Sensors.Select(sensor => (sensor.Name, sensor.Shape));
-            var learns = !spec.Learns ? "No" : spec.Teachable ? "From a teacher" : "From rewards";
+            var learns = spec.Teachable ? "From a teacher" : "From rewards";
             EditorGUILayout.LabelField("Behavior", spec.Name);
             EditorGUILayout.LabelField("Learns", learns);
             EditorGUILayout.HelpBox(

@@ -16,10 +16,15 @@ namespace Playsmith
     [CanEditMultipleObjects]
     internal sealed class LearningInspector : Editor
     {
-        public override bool RequiresConstantRepaint() => Application.isPlaying;
+        private double _drawnAt;
+
+        // Once a second, since drawing the Behavior Parameters beside it empties stacked sensors.
+        public override bool RequiresConstantRepaint() =>
+            Application.isPlaying && EditorApplication.timeSinceStartup > _drawnAt + 1;
 
         public override void OnInspectorGUI()
         {
+            _drawnAt = EditorApplication.timeSinceStartup;
             var learning = (Learning)target;
             learning.ShowSharedControls();
             _ = DrawDefaultInspector();

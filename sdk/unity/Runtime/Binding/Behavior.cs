@@ -25,7 +25,9 @@ namespace Playsmith
         /// <param name="bundle">The content of a .playsmith file. It is not kept.</param>
         /// <param name="maxAgents">The most agents that exist at once, from 1 to 65,536.</param>
         /// <param name="seed">Null plays differently each time.</param>
-        /// <param name="frozen">Only play, with no memory for learning. Saves still load.</param>
+        /// <param name="frozen">
+        /// Play as if paused, with no memory for learning. Saves still load.
+        /// </param>
         public Behavior(
             ReadOnlySpan<byte> bundle, int maxAgents = 32, ulong? seed = null, bool frozen = false)
         {

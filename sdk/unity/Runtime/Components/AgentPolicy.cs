@@ -20,9 +20,10 @@ namespace Playsmith
         private readonly Learning _owner;
         private readonly Agent _agent;
         private readonly SharedLearner _learner;
-        private readonly List<SensorReader> _sensors;
         private readonly bool[] _allowed;
         private readonly ActionBuffers _actions;
+        private List<ISensor>? _source; // the agent's list, of which the readers were made
+        private List<SensorReader> _sensors = new();
 
         internal AgentPolicy(Learning owner, Agent agent, SharedLearner learner)
         {
@@ -30,8 +31,6 @@ namespace Playsmith
             _owner = owner;
             _agent = agent;
             _learner = learner;
-            _sensors = AgentFit.InBundleOrder(spec, agent.sensors)
-                .ConvertAll(sensor => new SensorReader(sensor));
             _allowed = new bool[spec.MaskSize];
             _actions = new ActionBuffers(
                 new float[spec.ContinuousSize], new int[spec.Branches.Count]);
@@ -63,7 +62,7 @@ namespace Playsmith
         {
             try
             {
-                if (!Disposed && _owner.Error == null)
+                if (!Disposed && _owner.Error == null && (sensors == _source || Follow(sensors)))
                 {
                     Record(info);
                 }
@@ -134,9 +133,34 @@ namespace Playsmith
         /// <summary>Stops deciding. The agent has its own policy back from the next step.</summary>
         internal void Fail(Exception error)
         {
+            Stop();
+            _owner.Fail(error);
+        }
+
+        private void Stop()
+        {
             Waiting = false;
             _actions.Clear();
-            _owner.Fail(error);
+        }
+
+        /// <summary>Reads these sensors from here on. False if they do not fit.</summary>
+        /// <remarks>
+        /// Even in Play mode, ML-Agents' Inspector gives an agent new ones whenever it is drawn.
+        /// </remarks>
+        private bool Follow(List<ISensor> sensors)
+        {
+            var spec = _learner.Behavior.Spec;
+            var actions = _agent.PlaysmithActuators.GetCombinedActionSpec();
+            if (AgentFit.Mismatch(spec, sensors, actions) is { } mismatch)
+            {
+                Stop();
+                _owner.Fail(mismatch);
+                return false;
+            }
+            _source = sensors;
+            _sensors = AgentFit.InBundleOrder(spec, sensors)
+                .ConvertAll(sensor => new SensorReader(sensor));
+            return true;
         }
 
         private void Record(in AgentInfo info)

@@ -189,6 +189,16 @@ namespace Playsmith
         internal void Fail(Exception error) =>
             Fail(error is PlaysmithException ? error.Message : error.ToString());
 
+        internal void Fail(string problem)
+        {
+            _error = problem;
+            if (_loop != null && _loop.IsFirstReport(problem) && this != null)
+            {
+                Debug.LogError(
+                    $"Playsmith: {name} uses its own model or heuristic. {problem}", this);
+            }
+        }
+
         private static float? Share(float? value) =>
             value is { } number && !float.IsNaN(number) ? Math.Clamp(number, 0, 1) : null;
 
@@ -315,21 +325,11 @@ namespace Playsmith
                 {
                     Learner.Behavior.TargetWinRate = OwnTarget;
                 }
-                catch (PlaysmithException error) // an old or frozen bundle, which can still play
+                catch (PlaysmithException error) // an old bundle, which can still play
                 {
                     Debug.LogWarning(
                         $"Playsmith: {name} has no target win rate. {error.Message}", this);
                 }
-            }
-        }
-
-        private void Fail(string problem)
-        {
-            _error = problem;
-            if (_loop != null && _loop.IsFirstReport(problem) && this != null)
-            {
-                Debug.LogError(
-                    $"Playsmith: {name} uses its own model or heuristic. {problem}", this);
             }
         }
     }

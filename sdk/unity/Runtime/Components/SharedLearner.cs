@@ -176,10 +176,7 @@ namespace Playsmith
             var spare = new Behavior(_bundle, capacity);
             try
             {
-                if (_spec.Learns)
-                {
-                    _ = spare.Load(Behavior.Save());
-                }
+                _ = spare.Load(Behavior.Save());
                 (spare.Paused, spare.TargetWinRate) = (Behavior.Paused, Behavior.TargetWinRate);
                 _agents.ForEach(agent => agent.Id = spare.AddAgent());
                 (Behavior, spare, _batch) = (spare, Behavior, batch);

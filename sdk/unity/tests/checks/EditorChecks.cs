@@ -2,7 +2,9 @@ using System;
 using System.IO;
 using System.Linq;
 using System.Reflection;
+using Unity.MLAgents;
 using Unity.MLAgents.Actuators;
+using Unity.MLAgents.Policies;
 using UnityEditor;
 using UnityEditor.AssetImporters;
 using UnityEngine;
@@ -63,6 +65,26 @@ namespace Playsmith.Checks
             Edit(agents[0], "_saveSlot", "second");
             Frames(1);
             Equal((true, 0, 2), (agents[0].InControl, agents[0].Stats.Episodes, agents[1].Stats.Episodes));
+        }
+
+        public static void ASelectedAgentGoesOnSeeing()
+        {
+            var learning = SpawnAimer(Asset("aim"));
+            learning.Paused = true; // so that only what it sees changes its aim
+            Frames(1);
+            var aims = Enumerable.Range(0, 4).Select(_ =>
+            {
+                StandIn.DrawBehaviorParameters(learning.Aimer());
+                Frames(1);
+                return learning.Aimer().LastAction.Aim;
+            });
+            Equal((4, 0), (aims.Distinct().Count(), learning.Aimer().HeuristicCalls));
+
+            learning.GetComponent<BehaviorParameters>().BrainParameters.VectorObservationSize = 3;
+            StandIn.DrawBehaviorParameters(learning.Aimer());
+            Frames(2);
+            LoggedOnce(Debug.Errors, "VectorSensor_size3 [3]");
+            Equal(1, learning.Aimer().HeuristicCalls);
         }
 
         private static void Edit(Learning learning, string field, object value)

@@ -17,6 +17,13 @@ namespace Unity.MLAgents
         public static readonly int Generation = Environment.GetEnvironmentVariable("GENERATION")?[0] - '0' ?? 3;
 
         public static bool TrainerConnected { get; set; }
+
+        /// <summary>The Inspector of Behavior Parameters makes the sensors anew, in Play mode too.</summary>
+        public static void DrawBehaviorParameters(Agent agent)
+        {
+            agent.sensors = new List<ISensor>();
+            agent.InitializeSensors();
+        }
     }
 
     internal struct AgentInfo

@@ -16,6 +16,11 @@ namespace UnityEditor
         public bool DrawDefaultInspector() => false;
     }
 
+    public static class EditorApplication
+    {
+        public static double timeSinceStartup => UnityEngine.Time.time;
+    }
+
     public static class EditorGUILayout
     {
         public static readonly List<string> Drawn = new();
