@@ -238,8 +238,14 @@ def test_both_hosts_store_the_same_experience_and_read_each_others_saves(runtime
         assert_same_decisions(hosts.follow(runtime, checks, bundles), hosts.decided)
 
 
+# Unity makes errors of these warnings, and with WebAssembly SIMD its Emscripten announces SSE2.
+ERRORS = "conditional-uninitialized", "missing-field-initializers", "parentheses", "switch"
+WEBGL = "-msimd128", "-D__EMSCRIPTEN__", "-D__SSE2__", *(f"-Werror={each}" for each in ERRORS)
+
+
 @pytest.mark.parametrize(
-    ("define", "target"), [("UNITY_IOS", "aarch64-ios"), ("UNITY_WEBGL", "wasm32-freestanding")]
+    ("define", "target"),
+    [("UNITY_IOS", ["aarch64-ios"]), ("UNITY_WEBGL", ["wasm32-freestanding", *WEBGL])],
 )
 def test_ios_and_webgl_compile_the_source_into_the_game(package, define, target):
     sources = list(package.glob("Runtime/Binding/*.cs"))
@@ -249,14 +255,5 @@ def test_ios_and_webgl_compile_the_source_into_the_game(package, define, target)
         )
         assert (b"__Internal" in out.read_bytes()) == is_internal
     for source in package.glob("Plugins/Source/*.c"):
-        zig(
-            "cc",
-            "-target",
-            target,
-            "-ffreestanding",
-            "-O0",
-            "-c",
-            source,
-            "-o",
-            Path("out.o").resolve(),
-        )
+        out = Path("out.o").resolve()
+        zig("cc", "-target", *target, "-ffreestanding", "-O0", "-c", source, "-o", out)

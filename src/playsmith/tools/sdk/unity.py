@@ -17,6 +17,13 @@ _log = logging.getLogger(__name__)
 # A file's GUID is made from this and its path. Scenes refer to GUIDs, so neither may ever change.
 _GUIDS = uuid.UUID("5d0c8a5e-3f0b-4b7e-9a53-6f1f2c7d9e41")
 _PLUGINS, _SOURCE = "Plugins", "Source"
+_PLAIN_ON_THE_WEB = """\
+/* Unity's Emscripten may announce SSE2 and SIMD, and yet lack their headers. */
+#ifdef __EMSCRIPTEN__
+#define PLAYSMITH_PLAIN_C 1
+#endif
+
+"""
 _GROUPS = {  # of each platform that a plug-in can be enabled for
     "Android": "Android",
     "Editor": "Editor",
@@ -96,7 +103,8 @@ def _write_sources(folder: Path) -> None:
             lambda found: f'#include "{renamed(found[1])}"',
             path.read_text(encoding="utf-8"),
         )
-        (folder / renamed(path.name)).write_bytes(text.encode())
+        first = _PLAIN_ON_THE_WEB if path.name == "kernels.h" else ""
+        (folder / renamed(path.name)).write_bytes((first + text).encode())
 
 
 def _meta(path: Path, is_folder: bool) -> str:
