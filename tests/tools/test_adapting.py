@@ -1,14 +1,15 @@
 """`bundle --from` freezes any run's actor under a learner that adapts it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from dry_runs import Clock, dry_run, record_clock, stand_in_learners
 from helpers import RUN, SENSES, make_settings, make_spec, random_masks, saved_trainer
-from tiny_games import Game, tiny_config
+from tiny_games import Game, Scripted, tiny_config
 
-from playsmith import Agent
+from playsmith import Agent, Sensor
 from playsmith.config import load_config
 from playsmith.experience.normalizer import Moments
 from playsmith.results.folder import RunFolder
@@ -55,6 +56,38 @@ def test_it_starts_out_as_the_run_s_actor(kind, sensors, memory, caplog):
     for name in expected:
         if name.startswith(("deterministic", "recurrent")):
             np.testing.assert_allclose(actual[name], expected[name], atol=1e-5, err_msg=name)
+
+
+def test_it_practises_and_learns_with_a_camera_entities_and_a_memory():
+    class Watcher(Scripted):
+        def observe(self):
+            rng = self.academy.rng
+            return {
+                "eye": rng.integers(256, size=(5, 5, 3), dtype=np.uint8),
+                "things": rng.random((2, 4)),
+            }
+
+    def game():
+        sensors = {"eye": Sensor.image(5, 5), "things": Sensor.entities(3, 4)}
+        return Game(Watcher(observations=sensors, max_steps=5))
+
+    network = {"hidden_units": 8, "vis_encode_type": "match3"}
+    dry_run(tiny_config(1, memory=True, network=network), game)
+    hyper = {"practice_steps": 40, "batch_size": 8, "anchor_states": 32}
+    settings = load_config(
+        {"default_settings": {"trainer_type": "adapt", "hyperparameters": hyper}}
+    )
+    settings = replace(settings, env_settings=replace(settings.env_settings, env_path=game))
+    with stand_in_learners() as updates:
+        made = make_bundle(settings, Path("out"), run=RunFolder(RUN))
+    batch = updates["main"][-1]
+    assert (batch["next_memory"] != batch["memory"]).any(axis=2).all()
+    assert made.learned["state"]["anchors.features"].all()
+    playing = game()
+    learning = playing.learn("Scripted", "out", budget_ms=None)
+    for _ in range(30):
+        playing.step()
+    assert (learning.stats.updates > 5, learning.stats.rolled_back) == (True, 0)
 
 
 def test_a_fresh_actor_gets_no_cap_and_no_anchors():

@@ -56,8 +56,8 @@ class Dispatcher:
         if not own.algorithm.trains:
             raise PlaysmithError(
                 f"Behavior {name!r} has trainer_type {own.trainer_type}, which is for `playsmith "
-                "bundle`. To learn from recordings use `playsmith clone`, or behavioral_cloning "
-                "under ppo."
+                "bundle`. Train with ppo or sac. To learn from recordings use `playsmith clone`, "
+                "or behavioral_cloning under ppo."
             )
         seed, order = run.env_settings.seed, self._environment.image_order
         order = run.env_settings.image_order if order == "auto" else order
