@@ -40,7 +40,7 @@ def test_a_crowd_whose_results_come_late_does_not_make_the_dial_swing():
 
 
 @pytest.mark.parametrize("thrown", [100, 2000])
-def test_thrown_fights_are_made_up_for_within_ten_real_ones_however_many(thrown):
+def test_wins_at_full_ease_are_made_up_for_within_ten_real_fights_however_many(thrown):
     *_, dial = fights([0.3] * 100 + [5] * thrown, 0.5)
     assert (dial.ease == 1).all()
     _, chances, _ = fights([0.3] * 10, 0.5, dial=dial)

@@ -52,7 +52,7 @@ def turn_dial(dial: Dial, result: Float[Array, ""], target: Array, crowd: Array 
     wanted = dial.ease + weight * ((gain + STREAK_GAIN * streak * streak) * error + trend)
     below, above = wanted < 0, wanted > 1
     # Wins at full ease may be thrown fights. They cannot wind the dial up, and they raise the gain,
-    # so that it comes down within a few real ones. So do losses at none, which learning may end.
+    # so that real fights bring it down sooner. So do losses at none, which learning may end.
     evidence = dial.evidence + weight * jnp.where(below | above, -DOUBT * dial.evidence, 1.0)
     turned = (
         jax.lax.clamp(0.0, wanted, 1.0),
