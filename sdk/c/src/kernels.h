@@ -7,12 +7,12 @@
 /* Vector kernels need the vector types of GCC and Clang. PLAYSMITH_PLAIN_C does without them. */
 #if defined(PLAYSMITH_PLAIN_C) || !(defined(__GNUC__) || defined(__clang__))
 #define PS_PLAIN 1
+#elif defined(__wasm_simd128__) /* before SSE2, which Emscripten can claim to have */
+#define PS_WASM 1
 #elif defined(__SSE2__)
 #define PS_X86 1
 #elif defined(__aarch64__) && defined(__ARM_NEON)
 #define PS_NEON 1
-#elif defined(__wasm_simd128__)
-#define PS_WASM 1
 #else
 #define PS_PLAIN 1
 #endif
