@@ -477,9 +477,10 @@ def sampler_cases(kind, **changes):
 PPO, DQN, SAC, ADAPT = ({"trainer_type": kind} for kind in ("ppo", "dqn", "sac", "adapt"))
 CASES = [
     *(case for kind in ALGORITHMS for case in algorithm_cases(kind)),
-    *cases(first_weights, "adapt.", ADAPT, residual_units=8, critic_warm_up=1, anchor_states=32),
+    *cases(first_weights, "adapt.", ADAPT, residual_units=8, anchor_states=32),
     *cases(update_program, "adapt.", ADAPT, tau=0.5, max_drift=0.1, anchor_weight=2),
-    *cases(taught_minibatches, "adapt.", ADAPT, n_step=1),
+    *cases(taught_minibatches, "adapt.", ADAPT, n_step=3),
+    *cases(update_program, "adapt.", ADAPT, critic_warm_up=1),
     *cases(acting_program, "adapt.", ADAPT, explore=0.5),
     *cases(misses_its_practice, "adapt.", ADAPT, practice_steps=0),
     *cases(first_weights, "ppo.", PPO, shared_critic=True),
