@@ -586,7 +586,8 @@ def observe(look, settings, attempt=0):
 
 
 def test_every_numeric_or_boolean_setting_has_a_case():
-    assert set(numeric_settings()) == {name for name, *_ in CASES} | WITHOUT_EFFECT
+    covered = {name for name, *_ in CASES} | WITHOUT_EFFECT
+    assert set(numeric_settings()) == covered - {"env_settings.env_kwargs"}  # which is a mapping
 
 
 @pytest.mark.parametrize(
