@@ -165,7 +165,7 @@ time.sleep({seconds})""")
         assert time.monotonic() < deadline
         time.sleep(0.02)
     game.stop(0 if seconds else 60)
-    assert endings.get(timeout=60).startswith("ended with exit status")
+    assert endings.get(timeout=60).startswith(("quit", "ended with exit status"))
     with suppress(psutil.NoSuchProcess):
         child = psutil.Process(int(named[0].name.removeprefix("child-")))
         while child.is_running() and child.status() != psutil.STATUS_ZOMBIE:

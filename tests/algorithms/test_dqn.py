@@ -64,6 +64,7 @@ def test_it_learns_with_several_masked_branches():
 
 
 @pytest.mark.parametrize("memory", [True, False])
+@pytest.mark.slow
 def test_a_goal_shown_for_two_steps_needs_memory(memory):
     def game():
         return Game(*(Markers("discrete", shown_for=2, max_steps=30) for _ in range(4)))

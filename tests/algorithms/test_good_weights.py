@@ -10,13 +10,15 @@ RUNS, LENGTH = 30, 100
 step = jax.jit(watch_episode)
 
 
-def follow(episodes, change, player=lambda episode: 0, crowd=0, learning=True, eased=False):
+def follow(
+    episodes, change, player=lambda episode: 0, crowd=0, learning=True, eased=False, proven=1
+):
     """The watch, and what each snapshot is worth in the end. Rewards have a spread of 1.
 
     The learner gains `change(episode)`, and every snapshot loses `player(episode)`.
     """
     rng, runs, worth = np.random.default_rng(0), np.arange(RUNS), np.zeros((3, RUNS))
-    watch = jax.tree.map(lambda first: np.full(RUNS, first, np.float32), Watch())
+    watch = jax.tree.map(lambda first: np.full(RUNS, first, np.float32), Watch(proven=proven))
     begun_with = [worth[0].copy()] * (crowd + 1)
     for episode in range(episodes):
         reward = np.float32(begun_with.pop(0) - player(episode) + rng.standard_normal(RUNS))
@@ -60,6 +62,13 @@ def test_neither_luck_nor_a_better_player_is_taken_for_a_decline(player):
 def test_trials_become_rare_once_nothing_changes():
     steady, rising = (np.median(follow(1000, lambda n, x=x: x)[0].trials) for x in (0, 0.05))
     assert steady < 0.6 * rising
+
+
+def test_fresh_weights_are_not_gone_back_to_but_what_they_learn_is_kept():
+    watch, worth = follow(200, lambda n: -2 * (n == 20), proven=0)
+    assert (watch.trials == 0).mean() > 0.9 and np.median(worth[0]) == -2
+    watch, worth = follow(670, lambda n: 0.02 * (n < 300) - 5 * (n == 600), proven=0)
+    assert np.median(worth[0]) > 5
 
 
 def test_there_is_no_trial_while_paused():

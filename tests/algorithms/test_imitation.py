@@ -161,6 +161,7 @@ SHORT = {"memory": {"memory_size": 16, "sequence_length": 3}}  # so a cue must c
 
 
 @pytest.mark.parametrize("config", [tiny_config, sac_config])
+@pytest.mark.slow
 def test_cloning_beside_an_algorithm_needs_no_reward(cli, config):
     record(cli, "python:test_imitation:cued", 12)
     trainer = {
@@ -224,6 +225,7 @@ def test_chance_does_not_open_the_vault():
 
 
 @pytest.mark.parametrize("aid", [None, "cloning", "curiosity", "rnd"])
+@pytest.mark.slow
 def test_a_sparse_reward_is_found_only_with_an_aid(cli, aid):
     """On three seeds of four, with an aid and without. `benchmarks/imitation.py` tries twenty."""
     record(cli, "python:tiny_games:vault", 3, "vault.demo")

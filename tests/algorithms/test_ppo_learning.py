@@ -33,6 +33,7 @@ def test_a_shown_goal_is_reached(kind, masked):
         ("discrete", False, True),
     ],
 )
+@pytest.mark.slow
 def test_a_goal_shown_for_two_steps_is_remembered(kind, masked, shared_critic):
     game = markers(kind, shown_for=2, masked=masked)
     config = markers_config(10_000, shared_critic=shared_critic)
@@ -46,6 +47,7 @@ def test_the_same_game_fails_without_memory(kind):
     assert score(train(config, game).folder, game, episodes=200) < 0.5
 
 
+@pytest.mark.slow
 def test_one_agent_solves_the_hybrid_memory_game():
     steps = [steps_to_solve(markers_config(8000), seed) for seed in range(5)]
     assert statistics.median(steps) <= 8000

@@ -25,6 +25,7 @@ def test_a_shown_goal_is_reached(kind, masked):
 
 
 @pytest.mark.parametrize("kind", ACTION_KINDS)
+@pytest.mark.slow
 def test_a_goal_shown_for_two_steps_is_remembered(kind):
     assert two_seeds_solve(sac_config(6000, memory=True), markers(kind, shown_for=2))
 

@@ -89,7 +89,11 @@ def test_the_whole_of_a_long_file_decides_its_encoding():
         ("behaviors", "behaviours", "line 2: unknown key 'behaviours'. Did you mean 'behaviors'"),
         ("max_steps", "batch_size", "line 9: batch_size .* goes under `hyperparameters`"),
         ("batch_size", "max_step", "line 5: .* 'max_steps', under a behavior's name"),
-        ("batch_size", "tau", "line 5: tau is a setting of sac and dqn, and trainer_type is ppo"),
+        (
+            "batch_size",
+            "tau",
+            "line 5: tau is a setting of sac, dqn and adapt, and trainer_type is ppo",
+        ),
         ("max_steps: 5000000", 'init_path: "C:\\new\\a.pt"', "line 9: .* Windows path"),
         ("64", "0", "line 5: batch_size must be at least 1, not 0"),
         ("64", "6.5", "line 5: batch_size must be a whole number, not 6.5"),

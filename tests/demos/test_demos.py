@@ -26,7 +26,7 @@ def test_every_real_recording_matches_its_figures(shared):
             with pytest.raises(PlaysmithError, match=f"{name} holds no whole steps"):
                 read_recording(path)
             continue
-        _, _, spec, columns, _ = read_recording(path)
+        _, _, spec, columns, *_ = read_recording(path)
         seen = [columns[k] / np.float32(255 if s.pixels else 1) for k, s in spec.sensors.items()]
         found = {
             "records": len(columns["done"]),

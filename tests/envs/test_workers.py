@@ -72,6 +72,7 @@ def test_a_worker_s_error_reaches_the_user():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray runs several nodes only on Linux")
+@pytest.mark.slow
 def test_unity_builds_train_on_ray_and_outlast_a_node(monkeypatch, caplog):
     def answer(dispatcher, steps):
         if dispatcher._game_steps == 20:
@@ -88,6 +89,7 @@ def test_unity_builds_train_on_ray_and_outlast_a_node(monkeypatch, caplog):
     assert "is being replaced" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_sweep_finds_what_works_and_resumes(cli):
     config = dqn_config(2000, learning_rate=1e-9, exploration_steps=500)
     config["sweep"] = {

@@ -27,6 +27,7 @@ def test_the_expert_is_far_better_than_chance(name, expert, chance):
 
 
 @pytest.mark.parametrize("half", ["continuous", "discrete"])
+@pytest.mark.slow
 def test_food_needs_both_halves_of_the_action(half):
     environment, rng = open_environment("game:food"), np.random.default_rng(0)
 

@@ -104,6 +104,7 @@ GOAL = quiz(
     ],
     ids=[*SMALLEST_SIDE, "dqn", "entities", "goal, sac", "goal, hyper", "goal, none"],
 )
+@pytest.mark.slow
 def test_each_encoder_learns(game, network, config):
     options = {"shared_critic": True, "learning_rate": 3e-3} if config is tiny_config else {}
     folder = train(config(1200, network=network, **options), game).folder

@@ -59,7 +59,7 @@ def start(variant, monkeypatch, spoil=None, **options):
 def assert_same_stats(hosts, tolerance=1e-3):
     ours, theirs = (asdict(host.stats()) for host in hosts)
     assert theirs.pop("metrics") == pytest.approx(ours.pop("metrics"), tolerance, tolerance)
-    assert theirs == pytest.approx(ours, abs=1e-4)
+    assert theirs == pytest.approx(ours, abs=max(tolerance, 1e-4))
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

@@ -181,12 +181,13 @@ def test_a_taught_decision_carries_its_reward_back_but_is_not_learned_from():
     assert {row["seen"]: row["return"][0] for row in rig.learner.valid_rows()} == {1: 2, 3: 8}
 
     before = rig.trainer.gradient_steps, rig.trainer.weights["weight"]
+    metrics = rig.trainer.latest_metrics
     for seen in range(4):
         rig.step([(0, seen, 0.0)], taught=lesson)
     assert rig.trainer.update_due
     rig.trainer.learn()
     assert (rig.trainer.gradient_steps, rig.trainer.weights["weight"]) == before
-    assert rig.trainer.latest_metrics == {}
+    assert rig.trainer.latest_metrics is metrics
 
 
 def test_a_dropped_episode_is_neither_counted_nor_learned_from():

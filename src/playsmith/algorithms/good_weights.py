@@ -92,6 +92,8 @@ class Watch(NamedTuple):
 
     playing: Number = LEARNER
     frozen: Number = LEARNER
+    proven: Number = 1.0  # 0 for fresh weights, until the learner clearly beats its first play
+    first_form: Number = 0.0
     restores: Number = 0.0
     promotions: Number = 0.0
     good_score: Number = 0.0  # in the latest trial that ended
@@ -160,7 +162,7 @@ def _at_rest(watch: Watch, episode: Episode, counts: Array) -> tuple[Watch, Copy
         rested_steps=watch.rested_steps + episode.length,
         rested_episodes=watch.rested_episodes + 1,
     )
-    watch = _choose(counts, counted, watch)
+    watch = _prove(_choose(counts, counted, watch))
     tried, fallen = watch.trials > 0, watch.form.has_fallen
     rising = watch.form.usual > watch.form_then + CLEAR / 2 * watch.form.error
     rest = jnp.where(_is_ahead(watch) | rising, LEAST_REST, watch.rest)
@@ -168,11 +170,20 @@ def _at_rest(watch: Watch, episode: Episode, counts: Array) -> tuple[Watch, Copy
     length = trial.good.episodes + trial.candidate.episodes
     urgent = fallen & (watch.rested_episodes >= length)
     due = (routine | urgent) & (watch.form.episodes >= LEAST_WATCHED) & ~episode.eased
+    due &= watch.proven > 0
     holds = episode.eased & (held | episode.settled)
     playing = jnp.where(due | holds, CANDIDATE, LEARNER)
     trial = _choose(due, Trial(1.0, fallen.astype(jnp.float32)), trial)
     copy = _choose(due | (holds & ~held), Copy(LEARNER, CANDIDATE), Copy())
     return watch._replace(playing=playing, trial=trial), copy
+
+
+def _prove(watch: Watch) -> Watch:
+    """Random weights are not worth going back to, though learning often begins with a dip."""
+    form = watch.form
+    first = jnp.where(form.episodes <= LEAST_WATCHED, form.usual, watch.first_form)
+    proven = jnp.where(form.usual > first + CLEAR * form.error, 1.0, watch.proven)
+    return watch._replace(first_form=first, proven=proven)
 
 
 def _in_trial(watch: Watch, episode: Episode, counts: Array) -> tuple[Watch, Copy]:

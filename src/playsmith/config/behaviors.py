@@ -64,9 +64,10 @@ def _hyperparameters(check: Validator, kind: str, data: dict[str, Any], path: Ke
     given = check.block(data.get("hyperparameters"), path)
     for key in given.keys() - _KEYS[kind]:
         if owners := [other for other, keys in _KEYS.items() if key in keys]:
+            listed = " and ".join(filter(None, (", ".join(owners[:-1]), owners[-1])))
             raise check.error(
                 (*path, key),
-                f"{key} is a setting of {' and '.join(owners)}, and trainer_type is {kind}. "
+                f"{key} is a setting of {listed}, and trainer_type is {kind}. "
                 "Delete it, or change trainer_type.",
             )
     hyper: Any = check.build(ALGORITHMS[kind].settings, given, path)

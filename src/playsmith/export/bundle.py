@@ -40,7 +40,8 @@ def bundle_files(
 
     # What a pupil has been taught is not to be judged by the game's rewards.
     taught = ALGORITHMS[settings["trainer_type"]].experience == "teacher"
-    control = ControlGraphs(settings["keep_good_weights"] and not taught)
+    fresh = not (trainer.step or ALGORITHMS[settings["trainer_type"]].frozen_actor)
+    control = ControlGraphs(settings["keep_good_weights"] and not taught, fresh)
     weights = {**normalizer, **state}
     models = {"act": control.acting_graph(algorithm, weights), "episode": control.episode_graph()}
     if algorithm.layouts.evaluated:

@@ -44,8 +44,9 @@ class Shared(NamedTuple):
 class ControlGraphs:
     """The graphs and the manifest's entry that hold a target win rate and keep the good weights."""
 
-    def __init__(self, keeps_good_weights: bool) -> None:
-        self._first = Dial(), Watch() if keeps_good_weights else None, Shared()
+    def __init__(self, keeps_good_weights: bool, fresh: bool = False) -> None:
+        watch = Watch(proven=float(not fresh)) if keeps_good_weights else None
+        self._first = Dial(), watch, Shared()
         self.first_values = _named(jax.tree.map(np.float32, self._first))
         self._inputs = {CONTROL + name: SCALAR for name in self.first_values} | {"target": SCALAR}
         self.manifest = {

@@ -18,7 +18,7 @@ from playsmith.runtime.save_format import encode_save
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import HeuristicActions
 from playsmith.trainers.bad_values import BadValueGuard
-from playsmith.trainers.control import Control
+from playsmith.trainers.control import PROVEN, Control
 from playsmith.trainers.learner import Learned
 from playsmith.trainers.trainer import Trainer
 
@@ -151,7 +151,10 @@ class LiveTrainer(Host):
 
     def save_learned(self) -> dict[str, Any]:
         with self._lock:
-            return self.trainer.save_learned() | self._frozen().save()
+            learned, control = self.trainer.save_learned(), self.trainer.control
+            if control and control[PROVEN]:
+                learned["control"] = {PROVEN: np.float32(1)}
+            return learned | self._frozen().save()
 
     def reset(self) -> None:
         self._replace_trainer(self._new_trainer())
@@ -182,6 +185,7 @@ class LiveTrainer(Host):
         trainer.load_learned(bundle.learned)
         if bundle.control:
             trainer.control = Control(bundle.control, trainer.learned, trainer.step)
+            trainer.control.load(bundle.learned, trainer.learned)
         if saved:
             trainer.load(saved)
             trainer.abandon_episodes()

@@ -48,7 +48,7 @@ class Upgrade:
         settings: TrainerSettings[Any],
     ) -> dict[str, Any]:
         """The tree of a save of the bundle that ships `shipped`, from that of an older save."""
-        tree = with_arrays(shipped | {"control": {}}, self._run(saved, shipped["state"]))
+        tree = with_arrays({"control": {}} | shipped, self._run(saved, shipped["state"]))
         for name in COUNTERS:
             tree[name] += max(0, saved[name] - self.entry[name])
         tree |= {key: saved[key] for key in ("episodes_ended", "recent_rewards", "episodes_begun")}

@@ -17,6 +17,8 @@ from playsmith.trainers.learner import NEW, Graph, Learned
 CONTROL, METRIC = "control.", "metric."
 """What a graph puts before the name of a control value, and of an update's metric."""
 NO_TARGET = -1.0
+PROVEN = "proven"
+"""The one control value that belongs to the weights, and so ships with them."""
 _LARGEST = float(np.finfo(np.float32).max)
 
 

@@ -19,7 +19,7 @@ from playsmith.runtime.save_format import decode_save, encode_save
 from playsmith.spec import Array
 from playsmith.steps import Actions, Decisions, Steps, Terminals
 from playsmith.steps.batches import HeuristicActions, overwrite
-from playsmith.trainers.control import NO_TARGET
+from playsmith.trainers.control import NO_TARGET, PROVEN
 
 _log = logging.getLogger(__name__)
 MOST_AGENTS = 1024
@@ -124,7 +124,10 @@ class NativeHost(Host):
         frozen = int(tree.get("control", {}).get("frozen", 0))
         tree |= tree["snapshots"][str(frozen)] if frozen else {}
         names = "step", "gradient_steps", "outliers", "state", "normalizer", "returns"
-        return {name: tree[name] for name in names if name in tree}
+        learned = {name: tree[name] for name in names if name in tree}
+        if tree.get("control", {}).get(PROVEN):
+            learned["control"] = {PROVEN: np.float32(1)}
+        return learned
 
     def save_bytes(self, experience: bool) -> bytes:
         least, most = ctypes.c_size_t(), ctypes.c_size_t()
