@@ -208,8 +208,8 @@ class Flaky(Grid):
 @pytest.mark.parametrize("fault", ["observation", "reward", "mask"])
 def test_bad_values_cost_their_episode_and_one_warning(bundles, kind, fault, caplog):
     game, learning = attach(bundles[kind], Game(Grid(), Flaky(fault), Grid(), Grid()))
-    run(game, 1500)
-    assert 30 <= learning.stats.dropped_episodes <= 36  # a last observation may count as well
+    run(game, 2000)
+    assert 40 <= learning.stats.dropped_episodes <= 48  # a last observation may count as well
     assert (learning.stats.rolled_back, len(caplog.records)) == (0, 1)
     assert "Agent 1 of behavior 'Grid'" in caplog.text
     assert learning.stats.mean_reward > 0.85
