@@ -136,8 +136,11 @@ class Adapt(Algorithm[ResidualActorCritic, AdaptSettings]):
             model.critic, gradient.critic, parts["adam"], rate, hyper.max_grad_norm
         )
         rate = jnp.where(old.age < hyper.critic_warm_up, 0.0, ACTOR_RATE * rate)
+        # Where no choice is clearly better its gradient is only rounding, which Adam's usual
+        # epsilon would make a whole step of.
+        moments, limit = parts["residual_adam"], hyper.max_grad_norm
         residual, residual_adam, _ = adam_step(
-            model.residual, gradient.residual, parts["residual_adam"], rate, hyper.max_grad_norm
+            model.residual, gradient.residual, moments, rate, limit, epsilon=1e-6
         )
         target = jax.tree.map(lambda a, b: a + hyper.tau * (b - a), parts["target"], critic)
         returns, excess = metrics.pop("returns"), metrics["drift"] - (hyper.max_drift or 1.0)

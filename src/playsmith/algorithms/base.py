@@ -157,13 +157,14 @@ def adam_step(
     moments: optax.ScaleByAdamState,
     learning_rate: Float[Array, ""],
     max_norm: float | None,
+    epsilon: float = 1e-8,
 ) -> tuple[Model, optax.ScaleByAdamState, Float[Array, ""]]:
     """The new model, the new moments, and the gradient's norm before any clipping."""
     norm = jnp.sqrt(sum((leaf * leaf).sum() for leaf in jax.tree.leaves(gradient)))
     if max_norm is not None:
         shrink = max_norm / jnp.maximum(norm, max_norm)
         gradient = jax.tree.map(lambda leaf: leaf * shrink, gradient)
-    direction, moments = optax.scale_by_adam().update(gradient, moments)
+    direction, moments = optax.scale_by_adam(eps=epsilon).update(gradient, moments)
     model = jax.tree.map(lambda weight, step: weight - learning_rate * step, model, direction)
     return model, moments, norm
 
