@@ -172,7 +172,7 @@ def test_a_confident_actor_turns_round_for_a_new_player_and_not_for_the_old(conf
     game = Game(*(Mimic(player=1) for _ in range(8)))
     learning = game.learn("Mimic", confident, budget_ms=None)
     assert learning.stats.updates == saved_trainer(confident.parent / "ppo")["gradient_steps"]
-    for _ in range(200):
+    for _ in range(400):
         game.step()
     learning.freeze("after.onnx")
     seen = np.float32([[-1, 0], [1, 0], [-1, 1], [1, 1]])
