@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
         report |= settings.to_json()
         print(f"{arguments.config or 'The default config'} is valid.")
         # Checking a file from elsewhere must not run whatever program it names.
-        if arguments.env_path or arguments.config in PRESETS:
+        if arguments.env_path or (arguments.config in PRESETS and settings.env_settings.env_path):
             with open_game(settings) as game:
                 report["game"] = check_game(game, settings)
             for name, found in report["game"].items():

@@ -7,7 +7,7 @@ import sys
 from playsmith.cli import options
 
 USAGE = "[CONFIG]"
-EXAMPLES = "ball", "config.yaml --run-id first --env Builds/Game", "--run-id first --resume"
+EXAMPLES = "ball", "auto --run-id first --env Builds/Game", "--run-id first --resume"
 _RUN_FLAGS = {
     "run_id": "the name of the run's folder",
     "results_dir": "where run folders go (default: results)",
@@ -65,5 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
                 print(f"Exported {model}")
             steps, reward = result.steps[name], result.rewards[name]
             report[name] = {"model": model, "steps": steps, "mean_reward": reward}
-        if interrupted:
+        if interrupted and not result.models:
+            print("Stopped before it had learned anything. Add --resume to begin again.")
+        elif interrupted:
             print("Stopped and saved. Add --resume to go on from here.")

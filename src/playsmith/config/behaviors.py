@@ -14,27 +14,37 @@ from playsmith.settings.behavior import (
     TrainerSettings,
 )
 
-_TRAINER_TYPE: Any = Literal[tuple(ALGORITHMS)]
+_TRAINER_TYPE: Any = Literal[(*ALGORITHMS, "auto")]
 # A behavior inherits the schedules that these had in `default_settings`, set there or not.
 _SCHEDULES = ("beta_schedule", "epsilon_schedule")
-_KEYS = {kind: {field.name for field in fields(e.settings)} for kind, e in ALGORITHMS.items()}
+HYPERPARAMETER_KEYS = {
+    kind: {field.name for field in fields(e.settings)} for kind, e in ALGORITHMS.items()
+}
+
+
+def trainer_type(block: Mapping[str, Any]) -> str:
+    """The one that a block names, unchecked."""
+    return str(block.get("trainer_type") or "ppo").strip().lower()
 
 
 def inherit(base: dict[str, Any], defaults: TrainerSettings[Any], own: dict[str, Any]) -> Any:
     """Merges a behavior's `own` block over `base`, the block that `defaults` was read from."""
     hyper = dict(base.get("hyperparameters") or {})
-    hyper |= {key: vars(defaults.hyperparameters).get(key) for key in _SCHEDULES}
-    kind = str(own.get("trainer_type") or defaults.trainer_type).strip().lower()
-    usable = {key: value for key, value in hyper.items() if key in _KEYS.get(kind, ())}
+    inherited = trainer_type(base)
+    kind = trainer_type(own) if own.get("trainer_type") else inherited
+    if "auto" not in (kind, inherited):
+        hyper |= {key: vars(defaults.hyperparameters).get(key) for key in _SCHEDULES}
+    keys = hyper if kind == "auto" else HYPERPARAMETER_KEYS.get(kind, ())
+    usable = {key: value for key, value in hyper.items() if key in keys}
     signals = base.get("reward_signals") or {"extrinsic": {}}
-    return _merge(base | {"hyperparameters": usable, "reward_signals": signals}, own)
+    return merge(base | {"hyperparameters": usable, "reward_signals": signals}, own)
 
 
 def read_behavior(
     check: Validator, data: dict[str, Any], flags: dict[str, Any], path: KeyPath
 ) -> TrainerSettings[Any]:
     """The checked settings of one behavior, with `flags` laid over its block."""
-    data = _merge(data, flags)
+    data = merge(data, flags)
     if data.pop("framework", None) is not None:
         check.warn((*path, "framework"), "framework has no effect, and can be deleted.")
     kind = check.value(_TRAINER_TYPE, data.get("trainer_type") or "ppo", (*path, "trainer_type"))
@@ -43,6 +53,8 @@ def read_behavior(
         "hyperparameters": _hyperparameters(check, kind, data, (*path, "hyperparameters")),
         "reward_signals": _reward_signals(check, data, (*path, "reward_signals")),
     }
+    if data.get("self_play") is False:
+        del data["self_play"]
     if data.get("self_play") is not None:
         ready["self_play"] = _self_play(check, data["self_play"], (*path, "self_play"))
     settings: TrainerSettings[Any] = check.build(TrainerSettings, data, path, **ready)
@@ -54,16 +66,17 @@ def read_behavior(
     return settings
 
 
-def _merge(base: Any, over: Any) -> Any:
+def merge(base: Any, over: Any) -> Any:
+    """`over` laid over `base`, block by block."""
     if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
         return over
-    return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
+    return {**base, **{key: merge(base.get(key), value) for key, value in over.items()}}
 
 
 def _hyperparameters(check: Validator, kind: str, data: dict[str, Any], path: KeyPath) -> Any:
     given = check.block(data.get("hyperparameters"), path)
-    for key in given.keys() - _KEYS[kind]:
-        if owners := [other for other, keys in _KEYS.items() if key in keys]:
+    for key in given.keys() - HYPERPARAMETER_KEYS[kind]:
+        if owners := [other for other, keys in HYPERPARAMETER_KEYS.items() if key in keys]:
             listed = " and ".join(filter(None, (", ".join(owners[:-1]), owners[-1])))
             raise check.error(
                 (*path, key),

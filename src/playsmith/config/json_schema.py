@@ -4,15 +4,17 @@ import json
 from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any, Literal, TypeAlias, get_args, get_origin
 
+from playsmith.config.auto import CANDIDATES
 from playsmith.config.run_settings import RunSettings
 from playsmith.config.sweep_ranges import Range
 from playsmith.config.validator import without_none
 from playsmith.settings.algorithm_table import ALGORITHMS
-from playsmith.settings.behavior import RewardSignals, TrainerSettings
+from playsmith.settings.behavior import RewardSignals, SelfPlaySettings, TrainerSettings
 from playsmith.settings.parameters import SAMPLERS, Lesson
 
 Schema: TypeAlias = dict[str, Any]
 
+_TRAINER_TYPES = *ALGORITHMS, "auto"
 _LIMITS = {"gt": "exclusiveMinimum", "ge": "minimum", "le": "maximum", "multiple_of": "multipleOf"}
 _WORDS = {"type": ["string", "array", "null"], "items": {"type": ["string", "number"]}}
 _PAIR = {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2}
@@ -41,9 +43,10 @@ def schema_text() -> str:
         environment_parameters=_named(parameter),
         sweep=_named({"anyOf": [{"type": "array", "minItems": 1}, _block(Range)]}),
     )
-    schema["allOf"] = [_inherited_algorithm(name) for name in ALGORITHMS]
+    schema["allOf"] = [_inherited_algorithm(name) for name in _TRAINER_TYPES]
     schema["definitions"] = {"behavior": _behavior(), "parameter_value": _parameter_value()}
     schema["definitions"] |= {name: _block(entry.settings) for name, entry in ALGORITHMS.items()}
+    schema["definitions"]["auto"] = {"anyOf": [_ref(name) for name in CANDIDATES]}
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Playsmith config"}
     return json.dumps(header | schema, indent=1)
 
@@ -57,13 +60,16 @@ def documented_field(cls: Any, key: str) -> Field[Any] | None:
 def _behavior() -> Schema:
     signals = {each.name: _block(without_none(each.type)) for each in fields(RewardSignals)}
     removable = {name: {"anyOf": [block, {"const": False}]} for name, block in signals.items()}
+    about = "The algorithm, ppo if unset. With auto, all that is not set is chosen for the game"
+    cases = [_when("trainer_type", name, hyperparameters=_ref(name)) for name in _TRAINER_TYPES]
     return _block(
         TrainerSettings,
-        trainer_type={"description": "The algorithm, ppo if unset", "enum": [*ALGORITHMS, None]},
+        trainer_type={"description": about, "enum": [*_TRAINER_TYPES, None]},
+        self_play={"anyOf": [_block(SelfPlaySettings), {"const": False}]},
         hyperparameters={"description": "Its keys depend on `trainer_type`"},
         reward_signals=_block(RewardSignals, **removable),
         framework={"description": "Has no effect", "doNotSuggest": True},
-    ) | {"allOf": [_when("trainer_type", name, hyperparameters=_ref(name)) for name in ALGORITHMS]}
+    ) | {"allOf": cases}
 
 
 def _inherited_algorithm(name: str) -> Schema:

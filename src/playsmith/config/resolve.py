@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from playsmith.config.behaviors import inherit, read_behavior
+from playsmith.config.auto import read_auto
+from playsmith.config.behaviors import inherit, read_behavior, trainer_type
 from playsmith.config.environment_parameters import read_parameters
 from playsmith.config.flag_conflicts import resolve_resume, warn_of_overruled
 from playsmith.config.run_settings import CheckpointSettings, DeviceSettings, RunSettings
@@ -62,12 +63,12 @@ def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
     base = check.block(data.get("default_settings"), ("default_settings",))
     defaults = None
     if data.get("default_settings") is not None or not named:
-        defaults = read_behavior(check, base, overrides, ("default_settings",))
+        defaults = _read(check, base, overrides, ("default_settings",))
     behaviors = {}
     for name, block in named.items():
         own = check.block(block, ("behaviors", name))
         merged = inherit(base, defaults, own) if defaults else own
-        behaviors[name] = read_behavior(check, merged, overrides, ("behaviors", name))
+        behaviors[name] = _read(check, merged, overrides, ("behaviors", name))
     parameters = read_parameters(
         check, data.get("environment_parameters"), None if defaults else behaviors
     )
@@ -78,6 +79,13 @@ def resolve(document: Document, flags: Mapping[str, Any]) -> RunSettings:
         _log.warning(warning)
     warn_of_overruled(settings, flags)
     return settings
+
+
+def _read(
+    check: Validator, block: dict[str, Any], flags: dict[str, Any], path: KeyPath
+) -> behavior.TrainerSettings[Any]:
+    read = read_auto if trainer_type(block) == "auto" else read_behavior
+    return read(check, block, flags, path)
 
 
 def _flags_for(cls: Any, flags: Mapping[str, Any]) -> dict[str, Any]:

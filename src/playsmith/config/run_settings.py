@@ -36,6 +36,14 @@ class DeviceSettings:
 
 
 @dataclass(frozen=True)
+class AutoSettings(TrainerSettings[Any]):
+    """A block with `trainer_type: auto`. Fields that the user did not give are only stand-ins."""
+
+    given: dict[str, Any] = field(default_factory=dict)  # the block, checked
+    algorithms: tuple[str, ...] = ()  # those that can use all its keys
+
+
+@dataclass(frozen=True)
 class RunSettings:
     """A whole config, checked and with every default filled in."""
 
@@ -74,11 +82,26 @@ class RunSettings:
         for block in filter(None, [data["default_settings"], *data["behaviors"].values()]):
             signals = block["reward_signals"].items()
             block["reward_signals"] = {n: s or False for n, s in signals if s or n in inherited}
+        if isinstance(self.default_settings, AutoSettings):
+            data["default_settings"] = data["default_settings"]["given"]
+        for name, own in self.behaviors.items():
+            if isinstance(own, AutoSettings):
+                given = data["behaviors"][name]["given"]
+                data["behaviors"][name] = _only(given, data["default_settings"] or {})
         data["environment_parameters"] = {
             name: {"curriculum": [_lesson_json(lesson) for lesson in lessons]}
             for name, lessons in self.environment_parameters.items()
         }
         return data
+
+
+def _only(given: dict[str, Any], inherited: dict[str, Any], unset: Any = None) -> dict[str, Any]:
+    """A block that unsets all else that it would inherit, which `auto` would take as given."""
+    block = given | {key: unset for key in inherited if key not in given}
+    for key, value in given.items():
+        if isinstance(value, dict) and isinstance(inherited.get(key), dict):
+            block[key] = _only(value, inherited[key], False if key == "reward_signals" else None)
+    return block
 
 
 def _lesson_json(lesson: Lesson) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.algorithms.rewards import RewardModels
 from playsmith.demos.transitions import demonstrations, read_recordings
 from playsmith.experience.layouts import group_critic_layouts, reward_layouts
-from playsmith.experience.normalizer import blank_normalizer, normalizer_inputs
+from playsmith.experience.normalizer import blank_normalizer, normalizer_inputs, update_normalizer
 from playsmith.experience.rollout import Rollout
 from playsmith.export.algorithm_graphs import acting_graph
 from playsmith.export.godot import godot_model, runner_lacks
@@ -31,6 +31,7 @@ from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSett
 from playsmith.settings.game import ImageOrder
 from playsmith.spec import Arrays, BehaviorSpec
 from playsmith.steps import Actions, Steps
+from playsmith.steps.batches import HeuristicActions
 from playsmith.storage import write_atomically
 from playsmith.trainers.bad_values import BadValueGuard
 from playsmith.trainers.cloning import recording_layouts
@@ -122,6 +123,26 @@ class Behavior:
                 "Set trainer_type to poca, which credits members for what their group achieves."
             )
         return actions
+
+    def fit_normalizer(self, played: list[Steps]) -> None:
+        """Set the normaliser from these steps, unless it came with trained weights."""
+        trainer, normalizer = self.trainer, dict(self.trainer.learned.normalizer)
+        for index, key in enumerate(trainer.spec.observation_keys):
+            if key in normalizer and not normalizer[key].seen:
+                seen = np.concatenate([each.decisions.observations[index] for each in played])
+                blank, finite = {key: normalizer[key]}, np.isfinite(seen).all(axis=1)
+                clip = self.settings.clip_outliers
+                normalizer |= update_normalizer(blank, {key: seen}, finite, clip)
+        trainer.adopt(trainer.learned._replace(normalizer=normalizer))
+
+    def replay(self, steps: Steps, actions: Actions) -> None:
+        """Count a step that was not the policy's. Only a replay buffer keeps it to learn from."""
+        trainer, guard = self.trainer, self._guard
+        taught = HeuristicActions(np.ones(len(steps.decisions.agent), bool), actions)
+        trainer.stores_rows = self.settings.algorithm.experience == "replay"
+        guard.observe(trainer, steps) if guard else trainer.observe(steps)
+        guard.act(trainer, taught=taught) if guard else trainer.act(taught=taught)
+        trainer.stores_rows = True
 
     def export(self, weights: Arrays | None = None) -> bytes:
         """The policy file for the current weights, or for an earlier value of `Trainer.weights`."""

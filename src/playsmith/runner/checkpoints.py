@@ -39,7 +39,8 @@ class Checkpoints:
     def due(self, behaviors: Iterable[str], now: float) -> bool:
         """Whether to save: by the clock, by these behaviors' steps, or because files are gone."""
         for name in behaviors:
-            behavior = self._dispatcher.behaviors[name]
+            if not (behavior := self._dispatcher.behaviors.get(name)):  # it is being probed
+                continue
             every = behavior.settings.checkpoint_interval
             # Also on a behavior's first step, which shows at once whether the run can be saved.
             if behavior.trainer.step // every > self.saved_at.get(name, -1) // every:
@@ -62,6 +63,10 @@ class Checkpoints:
         self._dispatcher.seconds["saving"] += time.perf_counter() - started
         self._save_by = time.perf_counter() + self._settings.checkpoint_settings.checkpoint_seconds
 
+    def write_configuration(self) -> None:
+        self._folder.write_configuration(self._dispatcher.settings)
+        self._settings = self._dispatcher.settings
+
     def resume(self, checkpoint: dict[str, Any]) -> dict[str, Steps]:
         """Load a checkpoint and give the first steps, from the game's saved moment if possible."""
         self._load(checkpoint)
@@ -82,7 +87,7 @@ class Checkpoints:
         if not folder.configuration.is_file():
             _log.warning(f"{folder.configuration} is gone, so the run is written again.")
             folder.renew_lock()
-            folder.write_configuration(self._settings)
+            self.write_configuration()
         state = None if actions is None else self._game.environment.save()
         checkpoint = {
             "pending": {
@@ -99,6 +104,9 @@ class Checkpoints:
         }
         keeps = [each.settings.keep_checkpoints for each in behaviors.values()]
         folder.write_checkpoint(checkpoint, max(keeps) if min(keeps) > 0 else 0)
+        if self._settings is not dispatcher.settings:
+            # Only now, so that a run with no checkpoint has no choice of auto's, and probes again.
+            self.write_configuration()
         for (name, behavior), keep in zip(behaviors.items(), keeps, strict=True):
             folder.write_model(name, behavior.export(), behavior.trainer.step, keep)
             behavior.write_godot_model(folder.model(name))
@@ -110,7 +118,7 @@ class Checkpoints:
         for name, saved in checkpoint["behaviors"].items():
             spec = BehaviorSpec.from_json(saved["spec"])
             ours = self._game.environment.specs.get(name)  # which has the action's current bounds
-            behavior = dispatcher.add(name, ours if ours == spec else spec, resuming=True)
+            behavior = dispatcher.add(name, ours if ours == spec else spec, saved["settings"])
             require_same_network(behavior, saved, source)
             require_every_weight(behavior, saved, source)
             trainer = behavior.trainer

@@ -73,7 +73,7 @@ class Run:
         if flags.force and not flags.resume:
             self._folder.move_aside()
         self._folder.remove_leftovers()
-        self._folder.write_configuration(self._settings)
+        self._checkpoints.write_configuration()
         self._reporter.write_logs()
         with self.interrupts, self._reporter.showing():
             try:
@@ -113,7 +113,7 @@ class Run:
                 return "time_limit", actions
             if self.interrupts.requested:
                 return "interrupted", actions
-            if behaviors and not any(each.trainer.learning for each in behaviors):
+            if behaviors and not (dispatcher.probing or any(x.trainer.learning for x in behaviors)):
                 if checkpoints.saved_at:  # or else it was resumed at its end, and has seen one step
                     dispatcher.warn_of_absent()
                 return "finished", actions

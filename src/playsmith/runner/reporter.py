@@ -89,7 +89,7 @@ class Reporter:
 
         It writes no statistic. A checkpoint that follows thus holds none a second time.
         """
-        for name in behaviors:
+        for name in filter(self._behaviors.__contains__, behaviors):  # and not those being probed
             behavior, period = self._behaviors[name], self._periods.get(name) or self._begin(name)
             step, every = behavior.trainer.step, behavior.settings.summary_freq
             if step // every > period.first_step // every:
@@ -99,6 +99,9 @@ class Reporter:
 
     def publish(self, now: float) -> None:
         """Publish what was collected, and renew the logs and the display if it is time."""
+        while self._dispatcher.explanations:
+            with self._non_fatal("show the progress"):
+                self._display.say(self._dispatcher.explanations.pop(0))
         collected, self._collected = self._collected, []
         for name, step, summaries, game_stats in collected:
             with self._non_fatal(f"write the curves of {name}"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from playsmith.evaluation.matches import game_results
 from playsmith.settings.behavior import SelfPlaySettings
-from playsmith.spec import Arrays
+from playsmith.spec import Array, Arrays
 from playsmith.steps import Actions, Steps
 from playsmith.steps.batches import overwrite, take
 from playsmith.trainers.bad_values import repair
@@ -102,9 +102,7 @@ class SelfPlay:
         own, (decisions, terminals) = self.behaviors[name], steps
         own.snapshot_if_due()
         own.teams.update(decisions.team.tolist())
-        if self.team is None and len(decisions.team):
-            self.team = int(decisions.team.min())
-        deciding, ending = decisions.team == self.team, terminals.team == self.team
+        deciding, ending = self._learning_rows(steps)
         learners = Steps(take(decisions, deciding), take(terminals, ending))
         others = Steps(take(decisions, ~deciding), take(terminals, ~ending))
         actions = Actions.of(None, None, len(deciding), own.trainer.spec.actions)
@@ -112,6 +110,18 @@ class SelfPlay:
         overwrite(actions, ~deciding, own.act_as_opponent(others))
         self._update_ratings(own)
         return actions
+
+    def learning_part(self, steps: Steps, actions: Actions) -> tuple[Steps, Actions]:
+        """The learning team's rows of some steps, and of the actions that answered them."""
+        deciding, ending = self._learning_rows(steps)
+        learners = Steps(take(steps.decisions, deciding), take(steps.terminals, ending))
+        return learners, take(actions, deciding)
+
+    def _learning_rows(self, steps: Steps) -> tuple[Array, Array]:
+        decisions, terminals = steps
+        if self.team is None and len(decisions.team):
+            self.team = int(decisions.team.min())
+        return decisions.team == self.team, terminals.team == self.team
 
     def _update_ratings(self, own: SelfPlayBehavior) -> None:
         """Apply Elo's rule with K = 1 to the games that the learner has just finished."""

@@ -127,6 +127,11 @@ def training_settings(config: ConfigSource, **flags: Any) -> RunSettings:
                 f"{folder.configuration} is missing, so the run's settings are not known. "
                 "Give the config that it was trained with."
             )
+    elif config is None and not flags.get("inference"):
+        _log.info(
+            "With no config, the settings are ML-Agents' defaults. `playsmith train auto` chooses "
+            "them for your game."
+        )
     return load_config(config, **flags)
 
 

@@ -36,7 +36,7 @@ def initialize(behavior: Behavior, flags: CheckpointSettings, game: Collection[s
     if source is None:
         return
     run = RunFolder(source)
-    if not init_path and _lacks(run, name, game):
+    if not init_path and lacks_behavior(run, name, game):
         _log.warning(
             f"The run in {source} has no behavior {name!r}, so that one starts with fresh weights. "
             "To start it from another's, set its init_path to that one's .onnx file."
@@ -89,7 +89,7 @@ def saved_behavior(run: RunFolder, name: str) -> dict[str, Any]:
     return trained.get(name) or next(iter(trained.values()))
 
 
-def _lacks(run: RunFolder, name: str, game: Collection[str]) -> bool:
+def lacks_behavior(run: RunFolder, name: str, game: Collection[str]) -> bool:
     """Whether a run has nothing for this behavior. Its only one serves, if no other claims it."""
     if run.has_checkpoint:
         trained = run.read_checkpoint()["behaviors"].keys()

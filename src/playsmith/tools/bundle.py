@@ -6,6 +6,7 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+from playsmith.config.auto import require_plain
 from playsmith.config.run_settings import RunSettings
 from playsmith.errors import PlaysmithError, suggest
 from playsmith.evaluation.model_source import open_game
@@ -55,6 +56,7 @@ def make_bundle(
     if run and imported:
         run = ImportedRun(run, name, specs[name])
     own = settings.for_behavior(name)
+    require_plain(name, own, "bundle", "Train with auto, and then give only --from with that run.")
     own = _with_constant_schedules(adapting_settings(own) if adapt else own)
     _require_bundleable(name, specs[name], own)
     if upgrades:

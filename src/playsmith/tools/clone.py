@@ -10,6 +10,7 @@ import numpy as np
 
 from playsmith.algorithms.cloning import Cloning
 from playsmith.algorithms.compiled import CompiledLearner
+from playsmith.config.auto import require_plain
 from playsmith.config.run_settings import RunSettings
 from playsmith.demos.godot import possible_choices, with_actions
 from playsmith.demos.reading import Recording
@@ -86,6 +87,7 @@ def make_behavior(settings: RunSettings, recording: Recording, seed: int) -> Beh
     names = [*settings.behaviors]
     name = names[0] if len(names) == 1 else recording.behavior
     own = settings.for_behavior(name)
+    require_plain(name, own, "clone", "Leave out --config, and settings are chosen to suit.")
     recording.spec.require_usable(recording.behavior)
     if not own.algorithm.imitates:
         raise PlaysmithError(

@@ -19,6 +19,7 @@ from playsmith.envs import remote
 from playsmith.envs.opening import is_editor
 from playsmith.errors import PlaysmithError
 from playsmith.results.folder import RunFolder
+from playsmith.settings.behavior import TrainerSettings
 from playsmith.storage import is_used, user_path, write_atomically
 
 _log = logging.getLogger(__name__)
@@ -134,8 +135,9 @@ def _base_config(settings: RunSettings) -> dict[str, Any]:
     ):
         base["checkpoint_settings"]["initialize_from"] = str(run.resolve())
     for block in behavior_blocks(base):
-        interval = max(1, block["max_steps"] // _EVALUATIONS)
-        block["evaluation"] = block["evaluation"] or {"interval": interval}
+        # A block of auto's has only the keys that were given.
+        interval = max(1, (block.get("max_steps") or TrainerSettings.max_steps) // _EVALUATIONS)
+        block["evaluation"] = block.get("evaluation") or {"interval": interval}
     return base
 
 

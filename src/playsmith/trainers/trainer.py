@@ -65,6 +65,8 @@ class Trainer:
         self.learning = True
         self.random_share = 0.0
         """The chance that a decision is replaced by a random one."""
+        self.stores_rows = True
+        """If not, steps are counted and not learned from."""
         self.step = 0
         """Decisions whose outcome has been seen while learning, over all agents."""
         self.gradient_steps = 0
@@ -236,7 +238,8 @@ class Trainer:
     def _storing(self) -> bool:
         """An on-policy algorithm cannot learn from what a snapshot plays."""
         by_snapshot = self.control is not None and self.control["playing"] > 0
-        return self._recording and not (by_snapshot and isinstance(self.schedule, OnPolicySchedule))
+        useless = by_snapshot and isinstance(self.schedule, OnPolicySchedule)
+        return self._recording and self.stores_rows and not useless
 
     def _policy_weights(self, learned: Learned) -> Arrays:
         names = (name for name in self._runner.graph.inputs if name in learned.state)

@@ -1,0 +1,4 @@
+default_settings:
+  trainer_type: auto
+checkpoint_settings:
+  run_id: auto
