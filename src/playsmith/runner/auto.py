@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +48,7 @@ class AutoBehavior:
 
     def choose(self) -> tuple[TrainerSettings[Any], list[str]]:
         """After the probe: plain settings, and lines that say what they are and why."""
-        probe, found = self.probe, self.probe.findings()
-        wishes = {"algorithms": self._algorithms, "given": self._given}
-        facts = Facts(probe.spec, self.settings.max_steps, **found | wishes)
+        facts = replace(self.probe.facts(), algorithms=self._algorithms, given=self._given)
         chosen, reasons = choose(facts)
         settings = with_given(chosen, self._given)
         if self._start:

@@ -3,10 +3,11 @@
 import copy
 import zlib
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from playsmith.config.recipe import Facts
 from playsmith.experience.episodes import Episodes
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.steps import Actions, Decisions, Steps, Terminals, random_actions
@@ -98,24 +99,25 @@ class Probe:
         self._episodes.abandon(agents)
         self.history.append(Abandoned(agents))
 
-    def findings(self) -> dict[str, Any]:
-        """The fields of `Facts` that play has shown."""
+    def facts(self) -> Facts:
         rewards = np.concatenate([np.zeros(0), *self._rewards])
         paid, opposed = np.abs(rewards[rewards != 0]), bool(self._opposed())
         lengths = np.array(list(self._lengths.values()))
         ended = np.isin(list(self._lengths), self._ended)
-        return {
-            "agents": self._agents,
-            "episode_length": mean_length(lengths, ended) if self._ended else None,
-            "ends_early": bool(self._endings),
-            "rewarded_share": len(paid) / max(1, len(rewards)),
-            "constant_reward": bool(len(paid) and np.ptp(rewards) == 0),
-            "reward_size": float(paid.mean()) if len(paid) else 0.0,
-            "group_size": self._side_size if opposed else self._group_size,
-            "group_rewards": self._group_rewards,
-            "teams": max(1, len(self._teams)),
-            "opposed": opposed,
-        }
+        return Facts(
+            self.spec,
+            self._max_steps,
+            agents=self._agents,
+            episode_length=mean_length(lengths, ended) if self._ended else None,
+            ends_early=bool(self._endings),
+            rewarded_share=len(paid) / max(1, len(rewards)),
+            constant_reward=bool(len(paid) and np.ptp(rewards) == 0),
+            reward_size=float(paid.mean()) if len(paid) else 0.0,
+            group_size=self._side_size if opposed else self._group_size,
+            group_rewards=self._group_rewards,
+            teams=max(1, len(self._teams)),
+            opposed=opposed,
+        )
 
     def _include(self, batch: Decisions | Terminals, rows: Array, episodes: Array) -> None:
         """Count the rows that show the outcome of a decision."""
