@@ -127,6 +127,13 @@ def test_record_then_inspect(cli):
     assert "discrete_branches: [3, 200]" in cli("inspect", "a.demo")[1]
 
 
+@pytest.mark.parametrize("command", ["record keyboard --out a.demo", "watch random"])
+def test_with_no_window_only_watch_suggests_a_gif(cli, monkeypatch, command):
+    monkeypatch.setattr("pygame.display.get_driver", lambda: "offscreen")
+    status, _, err = cli(*command.split(), "--env", "game:ball")
+    assert (status, "no screen" in err, "--gif" in err) == (2, True, "watch" in command)
+
+
 def test_the_keyboard_plays_one_agent(cli, monkeypatch):
     import pygame
 

@@ -227,6 +227,12 @@ def test_a_failing_game_gets_a_message_and_the_run_is_saved(fault, message, monk
     assert not [x for x in psutil.Process().children(True) if str(Path.cwd()) in str(x.cmdline())]
 
 
+def test_a_crash_in_eval_names_no_flag_that_eval_lacks(cli):
+    status, _, err = cli("eval", "random", "--env", make_game("game", fault="die"))
+    assert status == 2
+    assert "ended with exit status 3. Add --debug" in err
+
+
 def test_a_game_that_dies_is_restarted_with_another_seed(caplog):
     steps, told = random_play(4, fault="die")
     assert "ended with exit status 3, and is being restarted" in caplog.text

@@ -42,9 +42,12 @@ def _print_findings(behavior: str, found: dict[str, Any]) -> None:
     def span(values: dict[str, Any]) -> str:
         return "no values" if values["min"] is None else f"{values['min']:g} to {values['max']:g}"
 
+    def counted(key: str, kind: str = "") -> str:
+        return f"{found[key]:,} {kind}{key[:-1] if found[key] == 1 else key}"
+
     print(
-        f"{behavior}: {found['agents']:,} agents made {found['decisions']:,} random decisions "
-        f"and ended {found['episodes']:,} episodes."
+        f"{behavior}: {counted('agents')} made {counted('decisions', 'random ')} "
+        f"and ended {counted('episodes')}."
     )
     for sensor, reading in zip(found["observations"], found["read_as"], strict=True):
         print(f"  Sensor {sensor['name']} {list(sensor['shape'])}: {span(sensor)}")

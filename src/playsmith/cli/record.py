@@ -45,7 +45,8 @@ def run(arguments: argparse.Namespace) -> None:
         steps = session.steps(players, seed, model.parameters, keyboard(game) if by_hand else None)
         with closing(steps), suppress(KeyboardInterrupt, GameClosedError):
             if shown and (by_hand or not game.has_window):
-                show_window(pictures(game, steps), "Recording", game.frames_per_second)
+                instead = "record a model or the heuristic" if by_hand else "leave --show out"
+                show_window(pictures(game, steps), "Recording", game.frames_per_second, instead)
             else:
                 for _ in steps:
                     pass

@@ -40,4 +40,5 @@ def run(arguments: argparse.Namespace) -> None:
             for _ in steps:
                 pass
         else:
-            show_window(pictures(game, steps), arguments.model, game.frames_per_second)
+            instead = "write a file with --gif FILE"
+            show_window(pictures(game, steps), arguments.model, game.frames_per_second, instead)

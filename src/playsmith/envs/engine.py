@@ -99,8 +99,10 @@ class EngineGame(ProcessEnvironment):
 
     def _require_restart_allowed(self, problem: str) -> None:
         settings, now = self._launch.env, time.monotonic()
-        if problem == QUIT and not (self._launch.logs or settings.max_lifetime_restarts):
-            raise GameClosedError(f"{self._name} has quit.")  # which is how watching it ends
+        if not (self._launch.logs or settings.max_lifetime_restarts):  # only `train` has the flag
+            if problem == QUIT:
+                raise GameClosedError(f"{self._name} has quit.")  # which is how watching it ends
+            raise PlaysmithError(f"{self._name} {problem}. Add --debug to see its own output.")
         recent = [at for at in self._restarts if now - at < settings.restarts_rate_limit_period_s]
         for key, used in (
             ("max_lifetime_restarts", self._restarts),

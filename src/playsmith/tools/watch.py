@@ -73,14 +73,19 @@ def encode_gif(frames: Iterable[Array], frames_per_second: float) -> bytes:
     return encoded.getvalue()
 
 
-def show_window(frames: Iterable[Array], title: str, frames_per_second: float) -> None:
-    """Show frames until they run out, the window is closed, or Escape is pressed."""
+def show_window(
+    frames: Iterable[Array], title: str, frames_per_second: float, instead: str
+) -> None:
+    """Show frames until they run out, the window is closed, or Escape is pressed.
+
+    `instead` is what a user with no window can do.
+    """
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         import pygame
     except ImportError:
         raise PlaysmithError(
-            "A window needs pygame. Run `pip install pygame-ce`, or write a file with --gif FILE."
+            f"A window needs pygame. Run `pip install pygame-ce`, or {instead}."
         ) from None
     try:
         pygame.display.init()
@@ -99,7 +104,7 @@ def show_window(frames: Iterable[Array], title: str, frames_per_second: float) -
             clock.tick(frames_per_second)
     except pygame.error as error:
         raise PlaysmithError(
-            f"Cannot open a window: {error}. Write a file with --gif FILE."
+            f"Cannot open a window: {error}. Use a screen, or {instead}."
         ) from None
     finally:
         pygame.display.quit()
