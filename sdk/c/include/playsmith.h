@@ -49,6 +49,7 @@ PS_API int32_t ps_version(void);
 
 /* ---- Results ------------------------------------------------------------------------------- */
 
+/* What a call returns: one of these codes. */
 typedef int32_t ps_result;
 enum {
     PS_OK = 0,
@@ -67,6 +68,7 @@ enum {
     PS_FILE_ERROR = 11    /* playsmith_system.h: a file could not be read or written */
 };
 
+/* One kind of character, as ps_open gives it. */
 typedef struct ps_behavior ps_behavior;
 
 /* The cause of the latest result other than PS_OK, and what to do about it, in English. Never null.
@@ -75,6 +77,7 @@ PS_API const char *ps_message(const ps_behavior *behavior);
 
 /* ---- Opening ------------------------------------------------------------------------------- */
 
+/* How a bundle is opened. These decide how much memory it needs. */
 typedef struct ps_options {
     uint64_t seed;      /* the same seed and calls give the same play on one kind of processor */
     int32_t max_agents; /* the most that exist at once, from 1 to 65,536. The default is 32 */
@@ -83,6 +86,7 @@ typedef struct ps_options {
     int32_t portable; /* not 0: use no vector instructions beyond those of every processor */
 } ps_options;
 
+/* Start from these, and change the fields that you need. */
 PS_API ps_options ps_default_options(void);
 
 /* The size of the block that ps_open needs. `bundle` is the content of the file that
@@ -100,6 +104,7 @@ PS_API ps_result ps_open(const void *bundle, size_t bundle_size, const ps_option
 
 /* ---- What the behavior sees and does ------------------------------------------------------- */
 
+/* One part of an agent's observations. */
 typedef struct ps_sensor {
     const char *name; /* UTF-8 */
     int32_t rank;     /* 1: a vector. 2: entities, and the values of each. 3: an image */
@@ -108,6 +113,7 @@ typedef struct ps_sensor {
     int32_t size;     /* how many there are */
 } ps_sensor;
 
+/* The sizes of a bundle's observations and actions. Check them once against the game's arrays. */
 typedef struct ps_spec {
     const char *name;        /* of the behavior, UTF-8 */
     const char *save_prefix; /* how the names of this bundle's save files begin */
@@ -122,24 +128,28 @@ typedef struct ps_spec {
     int32_t teachable; /* 1 if it learns by copying a teacher, and not from rewards */
 } ps_spec;
 
-/* It lives in the behavior's memory. Null for a null behavior. */
+/* The spec, which lives in the behavior's memory. Null for a null behavior. */
 PS_API const ps_spec *ps_get_spec(const ps_behavior *behavior);
 
 /* ---- Agents -------------------------------------------------------------------------------- */
 
-/* Never 0. The id of a removed agent is refused, even after another has taken its place. */
+/* One character's id, never 0. The id of a removed agent is refused, even after another has taken
+ * its place. */
 typedef uint32_t ps_agent;
 
+/* Adds a character, at any time, and sets `agent` to its id. PS_NO_ROOM beyond `max_agents`. */
 PS_API ps_result ps_add_agent(ps_behavior *behavior, ps_agent *agent);
 
-/* What it has done so far is still learned from. If it died, call ps_end_episodes first. */
+/* Removes a character. What it has done so far is still learned from. If it died, call
+ * ps_end_episodes first. */
 PS_API ps_result ps_remove_agent(ps_behavior *behavior, ps_agent agent);
 
 /* Breaks off every open episode, as when a level is reloaded. They count as neither won nor lost.
  */
 PS_API ps_result ps_abandon_episodes(ps_behavior *behavior);
 
-/* Each array has one row for each of `count` agents. An array with no elements may be null. */
+/* What ps_decide reads and writes. Each array has one row for each of `count` agents. An array with
+ * no elements may be null. */
 typedef struct ps_decisions {
     int32_t count;
     int32_t observation_size; /* as the game has it. It must be the spec's */
@@ -156,6 +166,7 @@ typedef struct ps_decisions {
  * decision begins an episode. */
 PS_API ps_result ps_decide(ps_behavior *behavior, const ps_decisions *decisions);
 
+/* What ps_end_episodes reads, with one row for each of `count` agents in each array. */
 typedef struct ps_endings {
     int32_t count;
     int32_t observation_size;
@@ -205,7 +216,7 @@ PS_API int32_t ps_learn_slice(ps_behavior *behavior);
 /* Returns 1 if an update was due and has become a job. It copies the weights and the minibatches.
  */
 PS_API int32_t ps_begin_job(ps_behavior *behavior);
-/* On any thread, once for each job. It sets no message. */
+/* Does the update. Call it on any thread, once for each job. It sets no message. */
 PS_API ps_result ps_run_job(ps_behavior *behavior);
 /* The agents take the new weights, even if paused, unless there has been a load, a reset or a
  * restore since the job began. */
@@ -227,6 +238,7 @@ PS_API ps_result ps_set_difficulty(ps_behavior *behavior, float difficulty);
 /* Goes back to the bundle's own weights, with no experience. Agents and controls stay. */
 PS_API ps_result ps_reset(ps_behavior *behavior);
 
+/* How a behavior's learning is going. */
 typedef struct ps_stats {
     int64_t steps;            /* decisions learned from, those before shipping included */
     int64_t player_steps;     /* those since shipping */
@@ -246,6 +258,7 @@ typedef struct ps_stats {
     int32_t metric_count;
 } ps_stats;
 
+/* Fills `stats` with the figures as of now. */
 PS_API ps_result ps_get_stats(const ps_behavior *behavior, ps_stats *stats);
 
 /* One of the latest update's `metric_count` figures, such as "value_loss". */

@@ -42,7 +42,7 @@ typedef struct ps_saves {
     uint64_t first_passed_over, last_passed_over;
 } ps_saves;
 
-/* `folder` is not copied, and need not exist yet. */
+/* The saves in `folder`, which is not copied, and need not exist yet. */
 ps_saves ps_saves_in(const char *folder);
 
 /* Goes on from the newest save that is whole. If this bundle has no saves, it takes one of an older

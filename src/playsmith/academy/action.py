@@ -7,7 +7,12 @@ from playsmith.spec import Array
 
 
 class Action:
-    """One decision: `continuous` values in -1..1, and the `discrete` choice of each branch."""
+    """One decision. `Agent.act` is given one, and `Agent.heuristic` returns one.
+
+    Attributes:
+        continuous: An array of values in -1..1, like the axes of a stick.
+        discrete: An array with one choice for each branch, counted from 0.
+    """
 
     __slots__ = ("continuous", "discrete")
 

@@ -122,11 +122,14 @@ class Agent:
         raise PlaysmithError(f"{type(self).__name__} needs an observe() method.")
 
     def mask(self) -> ArrayLike | Sequence[ArrayLike | None] | None:
-        """The choices allowed now: flags for each branch, or all in a row. None allows all."""
+        """The discrete choices that are allowed now, as flags that are true where allowed.
+
+        Give a list of flags for each branch, or all the flags in a row. None allows everything.
+        """
         return None
 
     def act(self, action: Action) -> None:
-        """Carry out an action."""
+        """Carry out an action. It is called at every step, with the latest decision."""
         raise PlaysmithError(f"{type(self).__name__} needs an act(action) method.")
 
     def heuristic(self, observation: Any) -> Action:
@@ -144,10 +147,12 @@ class Agent:
 
     @property
     def behavior(self) -> str:
+        """The name of the policy that it shares with others of its kind."""
         return self._playsmith.behavior
 
     @property
     def academy(self) -> "Academy":
+        """The world that it was added to. There is none yet in `__init__`."""
         return cast("Academy", _state_of(self).academy)
 
     @property
@@ -157,10 +162,11 @@ class Agent:
 
     @property
     def episode_reward(self) -> float:
+        """The sum of its rewards since this episode began."""
         return _state_of(self).episode_reward
 
     def add_reward(self, reward: float) -> None:
-        """Credit the agent's latest decision."""
+        """Reward the agent's latest decision, or with a negative number punish it. Calls add up."""
         state = _state_of(self)
         reward = state.as_reward(reward)
         state.reward += reward
@@ -219,6 +225,7 @@ class Group:
         _setup_of(agent).move_to(self._playsmith)
 
     def remove(self, agent: Agent) -> None:
+        """Let an agent leave the group, though not the game."""
         if _setup_of(agent).group is self._playsmith:
             _setup_of(agent).move_to(None)
 
@@ -228,16 +235,21 @@ class Group:
             state.group_reward += state.as_reward(reward)
 
     def end_episode(self) -> None:
+        """The group has won or lost. Every member's episode ends."""
         for state in self._playsmith.members:
             state.end(truncated=False)
 
     def interrupt_episode(self) -> None:
+        """Cut every member's episode short, as when time runs out."""
         for state in self._playsmith.members:
             state.end(truncated=True)
 
 
 class Academy:
     """A game's world, which steps its agents. Subclass it for rules, a picture and saved state.
+
+    Args:
+        seed: Of `rng`, for the game's own loop. A trainer gives a seed of its own.
 
     Attributes:
         rng: Draw the game's randomness from this, and a seed will reproduce a run.
@@ -277,6 +289,7 @@ class Academy:
 
     @property
     def agents(self) -> list[Agent]:
+        """The agents that are in the game now."""
         return [cast(Agent, state.agent) for state in self._playsmith.registry.states.values()]
 
     def add(self, agent: AnyAgent) -> AnyAgent:
@@ -302,7 +315,10 @@ class Academy:
         return group
 
     def record(self, who: str | Agent, path: str | os.PathLike[str]) -> DemoWriter:
-        """Write a `.demo` file of one agent, or of all of a behavior, whoever decides for them."""
+        """Write a `.demo` file of one agent, or of all of a behavior, whoever decides for them.
+
+        Use the result in a `with` statement, or `close` it, to finish the file.
+        """
         behavior = who if isinstance(who, str) else who.behavior
         agents = None if isinstance(who, str) else {_state_of(who).id}
         if behavior not in (specs := self._playsmith.registry.specs):

@@ -27,6 +27,7 @@ class Learning:
 
     @property
     def paused(self) -> bool:
+        """Whether `pause` has stopped the learning."""
         return not self._live.learning
 
     def pause(self) -> None:
@@ -34,6 +35,7 @@ class Learning:
         self._live.learning = False
 
     def resume(self) -> None:
+        """Go on learning after `pause`."""
         self._live.learning = True
 
     @property
@@ -77,6 +79,7 @@ class Learning:
 
     @property
     def stats(self) -> LearningStats:
+        """How the learning is going, as of now."""
         return self._live.stats()
 
     def save(self, folder: str | os.PathLike[str], *, buffer: bool = True) -> bool:

@@ -54,7 +54,10 @@ def unity_gymnasium(
     side_channels: Sequence[SideChannel] = (),
     **settings: Any,
 ) -> "UnitySingle":
-    """A Unity game with one agent as a Gymnasium environment. See `unity_pettingzoo`."""
+    """A Unity game with one agent as a Gymnasium environment.
+
+    Its arguments are those of `unity_pettingzoo`.
+    """
     return UnitySingle(unity_pettingzoo(build, side_channels=side_channels, **settings))
 
 
