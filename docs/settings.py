@@ -1,6 +1,9 @@
-"""Writes settings.md and config.schema.json from the classes that configs are checked against."""
+"""Writes settings.md and config.schema.json from the settings' classes and setting_advice.toml."""
+# ruff: noqa: E501  A row of a Markdown table cannot be broken.
 
 import json
+import tomllib
+from collections import defaultdict
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 from typing import Literal, get_args, get_origin
@@ -9,7 +12,28 @@ from playsmith.config.json_schema import documented_field, schema_text
 from playsmith.config.run_settings import CheckpointSettings, DeviceSettings
 from playsmith.settings import algorithm_table, behavior, game, hyperparameters, parameters
 
+ADVICE_FILE = Path(__file__).with_name("setting_advice.toml")
+ADVICE = tomllib.loads(ADVICE_FILE.read_text("utf-8"))
+UNSET = {name: table.pop("unset", {}) for name, table in ADVICE.items()}
 LIMITS = {"gt": "over {:g}", "ge": "from {:g}", "le": "to {:g}", "multiple_of": "in steps of {}"}
+KINDS = {kind: entry.settings for kind, entry in algorithm_table.ALGORITHMS.items()}
+SIGNALS = {each.name: get_args(each.type)[0] for each in fields(behavior.RewardSignals)}
+# Keys that hold other keys. Each has a section of the page.
+BLOCKS = {
+    behavior.TrainerSettings: {
+        *("network_settings", "reward_signals", "behavioral_cloning", "self_play", "evaluation")
+    },
+    behavior.NetworkSettings: {"memory"},
+}
+
+
+def inherited(tables, cls, key):
+    found = (tables.get(base.__name__, {}).get(key) for base in cls.__mro__)
+    return next(filter(None, found), None)
+
+
+def missing(table, key, content):
+    raise SystemExit(f"Add `{key}` under [{table}] in {ADVICE_FILE}: {content}.")
 
 
 def allowed(field):
@@ -19,50 +43,66 @@ def allowed(field):
     return " ".join(LIMITS[name].format(x) for name, x in limits.items() if x < 1e6)
 
 
-def default(field):
-    if field is None:
-        return "n/a"
+def default(cls, field):
+    """What a config that leaves the key out gets."""
+    if other := field.metadata.get("follows"):
+        return f"as `{other}`"
+    unset = inherited(UNSET, cls, field.name)
     if field.default in (None, (), "") or is_dataclass(field.default):
-        return ""
-    return f"`{field.default}`" if isinstance(field.default, str) else json.dumps(field.default)
+        return unset or missing(f"{cls.__name__}.unset", field.name, "what happens without it")
+    if unset and field.type in (int, float):  # reading the config works it out from other keys
+        return unset
+    return f"`{field.default if isinstance(field.default, str) else json.dumps(field.default)}`"
 
 
-def table(*only, **classes):
-    """With several classes, a column of defaults for each."""
-    classes = classes or {"Default": only[0]}
-    known = [{field.name: field for field in fields(cls)} for cls in classes.values()]
-    lines = [["Key", *classes, "Allowed", "Meaning"], ["---"] * (len(classes) + 3)]
-    for name, field in {name: field for each in known for name, field in each.items()}.items():
-        if field.default is MISSING:
-            continue
-        told = next(filter(None, (documented_field(c, name) for c in classes.values()))).metadata
-        defaults = (default(each.get(name)) for each in known)
-        lines.append(
-            [f"`{name}`" + " +" * ("own" in told), *defaults, allowed(field), told["about"]]
-        )
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def entry(key, owners, among):
+    """One key's part of the page. `owners` has its class and field, by each name that has it."""
+    defaults, texts = defaultdict(list), defaultdict(list)
+    for name, (cls, field) in owners.items():
+        defaults[default(cls, field)].append(name)
+        about = documented_field(cls, key).metadata["about"]
+        advice = inherited(ADVICE, cls, key) or missing(cls.__name__, key, "when to change it")
+        texts[f"{about}. {advice}"].append(name)
+    cls, field = next(iter(owners.values()))
+    given = (f"{x} ({', '.join(who)})" if len(defaults) > 1 else x for x, who in defaults.items())
+    facts = [f"**Default:** {'; '.join(given)}."]
+    facts += [f"**Allowed:** {allowed(field)}."] * bool(allowed(field))
+    facts += [f"**Only for:** {', '.join(owners)}."] * (len(owners) < among)
+    facts += ["**Playsmith's own.**"] * ("own" in documented_field(cls, key).metadata)
+    paragraphs = [f"For {', '.join(who)}: " * (len(texts) > 1) + x for x, who in texts.items()]
+    return "\n\n".join([f"#### `{key}`", " ".join(facts), *paragraphs])
 
 
-def hyperparameter_table(family):
-    """The keys of every algorithm in this family. Those with the same settings share a column."""
-    classes = dict.fromkeys(cls for cls in KINDS.values() if issubclass(cls, family))
-    return table(**{", ".join(k for k in KINDS if KINDS[k] is cls): cls for cls in classes})
+def keys(*only, **classes):
+    """Every key of a class, or of several that share a block of the config."""
+    classes, owners = classes or {"": only[0]}, defaultdict(dict)
+    for name, cls in classes.items():
+        for field in fields(cls):
+            if field.default is not MISSING and field.name not in BLOCKS.get(cls, ()):
+                owners[field.name][name] = cls, field
+    return "\n\n".join(entry(key, each, len(classes)) for key, each in owners.items())
 
 
-KINDS = {kind: entry.settings for kind, entry in algorithm_table.ALGORITHMS.items()}
-SIGNALS = {each.name: get_args(each.type)[0] for each in fields(behavior.RewardSignals)}
+def hyperparameter_keys(family):
+    return keys(**{kind: cls for kind, cls in KINDS.items() if issubclass(cls, family)})
+
+
 PAGE = f"""\
 <!-- Written by settings.py. -->
 # Settings
 
-A config is ML-Agents' YAML. Keys marked + are Playsmith's own, and so are the trainer types
-`dqn` and `cloning`. [Coming from ML-Agents](unity.md#differences) lists the differences.
+Every key of a config file: its default, what it does and when to change it. You may need none of
+them, since [`playsmith train auto`](auto.md) chooses for you.
+The values in the advice are rules of thumb, and not measurements.
+
+A config is a YAML file in ML-Agents' layout. ML-Agents does not know what is marked + or
+"Playsmith's own", and [Unity and ML-Agents](unity.md#differences) lists the other differences.
 
 ```yaml
-default_settings:
+default_settings:  # for every behavior
   max_steps: 1e6
 behaviors:
-  Runner:
+  Runner:  # for the behavior of this name
     trainer_type: ppo
     hyperparameters: {{batch_size: 256, buffer_size: 4096}}
     network_settings:
@@ -91,81 +131,126 @@ layout of ML-Agents 0.17 or older. Only `playsmith check` sees whether keys agre
 
 ## A behavior
 
-`trainer_type` is one of {", ".join(f"`{kind}`" for kind in KINDS)}, and `ppo` unless set.
-`cloning` is for a [teaching bundle](imitation.md#teaching-in-the-game).
-A step is one decision by one agent.
+These go under `default_settings`, or under a behavior's name. A *step* is one decision by one agent.
 
-{table(behavior.TrainerSettings)}
+### `trainer_type`
 
-### `hyperparameters` of on-policy algorithms
+**Default:** `ppo`. **Allowed:** {", ".join(f"`{kind}`" for kind in ["auto", *KINDS])}.
 
-The defaults of Playsmith's own keys give ML-Agents' behaviour, but for `normalize_before_update`.
+| Algorithm | Choose it when |
+| --- | --- |
+| `auto` + | In doubt. It [chooses the algorithm and its settings](auto.md), and keeps any key that you give |
+| `ppo` | You choose settings yourself. It is steady, and cheap for each step, but needs many steps |
+| `sac` | The game is slow. It learns from old steps again and again, so it needs fewer, and more computing |
+| `dqn` + | The same, and every action is discrete |
+| `poca` | Agents win or lose [as a group](teams.md#groups) |
+| `adapt` + | A bundle is to [adapt a trained character](adapting.md). `bundle --from` chooses it for you |
+| `cloning` + | A bundle is to [copy the player](imitation.md#teaching-in-the-game) |
 
-{hyperparameter_table(hyperparameters.RolloutSettings)}
+### Length, checkpoints and guards
+
+{keys(behavior.TrainerSettings)}
+
+### `hyperparameters` of PPO and POCA
+
+These algorithms play until a buffer is full, learn from it, and throw it away. The defaults of
+Playsmith's own keys give ML-Agents' behaviour, but for `normalize_before_update`.
+
+{hyperparameter_keys(hyperparameters.RolloutSettings)}
 
 ### `hyperparameters` of algorithms with a replay buffer
 
-{hyperparameter_table(hyperparameters.ReplaySettings)}
+SAC, DQN, `adapt` and `cloning` keep their latest steps, and learn from random minibatches of them
+as they play.
+
+{hyperparameter_keys(hyperparameters.ReplaySettings)}
 
 ### `network_settings`
 
-{table(behavior.NetworkSettings)}
+The size and kind of the actor's network, and of the critic's too. Entity lists go through
+self-attention, 128 wide with 4 heads.
 
-Under `memory`:
+{keys(behavior.NetworkSettings)}
 
-{table(behavior.MemorySettings)}
+### `memory`
 
-Entity lists go through self-attention, 128 wide with 4 heads.
+**Default:** none. This block, under `network_settings`, adds an LSTM after the dense layers. Add it
+only if the agent must recall something that it can no longer see. It learns more slowly, so first
+try putting that fact in the observations.
+
+{keys(behavior.MemorySettings)}
 
 ### `reward_signals`
 
-{table(behavior.RewardSignals)}
+**Default:** `extrinsic` alone. If any are listed, only those count. `extrinsic: false` + takes an
+inherited signal away.
 
-`extrinsic: false` + takes an inherited signal away. Under each:
+| Signal | Pays for | Add it when |
+| --- | --- | --- |
+| `extrinsic` | What the game rewards | Nearly always |
+| `curiosity` | Outcomes that surprise it | [The reward is never found](imitation.md#a-reward-that-is-never-found) |
+| `rnd` | States that are new | The same, in a game whose random events would surprise it for ever |
+| `gail` | Resembling recordings | It should [play as a person does](imitation.md#beside-ppo-sac-or-poca) |
 
-{table(**SIGNALS)}
+Each is a block with these keys.
+
+{keys(**SIGNALS)}
 
 ### `behavioral_cloning`
 
-{table(behavior.CloningSettings)}
+**Default:** none. With this block the policy also learns to copy recordings. Add it to get the agent
+past a start at which random play earns nothing.
+
+{keys(behavior.CloningSettings)}
 
 ### `self_play`
 
-{table(behavior.SelfPlaySettings)}
+**Default:** none. With this block the agent [plays against its earlier selves](teams.md#self-play).
+Add it when the game has rival teams, and you have no scripted opponent that is good enough.
+
+{keys(behavior.SelfPlaySettings)}
 
 ### `evaluation`
 
-{table(behavior.EvaluationSettings)}
+**Default:** none, so the training reward picks [the best model](long-runs.md#the-best-model).
+**Playsmith's own.** With this block a second copy of the game scores the policy. Add it for a fairer pick, or to stop early.
+
+{keys(behavior.EvaluationSettings)}
 
 ## The run
 
-The keys of these sections are also flags of `train`, with dashes, but for `share_policy` and
-`editor_port`. The top level also takes `debug`,
-[`sweep`](long-runs.md#sweeps) + and [`environment_parameters`](teams.md#environment-parameters).
+These blocks go at the top level. Their keys are also flags of `train`, with dashes, but for
+`share_policy` and `editor_port`. The top level also takes `debug` (`false`; with `true`, errors show
+their tracebacks), [`sweep`](long-runs.md#sweeps) + and
+[`environment_parameters`](teams.md#environment-parameters).
 
 ### `env_settings`
 
-{table(game.EnvSettings)}
+{keys(game.EnvSettings)}
 
 ### `engine_settings`
 
-For Unity.
+For Unity. Godot takes `time_scale` and `no_graphics` too.
 
-{table(game.EngineSettings)}
+{keys(game.EngineSettings)}
 
 ### `checkpoint_settings`
 
-{table(CheckpointSettings)}
+{keys(CheckpointSettings)}
 
 ### `torch_settings`
 
-{table(DeviceSettings)}
+The name is ML-Agents'. Playsmith does not use PyTorch.
 
-## `completion_criteria`
+{keys(DeviceSettings)}
 
-Of a [lesson](teams.md#environment-parameters).
+## A lesson
 
-{table(parameters.Criteria)}
+### `completion_criteria`
+
+When [a lesson of a curriculum](teams.md#environment-parameters) ends.
+
+{keys(parameters.Criteria)}
 """
 
 if __name__ == "__main__":

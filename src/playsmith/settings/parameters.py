@@ -67,7 +67,7 @@ SAMPLERS: dict[str, type[Constant | Sampler]] = {
 class Criteria:
     """When a lesson of a curriculum ends."""
 
-    behavior: str = setting("", "Whose progress counts")
+    behavior: str = setting("", "The behavior whose progress counts")
     measure: Literal["reward", "progress"] = setting(
         "reward", "The mean of recent episodes' own reward, or the share of `max_steps`"
     )
@@ -75,7 +75,9 @@ class Criteria:
     min_lesson_length: int = setting(
         0, "Episodes that must end first. The largest is also the length of that mean", ge=0
     )
-    signal_smoothing: bool = setting(True, "Keep a quarter of the previous measure")
+    signal_smoothing: bool = setting(
+        True, "Smooth the measure, by keeping a quarter of the previous one"
+    )
     require_reset: bool = setting(False, "Reset the game as the lesson ends")
 
 
