@@ -45,8 +45,9 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      - run: python -m pip install --editable ".[dev]"
+      - run: python -m pip install --editable ".[dev,docs]"
       - run: ruff check .
       - run: ruff format --check .
       - run: mypy
       - run: lint-imports
+      - run: mkdocs build
