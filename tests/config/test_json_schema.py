@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from code_blocks import code_in
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
@@ -46,8 +47,7 @@ def test_a_preset_passes_and_so_does_the_config_that_its_run_saves(name):
 
 
 def test_the_manual_s_samples_pass():
-    pages = "".join(path.read_text("utf-8") for path in DOCS.glob("*.md"))
-    samples = re.findall("(?s)```yaml\n(.*?)```", pages)
+    samples = [code for _, code in code_in("yaml")]
     assert samples
     assert [each for each in samples if problems(parse(each))] == []
 
