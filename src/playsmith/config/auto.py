@@ -1,6 +1,6 @@
 """Reads a block with `trainer_type: auto`, and lays its keys over the settings that are chosen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -33,6 +33,8 @@ def read_auto(
     if listed := data.get("reward_signals"):
         active = settings.reward_signals.active.items()
         given["reward_signals"] = {n: _as_checked(listed[n] or {}, asdict(x)) for n, x in active}
+    else:
+        given.pop("reward_signals", None)
     if not hyper:
         del given["hyperparameters"]
     _require_room_in_buffer(check, given, (*place, "buffer_size"))
@@ -59,12 +61,12 @@ def with_given(
     return read_behavior(check, data | {"hyperparameters": hyper}, {}, ())
 
 
-def require_plain(behavior: str, settings: TrainerSettings[Any], command: str, fix: str) -> None:
-    """Refuse `auto` in a command that does not train in the game."""
-    if isinstance(settings, AutoSettings):
+def require_plain(blocks: Iterable[TrainerSettings[Any]], command: str, fix: str) -> None:
+    """Refuse `auto` in a command that does not train in the game and must use one of `blocks`."""
+    if all(isinstance(each, AutoSettings) for each in blocks):
         raise PlaysmithError(
-            f"Behavior {behavior!r} has trainer_type auto, which chooses settings for `playsmith "
-            f"train`, and not for `playsmith {command}`. {fix}"
+            "trainer_type auto chooses settings for `playsmith train`, and not for `playsmith "
+            f"{command}`. {fix}"
         )
 
 
@@ -88,6 +90,8 @@ def _allowed_algorithms(check: Validator, data: dict[str, Any], path: KeyPath) -
             )
         if set(allowed) - set(able):
             allowed, earlier[key] = tuple(each for each in allowed if each in able), able
+    if data.get("time_horizon") is not None:  # only a leaning, since files for sac have it too
+        return tuple(x for x in allowed if ALGORITHMS[x].experience != "replay") or allowed
     return allowed
 
 
@@ -102,8 +106,6 @@ def _steering_keys(
             if key == "shared_critic" and value:
                 able = [name for name in able if kinds[name].experience != "group_rollout"]
             yield ("hyperparameters", key), able
-    if data.get("time_horizon") is not None:
-        yield ("time_horizon",), [name for name, x in kinds.items() if x.experience != "replay"]
     imitating = [name for name, entry in kinds.items() if entry.imitates]
     if data.get("behavioral_cloning") is not None:
         yield ("behavioral_cloning",), imitating

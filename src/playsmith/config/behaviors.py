@@ -36,7 +36,9 @@ def inherit(base: dict[str, Any], defaults: TrainerSettings[Any], own: dict[str,
         hyper |= {key: vars(defaults.hyperparameters).get(key) for key in _SCHEDULES}
     keys = hyper if kind == "auto" else HYPERPARAMETER_KEYS.get(kind, ())
     usable = {key: value for key, value in hyper.items() if key in keys}
-    signals = base.get("reward_signals") or {"extrinsic": {}}
+    signals = base.get("reward_signals")
+    if not signals and (kind != "auto" or own.get("reward_signals")):  # or else auto chooses them
+        signals = {"extrinsic": {}}
     return merge(base | {"hyperparameters": usable, "reward_signals": signals}, own)
 
 

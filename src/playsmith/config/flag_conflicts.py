@@ -44,7 +44,7 @@ def warn_of_overruled(settings: RunSettings, flags: Mapping[str, Any]) -> None:
         warn(_ONLY_FOR_LEARNING, "inference plays until max_steps, and learns and saves nothing")
     if settings.engine_settings.no_graphics:
         warn(("no_graphics_monitor",), "with no_graphics, no copy of the game renders")
-    blocks = list(filter(None, [settings.default_settings, *settings.behaviors.values()]))
+    blocks = settings.blocks
     # A bare file name is looked for in the run that initialize_from names.
     own_source = all(len(user_path(each.init_path or "").parts) > 1 for each in blocks)
     if start.initialize_from and own_source and not start.inference:

@@ -57,6 +57,11 @@ class RunSettings:
     debug: bool = False
     sweep: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def blocks(self) -> list[TrainerSettings[Any]]:
+        """`default_settings` if it is there, and the settings of each behavior that is named."""
+        return list(filter(None, [self.default_settings, *self.behaviors.values()]))
+
     def for_behavior(self, behavior: str) -> TrainerSettings[Any]:
         """The settings of a behavior of the game: its own, or else `default_settings`."""
         settings = self.behaviors.get(behavior, self.default_settings)
@@ -87,6 +92,8 @@ class RunSettings:
         for name, own in self.behaviors.items():
             if isinstance(own, AutoSettings):
                 given = data["behaviors"][name]["given"]
+                if listed := given.get("reward_signals"):
+                    given["reward_signals"] = dict.fromkeys(inherited, False) | listed
                 data["behaviors"][name] = _only(given, data["default_settings"] or {})
         data["environment_parameters"] = {
             name: {"curriculum": [_lesson_json(lesson) for lesson in lessons]}
@@ -95,12 +102,12 @@ class RunSettings:
         return data
 
 
-def _only(given: dict[str, Any], inherited: dict[str, Any], unset: Any = None) -> dict[str, Any]:
+def _only(given: dict[str, Any], inherited: dict[str, Any]) -> dict[str, Any]:
     """A block that unsets all else that it would inherit, which `auto` would take as given."""
-    block = given | {key: unset for key in inherited if key not in given}
+    block = given | {key: None for key in inherited if key not in given}
     for key, value in given.items():
         if isinstance(value, dict) and isinstance(inherited.get(key), dict):
-            block[key] = _only(value, inherited[key], False if key == "reward_signals" else None)
+            block[key] = _only(value, inherited[key])
     return block
 
 

@@ -37,6 +37,8 @@ class AutoBehavior:
         self._start = find_start(name, own.init_path, run.checkpoint_settings)
         if self._start and (trained := _trained_settings(self._start, name, own, game.specs)):
             self._keep_network(trained)
+            if not run.checkpoint_settings.grow:
+                _require_same_game(name, spec, RunFolder(self._start))
         else:
             self._start = None
         if spec.actions.continuous:
@@ -54,7 +56,7 @@ class AutoBehavior:
         if self._start:
             reasons = [*reasons, f"The algorithm and the network are those of {self._start}."]
         if facts.teams > 1 and not settings.self_play and "self_play" not in self._given:
-            reasons = [*reasons, "All its teams learn at once. If they are rivals, add self_play."]
+            reasons = [*reasons, "Its teams all learn at once. For rivals, add `self_play: {}`."]
         self._warn(facts, settings)
         return settings, [self._describe(facts), *(f"  {reason}" for reason in reasons)]
 
@@ -86,20 +88,25 @@ class AutoBehavior:
 
     def _describe(self, facts: Facts) -> str:
         length = facts.episode_length
-        episodes = f"episodes of about {length:,.0f} steps" if length else "no episode's end"
+        episodes = f"episodes of about {_count(length, 'step')}" if length else "no episode's end"
+        share = facts.rewarded_share
+        rewards = f"a reward on {100 * share:.3g}% of steps" if share else "no reward"
         return (
-            f"{self.name}: in {self.probe.steps:,} random steps, auto saw {facts.agents:,} "
-            f"agent{'s' * (facts.agents > 1)}, {episodes}, and a reward on "
-            f"{100 * facts.rewarded_share:.3g}% of steps. It chose:"
+            f"{self.name}: in {_count(self.probe.steps, 'random step')}, auto saw "
+            f"{_count(facts.agents, 'agent')}, {episodes}, and {rewards}. It chose:"
         )
 
     def _warn(self, facts: Facts, settings: TrainerSettings[Any]) -> None:
-        if not (facts.rewarded_share or settings.reward_signals.learned or facts.imitates):
+        # Whoever gave it another way to the reward knows that chance does not find it.
+        guided = self.settings.reward_signals.learned or facts.imitates or self._start
+        if not (facts.rewarded_share or guided):
+            explores = bool(settings.reward_signals.learned)
+            meanwhile = "can only explore" if explores else "learns nothing"
             _log.warning(
                 f"Behavior {self.name!r} got no reward in {self.probe.steps:,} random steps. It "
-                "trains anyway, but learns nothing until it finds one. If its reward stays at 0, "
-                "reward progress towards the goal, begin with an easier lesson, or add curiosity "
-                "or recordings."
+                f"trains anyway, but {meanwhile} until it finds one. If its reward stays at 0, "
+                "reward progress towards the goal, begin with an easier lesson, or add "
+                f"{'recordings' if explores else 'curiosity or recordings'}."
             )
         if facts.episode_length is None:
             _log.warning(
@@ -118,6 +125,18 @@ def resumed_settings(own: AutoSettings, saved: dict[str, Any], source: str) -> T
     return with_given(earlier, own.given, f"{source} keeps its algorithm")
 
 
+def _count(number: float, thing: str) -> str:
+    return f"{number:,.0f} {thing}{'s' * (round(number) != 1)}"
+
+
+def _require_same_game(name: str, spec: BehaviorSpec, start: RunFolder) -> None:
+    from playsmith.runner.warm_start import saved_behavior  # loads JAX
+
+    if start.has_checkpoint:
+        trained_for = BehaviorSpec.from_json(saved_behavior(start, name)["spec"])
+        spec.require_fit(name, trained_for, f"the run in {start.path}")
+
+
 def _trained_settings(
     start: Path, name: str, own: AutoSettings, game: Collection[str]
 ) -> TrainerSettings[Any] | None:
@@ -129,7 +148,12 @@ def _trained_settings(
         return None
     if run.has_checkpoint:
         return settings_from_json(saved_behavior(run, name)["settings"])
-    for folder in (start, *start.parents[:2]) if start.exists() else ():
+    if not start.exists() or run.has_not_begun:
+        raise PlaysmithError(
+            f"Cannot start behavior {name!r} from {start}: there is no model there. Give a run "
+            "that has trained, or an .onnx policy in one."
+        )
+    for folder in start, *start.parents[:2]:
         if (config := RunFolder(folder).configuration).is_file():
             model = run.find_model(name) if start.is_dir() else start
             owner = (

@@ -91,6 +91,7 @@ class Dispatcher:
                 self.add(name, spec)
             elif name not in self.probing:
                 self.probing[name] = AutoBehavior(name, spec, self.settings, self._environment)
+                self.explanations.append(f"{name}: playing at random for a while, to see the game.")
 
     def abandon_episodes(self) -> None:
         """Close all open episodes, which a reset of the game leaves without an ending."""
@@ -133,7 +134,8 @@ class Dispatcher:
                 behavior.replay(*self.self_play.learning_part(*event))
             else:
                 behavior.replay(*event)
-        self.explanations += [*lines, f"  To change any of it, edit {self._folder.configuration}."]
+        saved = f"  All of it is in {self._folder.configuration}, to edit and train with."
+        self.explanations += [*lines, saved]
 
     def _settle(self, name: str, own: TrainerSettings[Any]) -> None:
         self.settings = replace(self.settings, behaviors=self.settings.behaviors | {name: own})

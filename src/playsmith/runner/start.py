@@ -5,14 +5,14 @@ import os
 import secrets
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TextIO
 
 from playsmith.config import ConfigSource, load_config
-from playsmith.config.run_settings import CheckpointSettings, RunSettings
+from playsmith.config.run_settings import AutoSettings, CheckpointSettings, RunSettings
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import GameSource, is_editor, is_engine, is_ready, open_environment
 from playsmith.envs.side_channel import SideChannel
@@ -105,8 +105,7 @@ def _for_ready_game(settings: RunSettings, asked_to_make: bool) -> RunSettings:
     fix = "To have copies made, give env as a function that makes one."
     if asked_to_make:
         raise PlaysmithError(f"A ready environment takes no num_envs, workers or env_kwargs. {fix}")
-    blocks = filter(None, [settings.default_settings, *settings.behaviors.values()])
-    if any(each.evaluation for each in blocks):
+    if any(each.evaluation for each in settings.blocks):
         _log.warning(f"With a ready environment, `evaluation` scores the training reward. {fix}")
     env = replace(settings.env_settings, num_envs=1, workers=0, ray=None, env_kwargs=None)
     return replace(settings, env_settings=env)
@@ -154,6 +153,9 @@ def run_training(
             require_room_for_run(settings)
             cleanup.enter_context(folder.lock())
             checkpoint = _starting_point(folder, flags, origin)
+            if flags.resume:
+                settings = _as_begun(settings, folder, saved=bool(checkpoint))
+                env = settings.env_settings
         if env.seed < 0:
             env = replace(env, seed=checkpoint["seed"] if checkpoint else secrets.randbelow(10_000))
             settings = replace(settings, env_settings=env)
@@ -172,6 +174,26 @@ def run_training(
         second_game = None if is_editor(source) or is_ready(source) else opened
         run = Run(settings, environment, folder, stream, second_game, on_scores, callback)
         return run.train(checkpoint), run.interrupts.requested
+
+
+def _as_begun(settings: RunSettings, folder: RunFolder, saved: bool) -> RunSettings:
+    """Give a resumed run its first seed and weights, for the behaviors that no checkpoint holds.
+
+    Under auto those include any that was still in its probe when another was `saved`.
+    """
+    if saved and not any(isinstance(each, AutoSettings) for each in settings.blocks):
+        return settings
+    with suppress(PlaysmithError):  # a config that was given may be there to replace a broken one
+        begun, env = load_config(folder.configuration), settings.env_settings
+        if env.seed < 0 and not saved:
+            settings = replace(settings, env_settings=replace(env, seed=begun.env_settings.seed))
+        first = begun.checkpoint_settings
+        if not saved or find_run(first):  # which raises if that run is gone, and is then let go
+            flags = replace(
+                settings.checkpoint_settings, initialize_from=first.initialize_from, grow=first.grow
+            )
+            settings = replace(settings, checkpoint_settings=flags)
+    return settings
 
 
 def _starting_point(

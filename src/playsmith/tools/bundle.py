@@ -25,6 +25,7 @@ from playsmith.tools.bundle_output import require_free, write_bundle
 from playsmith.tools.mlagents_run import ImportedRun, mlagents_specs
 
 _log = logging.getLogger(__name__)
+_AFTER_AUTO = "Train with auto, and then give only --from with that run."
 
 
 def make_bundle(
@@ -43,6 +44,7 @@ def make_bundle(
     With `adapt`, `settings` are the run's own, and give way to those that adapt it.
     """
     require_free(out, force)
+    require_plain(settings.blocks, "bundle", _AFTER_AUTO)  # before it waits for an editor
     seed, game = max(0, settings.env_settings.seed), settings.env_settings.env_path
     imported = mlagents_specs(run, ask_game) if run else {}
     trained = run.read_checkpoint()["behaviors"] if run and not imported else {}
@@ -56,7 +58,7 @@ def make_bundle(
     if run and imported:
         run = ImportedRun(run, name, specs[name])
     own = settings.for_behavior(name)
-    require_plain(name, own, "bundle", "Train with auto, and then give only --from with that run.")
+    require_plain([own], "bundle", _AFTER_AUTO)
     own = _with_constant_schedules(adapting_settings(own) if adapt else own)
     _require_bundleable(name, specs[name], own)
     if upgrades:

@@ -87,7 +87,7 @@ def make_behavior(settings: RunSettings, recording: Recording, seed: int) -> Beh
     names = [*settings.behaviors]
     name = names[0] if len(names) == 1 else recording.behavior
     own = settings.for_behavior(name)
-    require_plain(name, own, "clone", "Leave out --config, and settings are chosen to suit.")
+    require_plain([own], "clone", "Leave out --config, and settings are chosen to suit.")
     recording.spec.require_usable(recording.behavior)
     if not own.algorithm.imitates:
         raise PlaysmithError(
