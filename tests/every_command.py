@@ -44,6 +44,8 @@ def commands(game, behavior, settings):
     yield f"check {game} --json", "game"
     yield "train tiny.yaml --run-id ppo --seed 0", Path(model)
     yield f"eval {run} --episodes 1 --json", behavior
+    auto = f"train auto --env game:{game} --max-steps {STEPS} --seed 0"
+    yield auto, Path("results/auto", f"{behavior}.onnx")
     if settings["self_play"]:
         yield f"eval {run} --against heuristic --episodes 2 --json", "wins"
     yield f"watch {run} --steps 2 --gif clip.gif", Path("clip.gif")
