@@ -50,7 +50,7 @@ def random_state(rng, functions, spread=0.4):
     """As in mid-run: no bias is zero, target networks lag, and Adam has taken three steps."""
 
     def draw(name, shape):
-        if name.endswith("adam.count"):
+        if name.endswith(".count"):
             return 3
         if "adam.nu." in name:
             return rng.uniform(1e-4, 1e-3, shape)
@@ -118,6 +118,8 @@ class Policy(NamedTuple):
 class Weights(dict):
     """Named arrays, and the layers that they make."""
 
+    normed = ()  # how the names of the layers with a layer norm begin
+
     @classmethod
     def of(cls, state):
         return cls({name: np.array(x, float) for name, x in state.items()})
@@ -130,7 +132,10 @@ class Weights(dict):
     def layers(self, name, *parts):
         x, index = np.concatenate(parts), 0
         while f"{name}.{index}.weight" in self:
-            x, index = swish(self.dense(f"{name}.{index}", x)), index + 1
+            x, index = self.dense(f"{name}.{index}", x), index + 1
+            if name.startswith(self.normed):
+                x = (x - x.mean()) / math.sqrt(x.var() + 1e-5)
+            x = swish(x)
         return x
 
     def body(self, name, seen, memory=()):

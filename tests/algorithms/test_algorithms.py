@@ -67,20 +67,26 @@ def ppo_values(weights, ppo, rows):
 PPO_CASES = {
     "separate": ("ppo", {"network": MEMORY, "max_grad_norm": 0.05}),
     "shared-joint": ("ppo", {"shared_critic": True, "joint_ratio": True}),
+    "centred": ("ppo", {"center_values": True, "critic_layer_norm": True}),
     "poca": ("poca", {}),
 }
 
 
 @pytest.mark.parametrize("case", PPO_CASES)
-def test_a_ppo_update_follows_its_formula(case):
+def test_a_ppo_update_follows_its_formula(case, monkeypatch):
     kind, options = PPO_CASES[case]
+    if "critic_layer_norm" in options:
+        monkeypatch.setattr(Weights, "normed", "model.critic_body")
     rng, ppo, state = start(kind, HYBRID, signals=SIGNALS, **options)
     batch, length, epsilon, beta = padded_minibatch(rng, ppo), ppo.layouts.sequence_rows, 0.15, 0.3
     rows = rows_of(batch)
     for index, policy in enumerate(policies(Weights.of(state), ppo, rows, length)):
         exact = log_probs(policy, rows[index]["raw_continuous"], rows[index]["discrete"])
         batch["log_prob"][index] = exact + rng.normal(0, 0.15, 4)
-    rows = rows_of(batch)
+    rows, centre = rows_of(batch), 0
+    if "center_values" in options:  # this is the fourth minibatch
+        fresh = batch["return"][batch["valid"] > 0].mean(axis=0)
+        centre = (3 * state["running.returns.means"] + fresh) / 4
 
     def parts(weights):
         records, values = [], ppo_values(weights, ppo, rows) if kind == "ppo" else None
@@ -102,7 +108,8 @@ def test_a_ppo_update_follows_its_formula(case):
                 "clip_fraction": np.mean([abs(r - 1) > epsilon for r in ratios]),
             }
             if values:
-                record["value_loss"] = np.mean((values[index]["value"] - row["return"]) ** 2)
+                value = np.add(values[index]["value"], centre)
+                record["value_loss"] = np.mean((value - row["return"]) ** 2)
             records.append(record)
         return means(records)
 
@@ -114,6 +121,7 @@ def test_a_ppo_update_follows_its_formula(case):
     norm = metrics.pop("gradient_norm")
     assert metrics == pytest.approx(parts(Weights.of(state)), rel=1e-4)
     assert 0 < metrics["clip_fraction"] < 1
+    assert_close(new.get("running.returns.means", 0), centre)
     assert_clipped_update(state, new, loss, norm, options.get("max_grad_norm"))
 
 
@@ -123,6 +131,27 @@ def test_ppo_s_critic_gives_each_signal_s_value(shared):
     batch = padded_minibatch(rng, ppo)
     expected = ppo_values(Weights.of(state), ppo, rows_of(batch))
     assert_rows(jax.jit(ppo.evaluate)(state, batch), expected)
+
+
+def test_a_centred_critic_gives_values_that_count_from_zero():
+    rng, ppo, state = start("ppo", HYBRID, signals=SIGNALS, center_values=True)
+    batch = padded_minibatch(rng, ppo)
+    expected = [row["value"] for row in ppo_values(Weights.of(state), ppo, rows_of(batch))]
+    assert_close(ppo.evaluate(state, batch)["value"], expected + state["running.returns.means"])
+
+
+@pytest.mark.parametrize("target_kl", [0.01, 1e4])
+def test_a_kl_target_shortens_the_actor_s_step_alone(target_kl):
+    rng, free, state = start("ppo", HYBRID)
+    paced, batch = make_functions("ppo", HYBRID, target_kl=target_kl), padded_minibatch(rng, free)
+    whole, metrics = run_update(free, state, batch, epsilon=0.2, beta=0.1)
+    new, _ = run_update(
+        paced, state | {"running.pace": np.float32(0.25)}, batch, epsilon=0.2, beta=0.1
+    )
+    for name, old in state.items():
+        share = 0.25 if name.startswith("model.actor.") else 1
+        assert_close(new[name], old + share * (whole[name] - old), name)
+    assert (new["running.pace"] < 0.25) == (metrics["kl"] > target_kl) == (target_kl < 1)
 
 
 def test_a_minibatch_of_padding_alone_has_no_gradient_and_a_single_row_counts_in_full():
@@ -200,13 +229,18 @@ SAC_CASES = {
     "hybrid": (HYBRID, {"signals": SIGNALS}),
     "continuous": (CONTINUOUS, {"max_grad_norm": 0.05}),
     "discrete": (make_spec(continuous=0, branches=(3, 2, 4)), {}),
-    "memory": (SINGLE, {"network": MEMORY, "batch_size": 6}),
+    "memory": (SINGLE, {"network": MEMORY, "batch_size": 6, "n_step": 2}),
+    "normed": (HYBRID, {"critic_layer_norm": True, "target_entropy_schedule": "linear"}),
 }
 
 
 @pytest.mark.parametrize("case", SAC_CASES)
-def test_a_sac_update_follows_its_formula(case):
+def test_a_sac_update_follows_its_formula(case, monkeypatch):
     spec, options = SAC_CASES[case]
+    if "critic_layer_norm" in options:
+        monkeypatch.setattr(Weights, "normed", ("model.critic", "target"))
+    # With 0.4 of the run to go, the targets are 0.6 of the way to -4 and to a twentieth.
+    aims = (-2.8, 0.086) if "target_entropy_schedule" in options else (-1, 0.2)
     rng, sac, state = start("sac", spec, tau=0.25, **options)
     batch, ends = replayed(rng, sac)
     batch["normal_noise"] /= 3  # near the ends of tanh, float32 has too few digits
@@ -251,8 +285,8 @@ def test_a_sac_update_follows_its_formula(case):
         )
         soft = expected(min_q("target", judged_later[t], action), chances) + temperature @ entropies
         action, chances, entropies = draw(held, seen[t], row["action_masks"], row["normal_noise"])
-        wanted = [-actions.continuous] * bool(actions.continuous)
-        wanted += [0.2 * math.log(row["action_masks"][b].sum()) for b in actions.branch_slices]
+        wanted = [aims[0] * actions.continuous] * bool(actions.continuous)
+        wanted += [aims[1] * math.log(row["action_masks"][b].sum()) for b in actions.branch_slices]
         target = row["reward"] + row["discount"] * soft
         fixed[t] = target, chances, min_q("model.critic", judged[t], action), entropies - wanted
 
@@ -284,7 +318,7 @@ def test_a_sac_update_follows_its_formula(case):
         part = parts(weights)
         return part["q1_loss"] + part["q2_loss"] + part["policy_loss"] + part["unreported"]
 
-    new, metrics = run_update(sac, state, batch)
+    new, metrics = run_update(sac, state, batch, randomness=0.4)
     reported, norm = parts(held), metrics.pop("gradient_norm")
     del reported["unreported"]
     if actions.continuous:
@@ -294,6 +328,23 @@ def test_a_sac_update_follows_its_formula(case):
     assert metrics == pytest.approx(reported, rel=5e-4)
     assert_clipped_update(state, new, loss, norm, options.get("max_grad_norm"))
     assert_followed(state, new, "model.critic", 0.25)
+
+
+@pytest.mark.parametrize("size", [1e-3, 1e3])
+def test_sac_that_scales_rewards_learns_as_if_they_were_in_its_unit(size):
+    rng, plain, state = start("sac", HYBRID, signals=SIGNALS)
+    scaling = make_functions("sac", HYBRID, signals=SIGNALS, scale_rewards=True)
+    blank = {name: x for name, x in scaling.init(rng).items() if name not in state}
+    batch = padded_minibatch(rng, plain)
+    paid, discount = (batch[name][batch["valid"] > 0] for name in ("reward", "discount"))
+    discounts = discount.mean() ** np.arange(1000)
+    mean, variance = paid.sum(axis=1).mean(), paid.sum(axis=1).var()
+    unit = math.sqrt((mean * discounts.sum()) ** 2 + variance * (discounts**2).sum()) / 5
+    expected, values = run_update(plain, state, batch | {"reward": batch["reward"] / unit})
+    new, metrics = run_update(scaling, state | blank, batch | {"reward": batch["reward"] * size})
+    for name in state:
+        assert_close(new[name], expected[name], name)
+    assert metrics["extrinsic_q"] == pytest.approx(size * unit * values["extrinsic_q"], rel=1e-3)
 
 
 def best_allowed(scores, mask):

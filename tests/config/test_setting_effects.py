@@ -443,7 +443,7 @@ def algorithm_cases(kind):
         yield from cases(host, prefix, given, scale_rewards=True)
         yield from cases(host, prefix, given | NORMALIZED, normalize_before_update=True)
         yield from cases(host, "", given, time_horizon=2)
-        yield from cases(update_program, prefix, given, joint_ratio=True)
+        yield from cases(update_program, prefix, given, joint_ratio=True, target_kl=0.01)
         yield from cases(first_weights, prefix, given, init_sigma=0.5)
     else:
         yield from cases(host, prefix, given, buffer_init_steps=30, update_interval=16)
@@ -484,7 +484,10 @@ CASES = [
     *cases(acting_program, "adapt.", ADAPT, explore=0.5),
     *cases(misses_its_practice, "adapt.", ADAPT, practice_steps=0),
     *cases(first_weights, "ppo.", PPO, shared_critic=True),
+    *cases(update_program, "ppo.", PPO, center_values=True, critic_layer_norm=True),
     *cases(first_weights, "sac.", SAC, init_entcoef=0.5),
+    *cases(update_program, "sac.", SAC, scale_rewards=True, critic_layer_norm=True),
+    *cases(minibatches, "sac.", SAC, n_step=3),
     *cases(minibatches, "sac.", SAC | CURIOUS, reward_signal_steps_per_update=8),
     *cases(minibatches, "dqn.", DQN, n_step=1),
     *cases(update_program, "dqn.", DQN, double_q=False),
@@ -553,10 +556,11 @@ CASES = [
 
 # Keys that are read, because they come with a block that is shared, and that nothing can use.
 ACTING_KEYS = "deterministic", "memory.memory_size", "memory.sequence_length"
+REFUSED = {f"poca.{key}" for key in ("shared_critic", "center_values", "critic_layer_norm")}
 WITHOUT_EFFECT = {
     "checkpoint_settings.train_model",  # nor has it any in ML-Agents
     "constant.seed",  # a constant draws nothing
-    "poca.shared_critic",  # refused
+    *REFUSED,
     "adapt.burn_in",  # a frozen actor's stored memory needs no refreshing
     "adapt.save_replay_buffer",  # a game says so as it saves
     "cloning.burn_in",  # a teaching bundle learns from every row of a sequence

@@ -16,9 +16,9 @@ from jaxtyping import Array, Float
 from playsmith.algorithms.base import Loss, Named, Trainable, valid_mean
 from playsmith.algorithms.ppo import VALUE_WEIGHT
 from playsmith.networks.actions import flatten
-from playsmith.networks.attention import attend, layer_norm, masked_mean
+from playsmith.networks.attention import attend, masked_mean
 from playsmith.networks.body import Body
-from playsmith.networks.layers import Dense, apply_layers, dense_layers
+from playsmith.networks.layers import Dense, apply_layers, dense_layers, layer_norm
 from playsmith.settings.hyperparameters import Hyperparameters
 
 BASELINE_WEIGHT = 0.5

@@ -6,7 +6,7 @@ learn one target. Minibatches are made in `playsmith.trainers.off_policy`.
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -14,7 +14,8 @@ import numpy as np
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float
 
-from playsmith.algorithms.base import Algorithm, Loss, Named, valid_mean
+from playsmith.algorithms.base import Algorithm, Loss, Named, fill_leaves, name_leaves, valid_mean
+from playsmith.algorithms.running import RunningMeans, return_unit, reward_facts
 from playsmith.algorithms.transitions import Transitions
 from playsmith.networks.actions import ActionDistribution, branch_sums, one_hots
 from playsmith.networks.actor import Actor
@@ -25,6 +26,10 @@ from playsmith.settings.hyperparameters import SACSettings
 from playsmith.spec import BehaviorSpec
 
 BRANCH_ENTROPY_SHARE = 0.2  # of the most that a branch's allowed choices could have
+# Where a `linear` target_entropy_schedule ends: that much less for each continuous action, whose
+# spread shrinks 20 times, and that share of each branch's target.
+CONTINUOUS_ENTROPY_FALL, BRANCH_ENTROPY_LEFT = 3.0, 0.05
+REWARD_SPAN = 1000  # minibatches
 
 
 class QHead(eqx.Module):
@@ -33,9 +38,10 @@ class QHead(eqx.Module):
     layers: tuple[Dense, ...]
     values: dict[str, Dense]  # by reward signal
     order: tuple[str, ...] = eqx.field(static=True)
+    normed: bool = eqx.field(static=True)
 
     def __call__(self, features: Array, continuous: Array) -> Float[Array, "signal row choice"]:
-        x = apply_layers(self.layers, jnp.concatenate([features, continuous], axis=1))
+        x = apply_layers(self.layers, jnp.concatenate([features, continuous], axis=1), self.normed)
         return jnp.concatenate([self.values[name](x)[None] for name in self.order])
 
 
@@ -52,10 +58,11 @@ class Critic(eqx.Module):
         spec: BehaviorSpec,
         network: NetworkSettings,
         signals: tuple[str, ...],
+        normed: bool,
     ) -> Self:
         units, actions = network.hidden_units, spec.actions
         shared = int(bool(network.memory or conditioning_goals(spec, network)))
-        body = Body.create(rng, spec, network, layers=shared)
+        body = Body.create(rng, spec, network, layers=shared, normed=normed)
         twins = tuple(
             QHead(
                 dense_layers(
@@ -63,6 +70,7 @@ class Critic(eqx.Module):
                 ),
                 {name: Dense.normal(rng, units, actions.choices or 1, 0.1) for name in signals},
                 signals,
+                normed,
             )
             for _ in range(2)
         )
@@ -105,9 +113,25 @@ class SAC(Algorithm[SoftActorCritic, SACSettings]):
         parts = min(1, self.spec.actions.continuous) + len(self.spec.actions.branches)
         return SoftActorCritic(
             Actor.create(rng, self.spec, self.network, squashed=True),
-            Critic.create(rng, self.spec, self.network, self.signals),
+            Critic.create(rng, self.spec, self.network, self.signals, self.hyper.critic_layer_norm),
             constant(np.full(parts, math.log(self.hyper.init_entcoef))),
         )
+
+    def first_state(self, rng: np.random.Generator) -> dict[str, Any]:
+        rewards = RunningMeans.blank(3, REWARD_SPAN) if self.hyper.scale_rewards else None
+        return super().first_state(rng) | {"running": {"rewards": rewards}}
+
+    def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
+        """With `scale_rewards` all is learned in the critic's unit. Values are reported as paid."""
+        if not self.hyper.scale_rewards:
+            return super().update(state, inputs)
+        facts, valid = reward_facts(inputs["reward"], inputs["discount"]), inputs["valid"] > 0
+        rewards = fill_leaves(self.template, state)["running"]["rewards"].including(facts, valid)
+        unit = return_unit(rewards.means)
+        scaled = jnp.where(valid[:, None], inputs["reward"], 0.0) / unit
+        new, metrics = super().update(state, {**inputs, "reward": scaled})
+        metrics |= {f"{name}_q": unit * metrics[f"{name}_q"] for name in self.signals}
+        return new | name_leaves({"running": {"rewards": rewards}}), metrics
 
     def target_part(self, model: SoftActorCritic) -> Critic:
         return model.critic
@@ -156,7 +180,7 @@ class SAC(Algorithm[SoftActorCritic, SACSettings]):
         gain = (value + choosing).mean(axis=0) + (temperature * now.entropies).sum(axis=1)
         policy_loss = -valid_mean(gain, valid)
 
-        surplus = stop_gradient(now.entropies - self._target_entropies(inputs["action_masks"]))
+        surplus = stop_gradient(now.entropies - self._target_entropies(inputs))
         temperature_loss = valid_mean((model.log_temperature[None] * surplus).sum(axis=1), valid)
 
         metrics = {
@@ -180,11 +204,16 @@ class SAC(Algorithm[SoftActorCritic, SACSettings]):
     def _expected(self, q: Array, chances: Array) -> Float[Array, "signal row"]:
         return (q * chances[None]).sum(axis=2) / self._branches
 
-    def _target_entropies(self, mask: Float[Array, "row choice"]) -> Float[Array, "row part"]:
-        actions = self.spec.actions
+    def _target_entropies(self, inputs: Named) -> Float[Array, "row part"]:
+        actions, mask = self.spec.actions, inputs["action_masks"]
         allowed = jnp.maximum(branch_sums(actions, mask), 1.0)
         continuous = jnp.full((len(mask), min(1, actions.continuous)), -1.0 * actions.continuous)
-        return jnp.concatenate([continuous, BRANCH_ENTROPY_SHARE * jnp.log(allowed)], axis=1)
+        branches = BRANCH_ENTROPY_SHARE * jnp.log(allowed)
+        if self.hyper.target_entropy_schedule == "linear":
+            spent = 1 - inputs["randomness"]
+            continuous *= 1 + CONTINUOUS_ENTROPY_FALL * spent
+            branches *= 1 - (1 - BRANCH_ENTROPY_LEFT) * spent
+        return jnp.concatenate([continuous, branches], axis=1)
 
 
 def _memories(inputs: Named) -> list[Array]:

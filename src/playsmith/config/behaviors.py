@@ -13,6 +13,7 @@ from playsmith.settings.behavior import (
     SelfPlaySettings,
     TrainerSettings,
 )
+from playsmith.settings.hyperparameters import OWN_CRITIC_KEYS
 
 _TRAINER_TYPE: Any = Literal[(*ALGORITHMS, "auto")]
 # A behavior inherits the schedules that these had in `default_settings`, set there or not.
@@ -163,9 +164,16 @@ def _require_consistent(check: Validator, settings: TrainerSettings[Any], path: 
             f"{extras[0]} does not work with trainer_type {settings.trainer_type}. "
             f"Delete it, or use {able}.",
         )
-    if settings.algorithm.experience == "group_rollout" and hyper.shared_critic:
+    for key in OWN_CRITIC_KEYS:
+        if settings.algorithm.experience == "group_rollout" and getattr(hyper, key):
+            raise check.error(
+                (*path, "hyperparameters", key),
+                f"{key} does not work with {settings.trainer_type}, whose critic sees the "
+                "whole group. Delete it.",
+            )
+    if settings.reward_signals.learned and getattr(hyper, "n_step", 1) > 1:
         raise check.error(
-            (*path, "hyperparameters", "shared_critic"),
-            f"shared_critic does not work with {settings.trainer_type}, whose critic sees the "
-            "whole group. Delete it.",
+            (*path, "hyperparameters", "n_step"),
+            f"n_step is {hyper.n_step}, but {extras[0]} pays for one step at a time. Set n_step "
+            "to 1, or delete the reward signal.",
         )

@@ -91,10 +91,19 @@ class CarriedWeights:
         found = self._network(critic, adds=trained and self.keeps_policy)
         if found and (self.keeps_policy or off_policy):
             self._networks.append(found)
+        # A whole critic is of use only with the running means that its values count from.
+        whole = any(each is found and each.way == "whole" for each in self._networks)
+        shapes = {name: x.shape for name, x in old.learned["state"].items() if whole}
+        self._running = [
+            name
+            for name, x in new.learned["state"].items()
+            if name.startswith("running.") and shapes.get(name) == x.shape
+        ]
 
     def __call__(self, saved: Named, state: Named) -> dict[str, Any]:
         """`saved` and the result have the names of a save. `state` is the new shipped one."""
-        normalizer, carried = self._normalizer(saved), {}
+        normalizer = self._normalizer(saved)
+        carried = {name: saved[f"state/{name}"] for name in self._running}
         after = self._new.scalings(self._new.arrays | normalizer)
         rescaling = Rescaling(self._additions, self._old.scalings(saved), after)
         for placements, way in self._networks:

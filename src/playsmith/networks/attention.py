@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from playsmith.networks.layers import Dense
+from playsmith.networks.layers import Dense, layer_norm
 
 ENTITY_WIDTH = 128
 _HEADS = 4
@@ -32,11 +32,6 @@ def attend(
     scores = (q @ k.swapaxes(2, 3)) / math.sqrt(width // heads) - 1e8 * (1 - seen)
     mixed = (jax.nn.softmax(scores) * seen) @ v
     return mixed.swapaxes(1, 2).reshape(-1, query.shape[1], width)
-
-
-def layer_norm(x: Array) -> Array:
-    centred = x - x.mean(axis=-1, keepdims=True)
-    return centred / jnp.sqrt((centred * centred).mean(axis=-1, keepdims=True) + 1e-5)
 
 
 def masked_mean(

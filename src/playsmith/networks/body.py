@@ -48,6 +48,7 @@ class Body(eqx.Module):
     hyper: Hypernetwork | None
     lstm: LSTM | None
     width: int = eqx.field(static=True)
+    normed: bool = eqx.field(static=True)  # whether its dense layers have a layer norm
 
     @classmethod
     def create(
@@ -57,6 +58,7 @@ class Body(eqx.Module):
         settings: NetworkSettings,
         *,
         layers: int | None = None,
+        normed: bool = False,
     ) -> Self:
         """Make a body. With no `layers` and no memory it gives the sensors' features as is."""
         units, memory_size = settings.hidden_units, settings.memory_size
@@ -70,9 +72,8 @@ class Body(eqx.Module):
             weights = Dense.normal(rng, units, inputs * units, gain=math.sqrt(units / inputs))
             hyper = Hypernetwork(dense_layers(rng, goal_width, units, 2), weights, goals)
         lstm = LSTM.create(rng, units, memory_size) if memory_size else None
-        return cls(
-            senses, dense, hyper, lstm, memory_size // 2 or (units if dense else senses.width)
-        )
+        width = memory_size // 2 or (units if dense else senses.width)
+        return cls(senses, dense, hyper, lstm, width, normed)
 
     def __call__(
         self,
@@ -91,7 +92,7 @@ class Body(eqx.Module):
         parts = self.senses(inputs, acting)
         x = jnp.concatenate(list(parts.values()), axis=1)
         if self.hyper is None:
-            return apply_layers(self.layers, x)
-        x = apply_layers(self.layers[:-1], x)
+            return apply_layers(self.layers, x, self.normed)
+        x = apply_layers(self.layers[:-1], x, self.normed)
         goal = jnp.concatenate([parts[key] for key in self.hyper.goals], axis=1)
         return jax.nn.swish(self.layers[-1](x) + self.hyper(x, goal))

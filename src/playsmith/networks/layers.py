@@ -46,10 +46,16 @@ def dense_layers(
     return tuple(Dense.normal(rng, units if index else inputs, units) for index in range(count))
 
 
-def apply_layers(layers: Sequence[Dense], x: Array) -> Array:
+def apply_layers(layers: Sequence[Dense], x: Array, normed: bool = False) -> Array:
     for layer in layers:
-        x = jax.nn.swish(layer(x))
+        x = jax.nn.swish(layer_norm(layer(x)) if normed else layer(x))
     return x
+
+
+def layer_norm(x: Array) -> Array:
+    """Ba et al. 2016, arXiv:1607.06450, without a gain or a bias of its own."""
+    centred = x - x.mean(axis=-1, keepdims=True)
+    return centred / jnp.sqrt((centred * centred).mean(axis=-1, keepdims=True) + 1e-5)
 
 
 class LSTM(eqx.Module):

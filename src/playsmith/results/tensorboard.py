@@ -33,6 +33,7 @@ TAGS = {
     "epsilon": "Policy/Epsilon",
     "exploration": "Policy/Exploration Rate",
     "beta": "Policy/Beta",
+    "randomness": "Policy/Target Entropy Share",
     "kl": "Policy/KL Divergence",
     "clip_fraction": "Policy/Clip Fraction",
     "explained_variance": "Policy/Explained Variance",

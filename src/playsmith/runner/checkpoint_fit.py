@@ -4,6 +4,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from playsmith.errors import PlaysmithError
+from playsmith.settings.behavior import settings_from_json
+from playsmith.settings.hyperparameters import OWN_CRITIC_KEYS
 from playsmith.spec import BehaviorSpec
 
 if TYPE_CHECKING:
@@ -11,12 +13,13 @@ if TYPE_CHECKING:
 
 # The settings that give saved weights their shape or their meaning.
 _NETWORK_KEYS = "hidden_units", "num_layers", "normalize", "memory.memory_size"
-CRITIC_KEYS = "trainer_type", "hyperparameters.shared_critic", "hyperparameters.scale_rewards"
+CRITIC_KEYS = "trainer_type", *(f"hyperparameters.{x}" for x in (*OWN_CRITIC_KEYS, "scale_rewards"))
 
 
 def changed_settings(behavior: "Behavior", saved: dict[str, Any], *keys: str) -> list[str]:
     """A sentence for each of these dotted keys whose value differs from the saved one."""
-    now, then = asdict(behavior.settings), saved["settings"]
+    # Read as settings, so that a key which is newer than the checkpoint has its default.
+    now, then = asdict(behavior.settings), asdict(settings_from_json(saved["settings"]))
     return [
         f"{key} was {_look_up(then, key)}, and is now {_look_up(now, key)}"
         for key in keys

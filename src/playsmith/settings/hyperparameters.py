@@ -14,6 +14,9 @@ _TAU = (
     "The share of the online weights mixed into the target network at each update. Raise it to "
     "learn faster on simple games; lower it if the value loss grows"
 )
+_LAYER_NORM = "Normalise what each dense layer of the critic gives"
+OWN_CRITIC_KEYS = "shared_critic", "center_values", "critic_layer_norm"
+"""PPO's keys that a group's critic has no use for."""
 
 
 def anneal(schedule: Schedule, start: float, end: float, step: int, steps: int) -> float:
@@ -74,6 +77,11 @@ class PPOSettings(RolloutSettings):
         "linear", "`linear` ends at 0.1. Unless set, as the rate's", "learning_rate_schedule"
     )
     joint_ratio: bool = own_setting(False, "Clip the whole action's ratio, not each component's")
+    target_kl: float | None = own_setting(
+        None, "Slow the actor down while its KL divergence within an update is over this", gt=0
+    )
+    center_values: bool = own_setting(False, "PPO: the critic counts from the mean return")
+    critic_layer_norm: bool = own_setting(False, f"PPO: {_LAYER_NORM.lower()}")
 
     def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
         epsilon = anneal(self.epsilon_schedule, self.epsilon, EPSILON_FLOOR, step, max_steps)
@@ -161,6 +169,22 @@ class SACSettings(ReplaySettings):
     reward_signal_steps_per_update: float | None = setting(
         None, "For the reward models. Unless set, `steps_per_update`", "steps_per_update", gt=0
     )
+    n_step: int = own_setting(1, "Rewards before a target bootstraps", ge=1)
+    scale_rewards: bool = own_setting(False, "The critic counts in units of the typical return")
+    critic_layer_norm: bool = own_setting(False, _LAYER_NORM)
+    target_entropy_schedule: Schedule = own_setting(
+        "constant", "Of the randomness that the temperatures aim at. `linear` ends with little"
+    )
+
+    def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
+        values = super().scheduled(step, max_steps)
+        if self.target_entropy_schedule == "linear":
+            values["randomness"] = anneal("linear", 1.0, 0.0, step, max_steps)
+        return values
+
+    @property
+    def look_ahead(self) -> int:
+        return self.n_step
 
     @property
     def steps_per_reward_update(self) -> float:
