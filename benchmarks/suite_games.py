@@ -70,13 +70,13 @@ _INVERTED = zoo_ppo(
 
 # The halves were fixed before `auto` was written.
 TUNING = {
-    "ball": Game("game:ball", 50_000, 0.39, 20.0, "ball"),
-    "food": Game("game:food", 40_000, -14.35, 32.45, "food-sac"),
-    "hallway": Game("game:hallway", 50_000, -0.68, 0.91, "hallway", memory=True),
+    "ball": Game("game:ball", 40_000, 0.39, 20.0, "ball"),
+    "food": Game("game:food", 25_000, -14.35, 32.45, "food-sac"),
+    "hallway": Game("game:hallway", 30_000, -0.68, 0.91, "hallway", memory=True),
     "acrobot": Game("gym:Acrobot-v1", 60_000, -499, -75, "acrobot"),
     "mountaincar": Game("gym:MountainCar-v0", 60_000, -200, -100, "mountaincar"),
-    "pendulum": Game("gym:Pendulum-v1", 30_000, -1230, -140, "pendulum"),
-    "platform": Game(Platform, 100_000, 0.17, 1.0, None),
+    "pendulum": Game("gym:Pendulum-v1", 20_000, -1230, -140, "pendulum"),
+    "platform": Game(Platform, 50_000, 0.17, 1.0, None),
 }
 HELD_OUT = {
     "duel": Game("game:duel", 60_000, -1.27, 2.29, "duel-sac"),
