@@ -1,7 +1,6 @@
 """`auto` beside the default settings and hand-tuned ones, on the games of `suite_games`."""
 
 from functools import partial
-from unittest import mock
 
 import numpy as np
 from harness import parts, remembered, table

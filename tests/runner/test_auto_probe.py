@@ -45,15 +45,16 @@ def silent():
     [
         (
             [lambda: Scripted(max_steps=8)] * 3,
-            {"agents": 3, "episode_length": 8, "ends_early": False, "constant_reward": True},
+            {"agents": 3, "episode_length": 8, "ends_early": False, "steady_reward": 1},
         ),
         (
             [lasting(10, last=-4)],
-            {"ends_early": True, "rewarded_share": 0.1, "reward_size": 4, "constant_reward": False},
+            {"ends_early": True, "rewarded_share": 0.1, "steady_reward": 0},
         ),
-        ([lasting(4, each=-1, last=4)], {"reward_size": 1.5, "constant_reward": False}),
+        ([lasting(4, each=-1, last=4)], {"steady_reward": -1}),
+        ([lasting(4, each=-1), lasting(4, each=2)], {"steady_reward": None}),
         ([lasting(1, last=2)], {"episode_length": 1, "rewarded_share": 1, "group_size": 1}),
-        ([silent], {"episode_length": None, "rewarded_share": 0, "constant_reward": False}),
+        ([silent], {"episode_length": None, "rewarded_share": 0, "steady_reward": 0}),
     ],
 )
 def test_the_facts_of_a_game(agents, known):
@@ -88,8 +89,8 @@ class Crews(Game):
 
 def test_groups_are_found_and_those_of_two_copies_are_kept_apart():
     facts = probe_of(*[lasting(5)] * 6, game=Crews, copies=2).facts()
-    assert (facts.agents, facts.group_size, facts.group_rewards) == (12, 3, True)
-    assert (facts.reward_size, facts.rewarded_share) == (2, 1)
+    assert (facts.agents, facts.group_size) == (12, 3)
+    assert (facts.steady_reward, facts.rewarded_share) == (2, 1)
 
 
 @pytest.mark.parametrize(

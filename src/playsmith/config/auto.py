@@ -11,6 +11,7 @@ from playsmith.config.yaml_file import KeyPath
 from playsmith.errors import PlaysmithError
 from playsmith.settings.algorithm_table import ALGORITHMS
 from playsmith.settings.behavior import MemorySettings, RewardSignals, TrainerSettings
+from playsmith.settings.hyperparameters import OWN_CRITIC_KEYS
 
 CANDIDATES = tuple(name for name, entry in ALGORITHMS.items() if entry.trains)
 
@@ -103,7 +104,7 @@ def _steering_keys(
     for key, value in check.block(data.get("hyperparameters"), (*path, "hyperparameters")).items():
         if value is not None and any(key in keys for keys in HYPERPARAMETER_KEYS.values()):
             able = [name for name in kinds if key in HYPERPARAMETER_KEYS[name]]
-            if key == "shared_critic" and value:
+            if key in OWN_CRITIC_KEYS and value:
                 able = [name for name in able if kinds[name].experience != "group_rollout"]
             yield ("hyperparameters", key), able
     imitating = [name for name, entry in kinds.items() if entry.imitates]

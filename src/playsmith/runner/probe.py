@@ -44,11 +44,12 @@ class Probe:
         self._lengths: dict[int, int] = {}  # so far, by episode
         self._ended: list[int] = []
         self._rewards: list[Array] = []
+        self._paid_midway: set[float] = set()  # by steps that did not end an episode
         self._endings: list[tuple[Array, Array]] = []  # the teams and last rewards of true endings
         self._members: dict[int, tuple[int, int]] = {}  # the group and team of each open episode
         self._teams: set[int] = set()
         self._agents = self._group_size = self._side_size = 1
-        self._rewarded = self._group_rewards = False
+        self._rewarded = False
         self._bytes = self._game_steps = 0
         self._began: int | None = None
 
@@ -101,7 +102,7 @@ class Probe:
 
     def facts(self) -> Facts:
         rewards = np.concatenate([np.zeros(0), *self._rewards])
-        paid, opposed = np.abs(rewards[rewards != 0]), bool(self._opposed())
+        opposed = bool(self._opposed())
         lengths = np.array(list(self._lengths.values()))
         ended = np.isin(list(self._lengths), self._ended)
         return Facts(
@@ -110,11 +111,9 @@ class Probe:
             agents=self._agents,
             episode_length=mean_length(lengths, ended) if self._ended else None,
             ends_early=bool(self._endings),
-            rewarded_share=len(paid) / max(1, len(rewards)),
-            constant_reward=bool(len(paid) and np.ptp(rewards) == 0),
-            reward_size=float(paid.mean()) if len(paid) else 0.0,
+            rewarded_share=np.count_nonzero(rewards) / max(1, len(rewards)),
+            steady_reward=next(iter(self._paid_midway)) if len(self._paid_midway) == 1 else None,
             group_size=self._side_size if opposed else self._group_size,
-            group_rewards=self._group_rewards,
             teams=max(1, len(self._teams)),
             opposed=opposed,
         )
@@ -128,7 +127,8 @@ class Probe:
         finite = np.isfinite(earned)
         self._rewards.append(earned[finite])
         self._rewarded |= bool(earned[finite].any())
-        self._group_rewards |= bool(batch.group_reward[rows][finite].any())
+        if isinstance(batch, Decisions):
+            self._paid_midway.update(earned[finite].tolist())
 
     def _count_agents(self, decisions: Decisions, episodes: Array) -> None:
         playing = self._episodes.open
