@@ -8,8 +8,11 @@ from scipy.stats import gmean, trim_mean
 from suite_games import GAMES, HELD_OUT, TUNING, tuned_settings
 from suite_run import run
 
+from playsmith.config.behaviors import merge
+
 SEEDS, FEW_SEEDS = range(5), range(3)
 CHEAP = "ball", "acrobot", "pendulum", "platform"
+CHEAP_FOR_PPO = "ball", "acrobot", "hallway", "platform"  # it cannot solve pendulum in the budget
 FAILED = 0.5  # a run whose final score is below this share of the range
 SLOW_STEP = 1e-3  # seconds that a slower game would add to each of its steps
 
@@ -20,13 +23,14 @@ def memory_of(name):
 
 def runs(name, arm, seeds=SEEDS, label="", given=None, **options):
     """The results of `defaults`, `tuned` or `auto`, the last with the keys that are `given`."""
-    behavior = memory_of(name)
+    behavior, copies = memory_of(name), GAMES[name].copies
     if arm == "tuned":
-        behavior, options["copies"] = tuned_settings(GAMES[name])
+        behavior, copies = tuned_settings(GAMES[name])
     elif arm == "auto":
-        behavior |= {"trainer_type": "auto"} | (given or {})
-    measure = partial(run, name, behavior, **options)
-    return [remembered(f"{name}-{arm}{label}-{seed}", measure, seed) for seed in seeds]
+        behavior = merge(behavior | {"trainer_type": "auto"}, given or {})
+    measure = partial(run, name, behavior, copies=copies, **options)
+    found = (remembered(f"{name}-{arm}{label}-{seed}", measure, seed) for seed in seeds)
+    return [each | {"copies": copies} for each in found]
 
 
 def reached(result):
@@ -39,7 +43,8 @@ def steps(result):
 
 
 def seconds(result, added=0.0):
-    return reached(result)["seconds"] + added * reached(result)["game_steps"]
+    """The copies of a game take their steps in turn, so each pays what is `added`."""
+    return reached(result)["seconds"] + added * reached(result)["game_steps"] * result["copies"]
 
 
 def final(result):
@@ -119,18 +124,23 @@ def long_runs():
     table(["Game", "Steps", "Points below its best, by seed"], rows)
 
 
-def compare(variants):
-    """Steps to the target, as ratios to those of plain `auto` with the same seeds."""
+def compare(variants, games=CHEAP, base=None):
+    """Steps to the target, as ratios to those of `auto`, with `base` given, on the same seeds."""
 
-    def mean_steps(name, *label, **options):
-        found = runs(name, "auto", FEW_SEEDS, *label, after="stop", **options)
-        return gmean([steps(each) for each in found])
+    def mean_steps(name, label, given=None, **options):
+        given = merge(base or {}, given or {})
+        if base or label:
+            options |= {"label": f"-{'ppo-' if base else ''}{label}", "after": "stop"}
+        return gmean(
+            [steps(each) for each in runs(name, "auto", FEW_SEEDS, given=given, **options)]
+        )
 
-    rows = []
+    plain = np.array([mean_steps(name, "") for name in games])
+    rows = [("None: thousand steps", *(f"{x / 1000:.1f}" for x in [*plain, gmean(plain)]))]
     for label, options in variants.items():
-        ratios = [mean_steps(x, f"-{label}", **options) / mean_steps(x) for x in CHEAP]
+        ratios = [mean_steps(name, label, **options) for name in games] / plain
         rows.append((label, *(f"{each:.2f}" for each in [*ratios, gmean(ratios)])))
-    table(["Change", *CHEAP, "Geometric mean"], rows)
+    table(["Change", *games, "Geometric mean"], rows)
 
 
 def rescaling():
@@ -143,10 +153,45 @@ def rescaling():
     )
 
 
+def without(**keys):
+    """A variant for each hyperparameter, in which it has the value that switches it off."""
+    return {
+        f"{key}: {str(value).lower()}": {"given": {"hyperparameters": {key: value}}}
+        for key, value in keys.items()
+    }
+
+
+def sac_ablation():
+    compare(
+        {
+            "normalize: false": {"given": {"network_settings": {"normalize": False}}},
+            "gamma: 0.99": {"given": {"reward_signals": {"extrinsic": {"gamma": 0.99}}}},
+        }
+        | without(scale_rewards=False, critic_layer_norm=False, n_step=1, steps_per_update=16)
+        | without(target_entropy_schedule="constant")
+    )
+
+
+def ppo_ablation():
+    variants = without(center_values=False, critic_layer_norm=False, target_kl=1000)
+    compare(variants, CHEAP_FOR_PPO, base={"time_horizon": 1000})  # a key that asks for PPO
+
+
+def platform():
+    """In its own score, which is the share of the course that is covered."""
+    game, found = GAMES["platform"], runs("platform", "auto")
+    scores = [game.random + final(each) * (game.good - game.random) for each in found]
+    drawn = draws(scores, float, np.random.default_rng(0))
+    print(f"After {game.budget:,} steps: {interval(drawn, '.3f')}; by seed {np.round(scores, 3)}")
+
+
 if __name__ == "__main__":
     parts(
         held_out=partial(half, HELD_OUT),
         tuning=partial(half, TUNING),
         long_runs=long_runs,
         rescaling=rescaling,
+        sac_ablation=sac_ablation,
+        ppo_ablation=ppo_ablation,
+        platform=platform,
     )

@@ -137,6 +137,7 @@ GIVEN = [
     {"hyperparameters": {"double_q": False}},
     {"hyperparameters": {"init_entcoef": 0.3}},
     {"hyperparameters": {"shared_critic": True}, "time_horizon": 5},
+    {"hyperparameters": {"critic_layer_norm": True}},
     {"behavioral_cloning": {"demo_path": "a.demo"}},
 ]
 

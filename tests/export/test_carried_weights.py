@@ -181,6 +181,16 @@ def test_a_policy_trained_apart_stays_as_shipped_and_takes_the_players_critic():
     np.testing.assert_allclose(found["q"], outputs(saved, seen)["q"], atol=2e-5)
 
 
+@pytest.mark.parametrize("related", [False, True])
+def test_the_unit_of_a_critic_goes_with_it_only_when_it_is_taken_whole(related):
+    scaling = sac_config(1, network={"hidden_units": 8}, scale_rewards=True)
+    old = ship(make_spec([BODY], 2, [3]), scaling, 0)
+    new = shaken(old, 1) if related else ship(old.spec, scaling, 1)
+    saved, name = shaken(old, 2), "state/running.rewards.means"
+    found = upgrade(old, saved, new, trained=True).arrays[name]
+    np.testing.assert_array_equal(found, (new if related else saved).arrays[name])
+
+
 def test_a_normalizer_that_starts_with_the_patch_keeps_no_weights():
     old, new = (ship(make_spec(), config("ppo", normalize=each), 0) for each in (False, True))
     assert not carried_weights(old, new, trained=False).keeps_policy

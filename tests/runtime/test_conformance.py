@@ -11,6 +11,8 @@ from helpers import SENSES, TESTS, make_spec
 from tiny_games import dqn_config, sac_config, tiny_config
 from two_hosts import ECHO, TwoHosts, fresh_files, scripted_steps, with_echo
 
+from playsmith.config.behaviors import merge
+from playsmith.config.recipe import Facts, choose
 from playsmith.runtime.bundle import Bundle
 from playsmith.runtime.save_format import decode_save, read_save
 from playsmith.tools.bundle_output import convert_bundle, write_bundle
@@ -22,6 +24,14 @@ SMALL = {"batch_size": 16, "buffer_size": 60, "learning_rate": 3e-4}
 REPLAY = SMALL | {"steps_per_update": 2, "update_interval": 1, "buffer_init_steps": 30}
 CLONING, ADAPT = {"trainer_type": "cloning"}, {"trainer_type": "adapt"}
 ADAPTING = REPLAY | {"residual_units": 16, "critic_warm_up": 10, "anchor_states": 32}
+
+
+def chosen_by_auto(algorithm, sizes):
+    chosen = choose(Facts(HYBRID, 10_000, algorithms=(algorithm,))).settings
+    small = {"hyperparameters": sizes, "network_settings": NORMALIZED}
+    return HYBRID, {"default_settings": merge(chosen, small)}
+
+
 VARIANTS = {
     "dqn": (DISCRETE, dqn_config(network=NORMALIZED, exploration_steps=100, **REPLAY)),
     "dqn with memory": (DISCRETE, dqn_config(network=MEMORY, **REPLAY)),
@@ -38,6 +48,8 @@ VARIANTS = {
         make_spec(SENSES, 1, (2,)),
         sac_config(1, network={"hidden_units": 8}, **REPLAY | {"batch_size": 4}),
     ),
+    "auto's ppo": chosen_by_auto("ppo", SMALL | {"target_kl": 1e-5}),  # so that it binds
+    "auto's sac": chosen_by_auto("sac", REPLAY),
     "adapt with memory": (HYBRID, tiny_config(1, network=MEMORY, trainer=ADAPT, **ADAPTING)),
     "teaching": (HYBRID, tiny_config(1, network=NORMALIZED, trainer=CLONING, **REPLAY)),
     "teaching with memory": (HYBRID, tiny_config(1, network=MEMORY, trainer=CLONING, **REPLAY)),

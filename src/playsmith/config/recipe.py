@@ -162,10 +162,14 @@ def _rollout(algorithm: str, facts: Facts) -> dict[str, Any]:
         "max_grad_norm": 0.5,
         "scale_rewards": True,
     }
+    if facts.image_side:  # an encoder's gradient costs far more than a step of most games
+        own |= {"num_epoch": 3, "batch_size": min(buffer_size // 8, 2048), "beta": 0.01}
     if algorithm == "poca":
         return own
-    shared = facts.given.get("hyperparameters", {}).get("shared_critic", False)
-    return own | {"center_values": True, "critic_layer_norm": not shared}
+    given = facts.given.get("hyperparameters", {})
+    shared = bool(facts.image_side) and not given.get("critic_layer_norm")
+    shared = given.get("shared_critic", shared)
+    return own | {"center_values": True, "shared_critic": shared, "critic_layer_norm": not shared}
 
 
 def _replay(algorithm: str, facts: Facts, horizon: float) -> dict[str, Any]:
