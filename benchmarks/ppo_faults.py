@@ -39,6 +39,8 @@ class Aim(vector.VectorEnv):
     metadata = {"autoreset_mode": vector.AutoresetMode.NEXT_STEP}  # noqa: RUF012
     single_observation_space = spaces.Box(-1, 1, (5,))
     single_action_space = spaces.Tuple([spaces.Box(-1, 1, (2,)), spaces.Discrete(3)])
+    observation_space = vector.utils.batch_space(single_observation_space, num_envs)
+    action_space = vector.utils.batch_space(single_action_space, num_envs)
 
     def reset(self, *, seed=None, options=None):
         self.rng, self.steps = np.random.default_rng(seed), 0

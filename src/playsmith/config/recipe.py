@@ -136,11 +136,7 @@ def _network(facts: Facts) -> dict[str, Any]:
     if facts.image_side:
         size = max(size, 2)
     units = _LEAST_UNITS * (1 if size <= 1 else 2 if size <= 2 else 4)
-    network: dict[str, Any] = {
-        "normalize": True,
-        "hidden_units": given.get("hidden_units", units),
-        "goal_conditioning_type": "none",
-    }
+    network: dict[str, Any] = {"normalize": True, "hidden_units": given.get("hidden_units", units)}
     if facts.memory:
         network |= {"num_layers": 1, "memory": {"sequence_length": 16, "memory_size": units}}
     if side := facts.image_side:
