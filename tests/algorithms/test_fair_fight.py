@@ -47,6 +47,20 @@ def test_wins_at_full_ease_are_made_up_for_within_ten_real_fights_however_many(t
     assert np.median(chances[-1]) > 0.35
 
 
+@pytest.mark.parametrize(("before", "after"), [(0.9, 0.35), (0.35, 0.9)])
+def test_a_settled_dial_follows_a_sudden_change_of_player_within_fifteen_fights(before, after):
+    results, *_ = fights([before] * 200 + [after] * 15, 0.5)
+    turned = results[200:].min(axis=0) < results[200:].max(axis=0)
+    assert turned.mean() > 0.9
+
+
+@pytest.mark.parametrize("target", [0, 1])
+def test_a_target_that_is_never_met_takes_the_dial_to_its_end(target):
+    *_, dial = fights([5 - 10 * target] * 20, target)
+    assert (dial.ease == 1 - target).all()
+    assert np.isfinite(dial).all()
+
+
 def test_with_no_target_there_is_no_ease_and_the_win_rate_is_still_kept():
     *_, dial = fights([0.5] * 10, 0.5)
     assert (fights([0.5], -1, dial=dial)[2].ease == 0).all()

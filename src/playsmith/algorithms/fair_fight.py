@@ -22,10 +22,13 @@ from playsmith.spec import ActionSpec
 
 WIN_RATE_EPISODES = 50
 # A gain is how far the dial turns for a result that misses the target by 1.
-FIRST_GAIN, LEAST_GAIN, STREAK_GAIN, TREND_GAIN = 0.3, 0.014, 0.17, 0.0005
+FIRST_GAIN, LEAST_GAIN, STREAK_GAIN, TREND_GAIN = 0.3, 0.018, 0.1, 0.0006
 HALVING_EPISODES = 5.0  # after which the first gain has halved
 SETTLED_EVIDENCE = 8.0
-STREAK_RATE, TREND_DECAY, DOUBT = 0.08, 0.003, 0.2
+TREND_DECAY, DOUBT = 0.003, 0.2
+# A streak's surprise is minus the log of its chance, were the character on target. Luck explains
+# up to eight even fights in a row. Beyond that the player has changed, and the gain rises.
+LUCKY_SURPRISE, LEAST_CHANCE = 5.5, 0.01
 MOST_LATE = 0.9  # the chance of a late reaction at full ease
 MOST_PASSED_OVER = 3  # choices of a branch
 _WAS_MASKED, _PASSED_OVER = -1e7, -2e7  # below any score, and above one that is masked now
@@ -36,7 +39,7 @@ class Dial(NamedTuple):
 
     ease: Array | float = 0.0  # from 0, full strength, to 1
     evidence: Array | float = 0.0  # how many results `ease` rests on
-    streak: Array | float = 0.0  # a running mean of the result less the target
+    streak: Array | float = 0.0  # the surprise of the latest wins in a row; below 0, of losses
     trend: Array | float = 0.0  # how far `ease` moves with each episode
     win_rate: Array | float = 0.0
     results: Array | float = 0.0  # how many `win_rate` is a mean of
@@ -46,10 +49,13 @@ def turn_dial(dial: Dial, result: Float[Array, ""], target: Array, crowd: Array 
     """The dial after an episode. `target` is negative for none, and `crowd` others play at once."""
     # The others' episodes began before this turn, so they will call for the same turn again.
     weight, error = 1 / (1 + crowd / 2), result - target
-    streak = dial.streak + weight * STREAK_RATE * (error - dial.streak)
+    surprise = -weight * jnp.log(jnp.maximum(1 - jnp.abs(error), LEAST_CHANCE))
+    streak = jnp.where(dial.streak * error > 0, dial.streak, 0.0)
+    streak += jnp.where(error > 0, surprise, -surprise)
     trend = dial.trend + weight * (TREND_GAIN * error - TREND_DECAY * dial.trend)
     gain = jnp.maximum(FIRST_GAIN / (1 + dial.evidence / HALVING_EPISODES), LEAST_GAIN)
-    wanted = dial.ease + weight * ((gain + STREAK_GAIN * streak * streak) * error + trend)
+    gain += jax.lax.clamp(0.0, STREAK_GAIN * (jnp.abs(streak) - LUCKY_SURPRISE), FIRST_GAIN)
+    wanted = dial.ease + weight * (gain * error + trend)
     below, above = wanted < 0, wanted > 1
     # Wins at full ease may be thrown fights. They cannot wind the dial up, and they raise the gain,
     # so that real fights bring it down sooner. So do losses at none, which learning may end.
