@@ -1,7 +1,7 @@
 """How fast a bundle adapts to a new player or new rules, with one agent, and what it keeps.
 
-    python benchmarks/adapting.py [styles] [rules] [tuning] [baselines] [ablation] [bad_input]
-        [--runtime python|native] [--seeds N] [--decisions N]
+    python benchmarks/adapting.py [styles] [rules] [known] [tuning] [baselines] [ablation]
+        [bad_input] [--runtime python|native] [--seeds N] [--decisions N]
 
 The learner was tuned on the rusher, the archer, the turtle and the ball on a slope.
 """
@@ -35,6 +35,7 @@ ABLATIONS = {
     "No practice: no anchors, a cold critic": {"practice_steps": 0},
     "No anchors": {"anchor_states": 0},
     "No critic warm-up in the game": {"critic_warm_up": 0},
+    "No weight decay in the critic": {"critic_decay": 0},
     "No added exploration": {"explore": 0},
     "Drift capped at 0.1": {"max_drift": 0.1},
 }
@@ -141,7 +142,7 @@ def learn(game, path, seed, marks, score):
     return results
 
 
-def curves(change, algorithm, kind="default", marks=MARKS):
+def curves(change, algorithm, kind="default", marks=MARKS, against=None):
     """For each seed, the scores at each mark."""
     marks = tuple(mark for mark in marks if mark <= options.decisions)
 
@@ -150,10 +151,11 @@ def curves(change, algorithm, kind="default", marks=MARKS):
             old = {"old": change.shipped_for.score(model)} if mark in (5000, marks[-1]) else {}
             return {"new": change.score(model, seed=1000 + seed)} | old
 
-        path = bundle(f"{algorithm}-{change.shipped_for.name}", kind)
+        path = bundle(f"{algorithm}-{against or change.shipped_for.name}", kind)
         return learn(change.game(seed), path, seed, marks, score)
 
     name = f"adapting-{options.runtime}-{change.name}-{algorithm}-{slug(kind)}-{marks[-1]}"
+    name += f"-{against}" if against else ""
     return [remembered(f"{name}-{seed}", measure, seed) for seed in range(options.seeds)]
 
 
@@ -189,6 +191,23 @@ def adaptation(changes):
             rows[-1].append(played)
     ends = ["Random", "Frozen", "Specialist"]
     table(["Meets", "Trained by", *ends, *SUMMARY, "Reward as played, to 5,000"], rows)
+
+
+def known():
+    """A boss meets a style that it already beats, so it has little to gain and much to lose."""
+    rows = []
+    for change in map(Change, NEW_STYLES):
+        best, chance = frozen_score(change, f"sac-{change.name}"), frozen_score(change, None)
+        for label, run in ("That style", change.name), ("The other four", f"all_but_{change.name}"):
+            runs, frozen = curves(change, "sac", against=run), frozen_score(change, f"sac-{run}")
+            floor = frozen - 0.05 * (best - chance)
+            lowest = [min(each["new"] for each in run.values()) for run in runs]
+            last = [run[str(options.decisions)]["new"] for run in runs]
+            dips = f"{sum(score < floor for score in lowest)} of {len(runs)}"
+            ends = f"{frozen:.2f}", f"{floor:.2f}", spread(lowest, 2), spread(last, 2)
+            rows.append([change.name, label, *ends, dips])
+    ends = ["Frozen", "A dip is below", "Lowest snapshot", "Last"]
+    table(["Meets", "Trained against", *ends, "Seeds that dip"], rows)
 
 
 def baselines():
@@ -245,6 +264,7 @@ def bad_input():
 PARTS = {
     "styles": partial(adaptation, [Change(style) for style in NEW_STYLES]),
     "rules": partial(adaptation, [Change("turned")]),
+    "known": known,
     "tuning": partial(adaptation, [Change("turtle"), Change("archer")]),
     "baselines": baselines,
     "ablation": ablation,

@@ -29,17 +29,17 @@ PROGRESS = {
 
 
 @cache
-def built():
+def built(decay):
     hyper = {"batch_size": 16, "residual_units": 6, "anchor_states": 64, "max_grad_norm": 1e9}
-    hyper |= {"tau": TAU, "max_drift": CAP, "anchor_weight": ANCHOR_WEIGHT}
+    hyper |= {"tau": TAU, "max_drift": CAP, "anchor_weight": ANCHOR_WEIGHT, "critic_decay": decay}
     own = {"trainer_type": "adapt", "hyperparameters": hyper | {"critic_warm_up": WARM_UP}}
     own["network_settings"] = {"hidden_units": 4, "num_layers": 1, "normalize": True}
     functions = functions_for("main", SPEC, make_settings({"default_settings": own}))
     return functions, jax.jit(functions.update)
 
 
-def updated(rewards_times=1, **progress):
-    (functions, update), rng = built(), np.random.default_rng(0)
+def updated(rewards_times=1, decay=0, **progress):
+    (functions, update), rng = built(decay), np.random.default_rng(0)
     state, batch = random_state(rng, functions), random_minibatch(rng, functions)
     state |= {f"progress.{name}": np.float32(x) for name, x in (PROGRESS | progress).items()}
     batch["anchor_noise"][0], batch["reward"] = 0.7, rewards_times * batch["reward"]
@@ -84,7 +84,7 @@ def critic(weights, name, seen, continuous):
 
 
 SPREAD = math.sqrt(4 + 1e-4 * 0.5**2)
-ERROR, CAUTION = math.sqrt(0.36 / SPREAD**2 + 1e-4), 1 + 10 / (1 + 200 / 200)
+ERROR, CAUTION = math.sqrt(0.36 / SPREAD**2 + 1e-4), 1 + 1 / (1 + 200 / 200)
 
 
 def returns_of(old, batch):
@@ -169,6 +169,14 @@ def test_the_critic_s_values_stay_as_its_units_move():
         ).max()
         < 2 * RATE
     )
+
+
+def test_decay_shrinks_the_critic_and_leaves_the_residual():
+    plain, decayed = updated()[2], updated(decay=25)[2]
+    for name in (name for name in plain if name.startswith("model.")):
+        if name != "model.critic.head.bias":  # which also takes the move of the critic's units
+            factor = 0.8 if name.startswith("model.critic.") else 1
+            assert_close(decayed[name], factor * plain[name], name)
 
 
 def test_the_cap_s_weight_follows_the_drift():

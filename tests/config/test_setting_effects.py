@@ -480,7 +480,7 @@ CASES = [
     *cases(first_weights, "adapt.", ADAPT, residual_units=8, anchor_states=32),
     *cases(update_program, "adapt.", ADAPT, tau=0.5, max_drift=0.1, anchor_weight=2),
     *cases(taught_minibatches, "adapt.", ADAPT, n_step=3),
-    *cases(update_program, "adapt.", ADAPT, critic_warm_up=1),
+    *cases(update_program, "adapt.", ADAPT, critic_warm_up=1, critic_decay=0),
     *cases(acting_program, "adapt.", ADAPT, explore=0.5),
     *cases(misses_its_practice, "adapt.", ADAPT, practice_steps=0),
     *cases(first_weights, "ppo.", PPO, shared_critic=True),

@@ -45,9 +45,8 @@ from playsmith.spec import ActionSpec
 ANCHOR_ROWS = 32  # in one update
 LOGIT_GAIN = 8.0  # of the residual's outputs, since logits have further to go than means
 ACTION_GAIN = 3.0  # of the critic's continuous inputs, to match the normalised features
-ACTOR_RATE = 0.5  # as a share of the critic's
 # In units of the critic's error. An advantage within the margin may be noise, and is ignored.
-MARGIN, TEMPERATURE = 0.2, 0.02
+MARGIN, TEMPERATURE = 0.05, 0.02
 CONTINUOUS_PULL = 0.01  # toward the shipped means and spreads
 CENTRE_PULL = 0.15  # toward 0 while it explores, since an actor is often extreme on strange inputs
 # With a mean far outside -1..1, or a wide spread, only the ends of the range are tried, and nothing
@@ -135,12 +134,16 @@ class Adapt(Algorithm[ResidualActorCritic, AdaptSettings]):
         critic, adam, norm = adam_step(
             model.critic, gradient.critic, parts["adam"], rate, hyper.max_grad_norm
         )
-        rate = jnp.where(old.age < hyper.critic_warm_up, 0.0, ACTOR_RATE * rate)
+        # Decoupled weight decay (Loshchilov and Hutter 2019, arXiv:1711.05101). Each decision is
+        # replayed many times, and a critic that learns its noise by heart misleads the residual.
+        kept = 1 / (1 + rate * hyper.critic_decay)
+        critic = jax.tree.map(lambda weight: kept * weight, critic)
+        rate = jnp.where(old.age < hyper.critic_warm_up, 0.0, rate)
         # Where no choice is clearly better its gradient is only rounding, which Adam's usual
-        # epsilon would make a whole step of.
+        # epsilon would make a whole step of. A smaller one than this lets that grow into a jitter.
         moments, limit = parts["residual_adam"], hyper.max_grad_norm
         residual, residual_adam, _ = adam_step(
-            model.residual, gradient.residual, moments, rate, limit, epsilon=1e-6
+            model.residual, gradient.residual, moments, rate, limit, epsilon=1e-3
         )
         target = jax.tree.map(lambda a, b: a + hyper.tau * (b - a), parts["target"], critic)
         returns, excess = metrics.pop("returns"), metrics["drift"] - (hyper.max_drift or 1.0)

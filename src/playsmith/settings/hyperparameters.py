@@ -205,6 +205,9 @@ class AdaptSettings(ReplaySettings):
         32, "Of each layer of the residual and the critic", ge=1, le=4096
     )
     critic_warm_up: int = own_setting(100, "Updates in the game before the actor moves", ge=0)
+    critic_decay: float = own_setting(
+        1.0, "The critic's weight decay, as a multiple of the learning rate", ge=0
+    )
     explore: float = own_setting(1.0, "A factor of how much it tries new moves", ge=0, le=3)
     max_drift: float | None = own_setting(
         0.75, "The most that its actions may differ from the shipped ones, on average", gt=0, le=1
