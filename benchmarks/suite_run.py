@@ -42,6 +42,9 @@ class Rescaled(Environment):
     def step(self, actions):
         return self._changed(self.game.step(actions))
 
+    def set_parameters(self, parameters):
+        self.game.set_parameters(parameters)
+
     def _changed(self, steps):
         reward, stretch, shift = np.float32(self.change)
 
