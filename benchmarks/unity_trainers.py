@@ -111,6 +111,6 @@ def ceiling(row, *options):
             zeros = {name: Actions.of(None, None, count, game.specs[name].actions)}
             reply = game._protocol.answer(zeros, b"")
             for _ in range((row.warm_up + row.timed) // count + 2):
-                game._call.reply.put(reply)
-                game._call = game._server.wait(60)
+                game._server.answer(reply)
+                game._server.wait(60)
         return timed_part(row)

@@ -19,12 +19,17 @@ from launchers import make_program
 
 from playsmith.envs.opening import open_environment
 from playsmith.envs.unity.channels import AGGREGATIONS, PARAMETERS, STATS, frame, unframe
-from playsmith.envs.unity.server import METHOD, SERVICE, grpc  # set up alike for any trainer
+from playsmith.envs.unity.connection import PATH
 from playsmith.settings.parameters import Gaussian, MultiRange, Uniform
 from playsmith.steps import Actions
 from playsmith.steps.batches import take
 from playsmith.wire.messages import CLOSE, GO_ON, RESET, Answers, Envelope
 from playsmith.wire.writing import RecordWriter, bytes_field, encode_brain, int_field
+
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+if sys.platform == "linux":  # the older poller, as in Unity's gRPC. It wakes fewer threads
+    os.environ.setdefault("GRPC_EXPERIMENTS", "-event_engine_listener,-event_engine_client")
+import grpc
 
 ECHO = "0a1b2c3d-0000-4000-8000-00000000ec40"  # a side channel that sends back what it gets
 
@@ -48,7 +53,7 @@ class StandIn:
         self.options = options
         self.game = open_environment(options.game)
         channel = grpc.insecure_channel(f"127.0.0.1:{options.mlagents_port}")
-        self.call = channel.unary_unary(f"/{SERVICE}/{METHOD}")
+        self.call = channel.unary_unary(PATH)
         self.marks = []  # of each answer: its time, its number of actions, and the wait for it
         self.writers, self.announced, self.outbox = {}, set(), b""
         self.old = tuple(map(int, options.protocol.split("."))) < (1, 3)

@@ -21,6 +21,7 @@ from playsmith.config.yaml_file import dump_yaml
 from playsmith.envs.builds import find_build
 from playsmith.envs.launch import Launch
 from playsmith.envs.opening import open_environment
+from playsmith.envs.unity import connection
 from playsmith.envs.unity import game as unity
 from playsmith.settings.game import EnvSettings
 from playsmith.steps import Actions
@@ -284,7 +285,8 @@ def test_a_message_may_pass_four_mebibytes_up_to_our_limit(monkeypatch):
     with open_environment(make_build("Huge", "python:test_unity:huge"), launch=launch) as game:
         decisions = game.reset(0, {})["Scripted"].decisions
         assert decisions.observations[0][0, 0, -1, -1] == 1200 * 1000 - 1
-        monkeypatch.setattr(unity, "MOST_MESSAGE_BYTES", 4 * 2**20)
+        for module in unity, connection:
+            monkeypatch.setattr(module, "MOST_MESSAGE_BYTES", 4 * 2**20)
         with pytest.raises(PlaysmithError, match="the limit is 4"):
             game.step({"Scripted": Actions.of(None, None, 1, game.specs["Scripted"].actions)})
 

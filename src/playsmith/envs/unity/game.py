@@ -14,8 +14,9 @@ from playsmith.envs.engine import SECONDS_TO_QUIT, EngineGame
 from playsmith.envs.launch import Launch
 from playsmith.envs.remote import LostError
 from playsmith.envs.unity.channels import Channels
+from playsmith.envs.unity.connection import MOST_MESSAGE_BYTES, TooLargeError
 from playsmith.envs.unity.protocol import UnityProtocol
-from playsmith.envs.unity.server import Call, GrpcServer
+from playsmith.envs.unity.server import GrpcServer
 from playsmith.errors import PlaysmithError
 from playsmith.settings.game import EnvSettings
 from playsmith.settings.parameters import Values
@@ -25,7 +26,6 @@ from playsmith.wire.messages import GO_ON, Envelope, MalformedError, parse
 
 _log = logging.getLogger(__name__)
 EDITOR_PORT = 5004
-MOST_MESSAGE_BYTES = 512 * 2**20
 
 
 class UnityGame(EngineGame):
@@ -38,7 +38,6 @@ class UnityGame(EngineGame):
         self._server: GrpcServer | None = None
         self._process: GameProcess | None = None
         self._protocol: UnityProtocol | None = None
-        self._call: Call | None = None  # which waits for its reply
 
     def start_reset(self, seed: int, parameters: Values) -> Pending:
         """Begin a reset. Only the first `seed` reaches the game: Unity takes one as it connects."""
@@ -107,7 +106,7 @@ class UnityGame(EngineGame):
 
     def _stop(self, seconds: float) -> None:
         server, process = self._server, self._process
-        self._server = self._process = self._call = None
+        self._server = self._process = None
         if server:
             with closing(server):
                 server.tell_game_to_quit()
@@ -135,11 +134,11 @@ class UnityGame(EngineGame):
         return self._handshake(self._next_message())
 
     def _handshake(self, message: Any) -> dict[str, Steps]:
-        assert self._call
+        assert self._server
         self._protocol = UnityProtocol(message.hello, self._launch.env)
         self.image_order = self._protocol.image_order
         seed = self._process_seed
-        self._call.reply.put(self._protocol.handshake(seed))
+        self._server.answer(self._protocol.handshake(seed))
         self._next_message()
         self._channels.configure_engine(self._launch.engine)
         self._channels.set_parameters(self._parameters, seed)
@@ -149,10 +148,10 @@ class UnityGame(EngineGame):
     def _answer(self, actions: dict[str, Actions] | None) -> None:
         """Reply to the game's latest report. With no `actions`, reset it."""
         assert self._protocol
-        assert self._call
+        assert self._server
         if actions is None:
             self._playing.clear()
-        self._call.reply.put(self._protocol.answer(actions, self._channels.take_outgoing()))
+        self._server.answer(self._protocol.answer(actions, self._channels.take_outgoing()))
         self._answered_at = time.perf_counter()
 
     def _receive(self) -> dict[str, Steps]:
@@ -169,19 +168,19 @@ class UnityGame(EngineGame):
         assert self._server
         if seconds is None:  # a person may pause the Editor, or sit at a breakpoint
             seconds = math.inf if self._build is None else self._launch.env.timeout_wait
-        event = self._server.wait(seconds)
-        self.game_seconds = (self.game_seconds or 0.0) + time.perf_counter() - self._answered_at
-        if not isinstance(event, Call):
-            raise LostError(event or f"did not answer for {seconds:g} seconds")
-        self._call = event
-        if len(event.request) > MOST_MESSAGE_BYTES:
+        try:
+            event = self._server.wait(seconds)
+        except TooLargeError as error:
             raise PlaysmithError(
-                f"{self._name} sent {len(event.request) >> 20} MiB in one step, and the limit is "
+                f"{self._name} sent {error.args[0] >> 20} MiB in one step, and the limit is "
                 f"{MOST_MESSAGE_BYTES >> 20}. Spread the agents over more --num-envs, or compress "
                 "their images as PNG."
-            )
+            ) from None
+        self.game_seconds = (self.game_seconds or 0.0) + time.perf_counter() - self._answered_at
+        if not isinstance(event, bytes):
+            raise LostError(event or f"did not answer for {seconds:g} seconds")
         try:
-            envelope = parse(Envelope, event.request)
+            envelope = parse(Envelope, event)
         except MalformedError as error:
             raise self._malformed(error) from None
         if envelope.header.status == GO_ON:

@@ -1,36 +1,23 @@
-"""The gRPC server that one Unity game connects to. It hands each call to the training thread."""
+"""The gRPC server that one Unity game connects to.
+
+A connection's first call is read on a thread, since Unity gives up unless it is greeted soon. All
+later ones are read by the thread that waits for them.
+"""
 
 import errno
-import os
 import socket
-import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any
 
+from playsmith.envs.unity.connection import WAKE_SECONDS, GrpcConnection, TooLargeError
 from playsmith.errors import PlaysmithError
 from playsmith.wire.messages import CLOSE, Envelope
 
-# gRPC reads these as it loads. Otherwise it logs a line for every game that is launched.
-os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-if sys.platform == "linux":  # its older poller wakes fewer threads for each call
-    os.environ.setdefault("GRPC_EXPERIMENTS", "-event_engine_listener,-event_engine_client")
-import grpc
-
-SERVICE, METHOD = "communicator_objects.UnityToExternalProto", "Exchange"
 _GOODBYE: bytes = Envelope(header={"status": CLOSE}).SerializeToString()
-_WAKE_SECONDS = 0.5  # Windows delivers Ctrl-C only between waits
-
-
-class Call(NamedTuple):
-    """A game's request, and the queue to put the reply in."""
-
-    request: bytes
-    reply: SimpleQueue[bytes]
 
 
 class GrpcServer:
@@ -38,86 +25,111 @@ class GrpcServer:
 
     def __init__(self, address: str | None) -> None:
         self._hosts = [address.strip("[]")] if address else ["127.0.0.1", "::1"]
-        self._events: SimpleQueue[Call | str] = SimpleQueue()
-        self._lock = threading.Lock()
-        self._waiting: set[SimpleQueue[bytes]] = set()
-        self._closed = False
-        handler = grpc.unary_unary_rpc_method_handler(self._exchange)
-        self._threads = ThreadPoolExecutor(4, "playsmith-unity")
-        self._server = grpc.server(
-            self._threads,
-            [grpc.method_handlers_generic_handler(SERVICE, {METHOD: handler})],
-            options=[
-                ("grpc.so_reuseport", 0),  # or two trainers would silently share a port
-                ("grpc.max_receive_message_length", -1),  # checked where it can be explained
-            ],
-        )
+        self._listeners: list[socket.socket] = []
+        self._accepting: list[threading.Thread] = []
+        self._game: GrpcConnection | None = None
+        self._events: SimpleQueue[tuple[GrpcConnection, bytes] | str] = SimpleQueue()
+        self._lock = threading.Lock()  # so that no first call is queued after the goodbye
+        self._quitting, self._closed = False, False
 
     def bind(self, port: int) -> bool:
         """Listen on a port. False if another program has it."""
-        hosts = []
+        listeners: list[socket.socket] = []
         for host in self._hosts:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            both = host == "::" and socket.has_dualstack_ipv6()
             try:
-                with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-                    if os.name != "nt":  # where this option would let it take a port that is in use
-                        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                    probe.bind((host, port))
-                hosts.append(f"[{host}]" if ":" in host else host)
+                listener = socket.create_server((host, port), family=family, dualstack_ipv6=both)
             except OSError as error:  # any other means that this machine lacks the address
                 if error.errno in (errno.EADDRINUSE, errno.EACCES):
+                    for each in listeners:
+                        each.close()
                     return False
-        if not hosts:
+            else:
+                listeners.append(listener)
+        if not listeners:
             raise PlaysmithError(
                 f"This machine has no address {self._hosts[0]}. Correct --listen-address."
             )
-        try:
-            for host in hosts:
-                self._server.add_insecure_port(f"{host}:{port}")
-        except RuntimeError:
-            return False
+        self._listeners += listeners
         return True
 
     def start(self) -> None:
-        self._server.start()
+        self._accepting = [_run_beside(self._accept, each) for each in self._listeners]
 
     def notify(self, news: str) -> None:
         """Make `wait` return this, from any thread."""
         self._events.put(news)
 
-    def wait(self, seconds: float) -> Call | str | None:
-        """The next call, or news from `notify`. None once the time is up."""
+    def wait(self, seconds: float) -> bytes | str | None:
+        """The next request, or news from `notify`. None once the time is up."""
         deadline = time.monotonic() + seconds
-        while (left := deadline - time.monotonic()) > 0:
+        while time.monotonic() < deadline:
+            try:
+                if self._game and (request := self._game.receive()) is not None:
+                    return request
+            except OSError:  # its process says why, and an Editor may connect again
+                self._replace_game(None)
             with suppress(Empty):
-                return self._events.get(timeout=min(left, _WAKE_SECONDS))
+                event = self._events.get(block=not self._game, timeout=WAKE_SECONDS)
+                if isinstance(event, str):
+                    return event
+                self._replace_game(event[0])
+                return event[1]
         return None
+
+    def answer(self, reply: bytes) -> None:
+        """Reply to the request that `wait` gave last."""
+        assert self._game
+        self._game.answer(reply)
 
     def tell_game_to_quit(self) -> None:
         """Tell the game to quit: at once if it is waiting, and otherwise when it next calls."""
         with self._lock:
-            self._closed = True
-            for reply in self._waiting:
-                reply.put(_GOODBYE)
+            self._quitting = True
+        games, self._game = [self._game], None
+        while not self._events.empty():
+            event = self._events.get()
+            games.append(None if isinstance(event, str) else event[0])
+        for game in filter(None, games):
+            if game.waiting:
+                game.answer(_GOODBYE)
+            _run_beside(self._attend, game)
 
     def close(self) -> None:
         self.tell_game_to_quit()
-        self._server.stop(grace=1).wait()
-        self._threads.shutdown()
+        self._closed = True
+        for thread in self._accepting:
+            thread.join()
+        for listener in self._listeners:
+            listener.close()
 
-    def _exchange(self, request: bytes, context: Any) -> bytes:
-        reply: SimpleQueue[bytes] = SimpleQueue()
-        with self._lock:
-            if self._closed:
-                return _GOODBYE
-            self._waiting.add(reply)
-        self._events.put(Call(request, reply))
-        # Python joins this thread at exit, even if nobody closed the game.
-        while threading.main_thread().is_alive():
-            try:
-                answer = reply.get(timeout=1)
-            except Empty:
-                continue
-            with self._lock:
-                self._waiting.remove(reply)
-            return answer
-        return _GOODBYE
+    def _replace_game(self, game: GrpcConnection | None) -> None:
+        if self._game:
+            self._game.close()
+        self._game = game
+
+    def _accept(self, listener: socket.socket) -> None:
+        listener.settimeout(WAKE_SECONDS)
+        while not self._closed:
+            with suppress(OSError):
+                _run_beside(self._attend, GrpcConnection(listener.accept()[0]))
+
+    def _attend(self, game: GrpcConnection) -> None:
+        """Pass a connection on with its first call, or after the goodbye answer all its calls."""
+        with suppress(OSError, TooLargeError):
+            while not self._closed:
+                if (request := game.receive()) is None:
+                    continue
+                with self._lock:
+                    if not self._quitting:
+                        self._events.put((game, request))
+                        return
+                game.answer(_GOODBYE)
+        game.close()
+
+
+def _run_beside(work: Callable[[Any], None], argument: Any) -> threading.Thread:
+    thread = threading.Thread(target=work, args=[argument], name="playsmith-unity", daemon=True)
+    thread.start()
+    return thread
