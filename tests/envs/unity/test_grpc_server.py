@@ -51,6 +51,7 @@ class StrictClient:
     def __init__(self, game, rng):
         self.socket, self.rng, self.http = game, rng, H2Connection()
         self.pings = 0  # unanswered
+        game.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.http.initiate_connection()
 
     def flush(self):
