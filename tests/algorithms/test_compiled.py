@@ -88,9 +88,9 @@ def test_a_call_takes_many_minibatches_if_they_fit_in_the_cache(column, sequence
 )
 def test_wide_weights_are_not_repacked_for_a_few_rows(monkeypatch, shape, rows, unpacked):
     asked = []
-    monkeypatch.setattr(compiled, "_without_packing", lambda: asked.append(1) or {})
+    monkeypatch.setattr(compiled, "_is_known", asked.append)
     CompiledLearner(Digits(sequences=rows, template={"weight": np.broadcast_to(0.0, shape)}))
-    assert bool(asked) == unpacked
+    assert (compiled._NO_PACKING in asked) == unpacked
 
 
 def test_a_wide_network_compiles_with_this_version_of_xla():

@@ -22,6 +22,9 @@ _ROWS_PER_CALL, _MINIBATCHES_PER_CALL = 4096, 8
 _BYTES_PER_CALL, _IMAGE_BYTES_PER_CALL = 16 * 2**20, 2 * 2**20
 
 _WIDE = 256  # units
+# XLA's usual matrix product repacks the weights each time, which a few rows do not repay.
+_NO_PACKING = "xla_cpu_experimental_ynn_fusion_type", ""
+_WIDE_VECTORS = "xla_cpu_prefer_vector_width", 512  # bits, where the processor has them
 
 
 class CompiledLearner:
@@ -44,7 +47,8 @@ class CompiledLearner:
         shapes = [leaf.shape for leaf in jax.tree.leaves(functions.template)]
         width = max((min(shape) for shape in shapes if len(shape) == 2), default=0)
         few_rows = width >= max(_WIDE, 4 * layouts.minibatch_rows)
-        options = _without_packing() if few_rows and on_cpu else {}
+        wanted_options = [_WIDE_VECTORS, *[_NO_PACKING] * few_rows] if on_cpu else []
+        options = dict(filter(_is_known, wanted_options))
         self._update = jax.jit(self._update_many, compiler_options=options)
         length = layouts.sequence_rows
         self._evaluation_size = _PaddedSize(unit=length, most=max(1, self.rows_per_call // length))
@@ -85,14 +89,13 @@ class CompiledLearner:
 
 
 @cache
-def _without_packing() -> dict[str, Any]:
-    """XLA's usual matrix product repacks the weights each time, which a few rows do not repay."""
-    options = {"xla_cpu_experimental_ynn_fusion_type": ""}
+def _is_known(option: tuple[str, Any]) -> bool:
+    """Whether this version of XLA has a compiler option."""
     try:
-        jax.jit(jnp.negative, compiler_options=options).lower(0.0).compile()
-    except jax.errors.JaxRuntimeError:  # this version of XLA has no such option
-        return {}
-    return options
+        jax.jit(jnp.negative, compiler_options=dict([option])).lower(0.0).compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
 
 
 class _PaddedSize:

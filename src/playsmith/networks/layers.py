@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self, cast
+from functools import partial
+from typing import Any, Self, cast
 
 import equinox as eqx
 import jax
@@ -89,16 +90,10 @@ class LSTM(eqx.Module):
             output, cell = jnp.split(memory, 2, axis=1)
             output, cell = _gates(drive + output @ weight, cell)
             return output, jnp.concatenate([output, cell], axis=1)
-        transposed = jax.lax.stop_gradient(weight).T
-
-        def advance(before: _Pair, drive: Array) -> tuple[_Pair, _Pair]:
-            after = _gates(drive + _product(before[0], weight, transposed), before[1])
-            return after, after
-
         start = jax.lax.index_in_dim(memory.reshape(-1, length, memory.shape[1]), 0, 1, False)
         by_time = drive.reshape(-1, length, drive.shape[1]).swapaxes(0, 1)
         output, cell = jnp.split(start, 2, axis=1)
-        _, results = jax.lax.scan(advance, (output, cell), by_time)
+        results = _through_time(weight, by_time, (output, cell))
         outputs, cells = (each.swapaxes(0, 1).reshape(-1, each.shape[2]) for each in results)
         return outputs, jnp.concatenate([outputs, cells], axis=1)
 
@@ -109,13 +104,37 @@ def _gates(drive: Array, cell: Array) -> _Pair:
     return jax.nn.sigmoid(show) * jnp.tanh(cell), cell
 
 
+def _scan(weight: Array, drives: Array, start: _Pair) -> _Pair:
+    """The output and the cell after each time step."""
+    transposed = weight.T
+
+    def advance(before: _Pair, drive: Array) -> tuple[_Pair, _Pair]:
+        after = _gates(drive + _product(before[0], weight, transposed), before[1])
+        return after, after
+
+    return jax.lax.scan(advance, start, drives)[1]
+
+
+_through_time = jax.custom_jvp(_scan)
+
+
+@_through_time.defjvp
+def _(given: tuple[Any, ...], changes: tuple[Any, ...]) -> tuple[_Pair, _Pair]:
+    """A change of the weight is one of the drives, so its gradient is one product for all steps."""
+    (weight, drives, start), (weight_change, drives_change, start_change) = given, changes
+    results, linear = jax.linearize(partial(_scan, weight), drives, start)
+    before = jnp.concatenate([start[0][None], results[0][:-1]])
+    through_weight = before.reshape(-1, len(weight)) @ weight_change
+    return results, linear(drives_change + through_weight.reshape(drives.shape), start_change)
+
+
 @jax.custom_jvp
 def _product(x: Array, weight: Array, transposed: Array) -> Array:
-    """`x @ weight`. Left to itself, its gradient would transpose `weight` at every time step."""
+    """`x @ weight`, for a fixed weight. Left to itself, its gradient transposes that each time."""
     return x @ weight
 
 
 @_product.defjvp
 def _(given: tuple[Array, ...], changes: tuple[Array, ...]) -> _Pair:
-    (x, weight, transposed), (x_change, weight_change, _) = given, changes
-    return x @ weight, jnp.einsum("ri,oi->ro", x_change, transposed) + x @ weight_change
+    x, weight, transposed = given
+    return x @ weight, jnp.einsum("ri,oi->ro", changes[0], transposed)
