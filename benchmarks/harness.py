@@ -58,6 +58,21 @@ def peers():
     return environment("peers", ["torch==2.13.0", "stable-baselines3==2.9.2", "sbx-rl==0.28.0"])
 
 
+def conda(name, *packages):
+    prefix = WORK / name
+    if not (prefix / "lib").exists():
+        output_of("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
+    return prefix
+
+
+def rltools_python():
+    """With its variables. The package compiles for this processor at first, and links OpenBLAS."""
+    python = environment("rltools", ["rltools==2.2.1", "gymnasium"])
+    blas = str(conda("openblas", "libblas=*=*openblas", "libopenblas=0.3.34") / "lib")
+    variables = {"LIBRARY_PATH": blas, "LD_RUN_PATH": blas, "OPENBLAS_NUM_THREADS": "1"}
+    return python, os.environ | variables
+
+
 def mlagents():
     """The folder of ML-Agents 1.1.0's programs. It needs a Python of its own, from micromamba."""
     prefix = WORK / "mlagents"

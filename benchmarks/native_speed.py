@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from harness import HERE, WORK, environment, output_of, parts, playsmith, spread, table
+from harness import HERE, WORK, conda, output_of, parts, playsmith, rltools_python, spread, table
 from helpers import make_settings, make_spec, random_minibatch
 from onnx.helper import np_dtype_to_tensor_dtype
 from programs import Compiled
@@ -64,13 +64,6 @@ PENDULUM = {
 }
 
 
-def conda(name, *packages):
-    prefix = WORK / name
-    if not (prefix / "lib").exists():
-        output_of("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
-    return prefix
-
-
 def onnx_runtime():
     """Our timing loop, over the library in the `onnxruntime` package. The header is conda's."""
     prefix = conda("onnxruntime-header", "--no-deps", "onnxruntime-cpp=1.24.2=*cpu*")
@@ -93,12 +86,9 @@ def onnx_runtime_web():
 
 
 def rltools(seed):
-    """Its package compiles for this processor on first use, and links OpenBLAS."""
-    python = environment("rltools", ["rltools==2.2.1"])
-    blas = str(conda("openblas", "libblas=*=*openblas", "libopenblas=0.3.34") / "lib")
-    variables = {"LIBRARY_PATH": blas, "LD_RUN_PATH": blas, "OPENBLAS_NUM_THREADS": "1"}
+    python, variables = rltools_python()
     command = python, SOURCES / "rltools_pendulum.py", WORK / "rltools", seed, PENDULUM_STEPS
-    return json.loads(output_of(*command, env=os.environ | variables).splitlines()[-1])
+    return json.loads(output_of(*command, env=variables).splitlines()[-1])
 
 
 def install():

@@ -8,7 +8,7 @@ import time
 from typing import NamedTuple
 
 import gymnasium
-from harness import megabytes
+import harness
 
 
 class Work(NamedTuple):
@@ -36,6 +36,14 @@ WORK = {
         units=256,
         ours={"batch_size": 256, "update_interval": 64},
         theirs={"batch_size": 256, "train_freq": 64, "gradient_steps": 64},
+    ),
+    "small-sac": Work(  # RLtools' defaults
+        "Pendulum-v1",
+        copies=1,
+        period=1024,
+        units=64,
+        ours={"batch_size": 100, "buffer_init_steps": 100, "update_interval": 64},
+        theirs={},
     ),
     "dqn": Work(
         "CartPole-v1",
@@ -65,7 +73,7 @@ def run_playsmith(algorithm, work, games, steps):
     import playsmith
 
     settings = {
-        "trainer_type": algorithm,
+        "trainer_type": algorithm.removeprefix("small-"),
         "hyperparameters": work.ours,
         "network_settings": {"hidden_units": work.units, "num_layers": 2},
         "time_horizon": work.period // work.copies,
@@ -74,6 +82,16 @@ def run_playsmith(algorithm, work, games, steps):
     with tempfile.TemporaryDirectory() as folder:
         config = {"default_settings": settings}
         playsmith.train(config, env=games.pop, num_envs=work.copies, results_dir=folder, seed=0)
+
+
+def run_rltools(work, games, steps):
+    tempfile.tempdir = str(harness.WORK / "rltools")  # where it keeps what it compiles
+    from rltools import SAC
+
+    options = {"interface_name": "python_game", "enable_evaluation": False, "force_blas": True}
+    state = SAC(lambda: games[0], STEP_LIMIT=steps, **options, **work.theirs).State(0)
+    while not state.step():
+        pass
 
 
 def run_peer(name, algorithm, work, games, steps):
@@ -96,7 +114,14 @@ if __name__ == "__main__":
     trainer, algorithm, periods = sys.argv[1:]
     work = WORK[algorithm]
     games = [gymnasium.make(work.game, disable_env_checker=True) for _ in range(work.copies)]
+    if algorithm == "small-sac":  # RLtools takes no other range
+        games = [gymnasium.wrappers.RescaleAction(each, -1, 1) for each in games]
     games[0] = Timed(games[0], work.period // work.copies)
     arguments = algorithm, work, games, int(periods) * work.period
-    run_playsmith(*arguments) if trainer == "Playsmith" else run_peer(trainer, *arguments)
-    print(json.dumps([marks, megabytes(resource.getrusage(resource.RUSAGE_SELF))]))
+    if trainer == "Playsmith":
+        run_playsmith(*arguments)
+    elif trainer == "RLtools":
+        run_rltools(*arguments[1:])
+    else:
+        run_peer(trainer, *arguments)
+    print(json.dumps([marks, harness.megabytes(resource.getrusage(resource.RUSAGE_SELF))]))

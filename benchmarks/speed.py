@@ -7,25 +7,30 @@ import json
 import statistics
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import unity_trainers as unity
-from harness import HERE, output_of, peers, remembered, spread, table
+from harness import HERE, output_of, peers, remembered, rltools_python, spread, table
 from peer_trainers import WORK
 from unity_trainers import MLAGENTS, OURS
 
-ROUNDS, WARM_UP = range(3), 2
-SB3, SBX = "Stable-Baselines3", "SBX"
+ROUNDS, WARM_UP = range(5), 2
+SB3, SBX, RLTOOLS = "Stable-Baselines3", "SBX", "RLtools"
 GYMNASIUM_ROWS = {
     "cartpole-ppo": ("ppo", 15, [SB3, SBX]),
     "cartpole-dqn": ("dqn", 10, [SB3, SBX]),
     "pendulum-sac": ("sac", 7, [SBX]),
+    "pendulum-small": ("small-sac", 10, [RLTOOLS]),
 }
 
 
 def measure_gymnasium(trainer, algorithm, periods):
-    python, started = sys.executable if trainer == OURS else peers(), time.time()
-    out = output_of(python, HERE / "peer_trainers.py", trainer, algorithm, periods)
+    python, variables = sys.executable, None
+    if trainer != OURS:
+        python, variables = rltools_python() if trainer == RLTOOLS else (peers(), None)
+    started = time.time()
+    out = output_of(python, HERE / "peer_trainers.py", trainer, algorithm, periods, env=variables)
     marks, memory = json.loads(out.splitlines()[-1])
     rate = WORK[algorithm].period * (len(marks) - 1 - WARM_UP) / (marks[-1] - marks[WARM_UP])
     return {"rate": rate, "start": marks[0] - started, "memory": memory}
@@ -68,10 +73,20 @@ def threaded():
     rows = {"ball-12": unity.Row("ppo_3DBall", "balls_12", 43_000, 18_000, 24_000)}
     rows["hallway"], lines = unity.ROWS["hallway"], []
     for key, row in rows.items():
-        shares = [unity.waiting_share(row, on, seconds=0.005) for on in (False, True)]
+        shares = [unity.waiting_share(row, on, "--busy", 0.005) for on in (False, True)]
         shares.append(unity.ceiling(row, "--busy", 0.005)[1])
         lines.append([f"`{key}`", *(f"{share:.0%}" for share in shares)])
     table(["Row", "The game waits", "With `threaded`", "For a server of zeros"], lines)
+
+
+def processes():
+    """Four games that each sleep for 2 ms in a step, as if each had a core of its own."""
+    row, lines = unity.Row("ppo_3DBall", "balls_12", 96_000, 4_500, 18_000), []
+    for on in False, True:
+        measure = partial(unity.waiting_share, row, on, "--sleep", 0.002, processes=4)
+        waits = [remembered(f"processes-{on}-{each}", measure) for each in ROUNDS]
+        lines.append([str(on).lower(), spread([100 * (1 - each) for each in waits])])
+    table(["`threaded`", "Share of their own speed, %"], lines)
 
 
 def matrix_peak():
@@ -111,7 +126,7 @@ def matrix_peak():
 
 
 if __name__ == "__main__":
-    extras = {"longer": longer, "threaded": threaded, "peak": matrix_peak}
+    extras = {"longer": longer, "threaded": threaded, "processes": processes, "peak": matrix_peak}
     chosen = sys.argv[1:] or [*unity.ROWS, *GYMNASIUM_ROWS, *extras]
     header = ["Row", "Peer", "Steps/s", "Ratio", "First step, s", "Peak MB", "Ceiling; reward"]
     table(header, [line for key in chosen if key not in extras for line in compare(key)])

@@ -59,12 +59,13 @@ def read_marks():
     return times, counts.cumsum(), waits
 
 
-def train(trainer, config, game, seed, *options):
+def train(trainer, config, game, seed, *options, processes=1):
     """In the current folder. Gives when it began, and the peak MB of its largest process."""
     ours = [sys.executable, "-m", "playsmith", "train"]
     command = ours if trainer == OURS else [mlagents() / "mlagents-learn"]
     Path("config.yaml").write_text(dump_yaml(config))
     flags = "--env", build(config, game, *options), "--seed", seed, "--base-port", free_port()
+    flags += "--num-envs", processes
     with Path("output.txt").open("w") as log:
         started = time.time()
         command = [*command, "config.yaml", *map(str, flags)]
@@ -92,10 +93,11 @@ def measure(trainer, row, seed):
     return found | {"memory": memory}
 
 
-def waiting_share(row, threaded, seconds):
+def waiting_share(row, threaded, *options, processes=1):
+    """The row's `warm_up` and `timed` count the decisions of one process."""
     with own_folder():
         config = stock(row, threaded=threaded)
-        train(OURS, config, f"python:scenes:{row.game}", 0, "--busy", seconds)
+        train(OURS, config, f"python:scenes:{row.game}", 0, *options, processes=processes)
         return timed_part(row)[1]
 
 

@@ -172,6 +172,8 @@ class StandIn:
         until = time.perf_counter() + options.busy
         while time.perf_counter() < until:
             pass
+        if options.sleep:
+            time.sleep(options.sleep)
         if count != options.at or (options.once and options.once.exists()):
             return
         if options.once:
@@ -208,6 +210,7 @@ if __name__ == "__main__":
     parser.add_argument("--protocol", default="1.5.0")
     parser.add_argument("--package", default="3.0.0")
     parser.add_argument("--busy", type=float, default=0, help="seconds of work in every step")
+    parser.add_argument("--sleep", type=float, default=0, help="seconds of rest in every step")
     parser.add_argument("--fault", choices=["crash", "quit", "garbage", "pause"])
     parser.add_argument("--at", type=int, help="the step of the fault")
     parser.add_argument("--pause", type=float, default=3600)
@@ -218,5 +221,7 @@ if __name__ == "__main__":
     try:
         stand_in.run()
     except (QuitError, grpc.RpcError):
-        if stand_in.options.marks:
-            stand_in.options.marks.write_text(json.dumps(stand_in.marks))
+        if marks := stand_in.options.marks:  # of several processes, the last one's stay
+            own = marks.with_suffix(f".{os.getpid()}")
+            own.write_text(json.dumps(stand_in.marks))
+            own.replace(marks)
