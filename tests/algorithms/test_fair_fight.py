@@ -33,6 +33,12 @@ def test_the_win_rate_settles_on_the_target_by_close_fights(ends, target):
     assert np.median(chances[30:].std(axis=0)) < 0.12
 
 
+def test_the_climb_of_a_character_that_learns_is_not_taken_for_a_trend_in_the_player():
+    learning, improving = np.linspace(-0.3, 8, 230), np.linspace(0.8, 0, 230)
+    results, *_ = fights(np.minimum(learning, improving), 0.5)
+    assert results[30:].mean() == pytest.approx(0.5, abs=0.04)
+
+
 def test_a_crowd_whose_results_come_late_does_not_make_the_dial_swing():
     results, chances, _ = fights([0.5] * 1500, 0.5, crowd=31)
     assert results[700:].mean() == pytest.approx(0.5, abs=0.03)

@@ -22,9 +22,10 @@ from playsmith.spec import ActionSpec
 
 WIN_RATE_EPISODES = 50
 # A gain is how far the dial turns for a result that misses the target by 1.
-FIRST_GAIN, LEAST_GAIN, STREAK_GAIN, TREND_GAIN = 0.3, 0.018, 0.1, 0.0006
-HALVING_EPISODES = 5.0  # after which the first gain has halved
+FIRST_GAIN, LEAST_GAIN, STREAK_GAIN, TREND_GAIN = 0.3, 0.018, 0.1, 0.0007
+HALVING_EPISODES = 7.0  # after which the first gain has halved
 SETTLED_EVIDENCE = 8.0
+TREND_EVIDENCE = 25.0  # until then the dial is finding the player's level, which is no trend
 TREND_DECAY, DOUBT = 0.003, 0.2
 # A streak's surprise is minus the log of its chance, were the character on target. Luck explains
 # up to eight even fights in a row. Beyond that the player has changed, and the gain rises.
@@ -52,7 +53,8 @@ def turn_dial(dial: Dial, result: Float[Array, ""], target: Array, crowd: Array 
     surprise = -weight * jnp.log(jnp.maximum(1 - jnp.abs(error), LEAST_CHANCE))
     streak = jnp.where(dial.streak * error > 0, dial.streak, 0.0)
     streak += jnp.where(error > 0, surprise, -surprise)
-    trend = dial.trend + weight * (TREND_GAIN * error - TREND_DECAY * dial.trend)
+    lasting = jnp.where(dial.evidence < TREND_EVIDENCE, 0.0, error)
+    trend = dial.trend + weight * (TREND_GAIN * lasting - TREND_DECAY * dial.trend)
     gain = jnp.maximum(FIRST_GAIN / (1 + dial.evidence / HALVING_EPISODES), LEAST_GAIN)
     gain += jax.lax.clamp(0.0, STREAK_GAIN * (jnp.abs(streak) - LUCKY_SURPRISE), FIRST_GAIN)
     wanted = dial.ease + weight * (gain * error + trend)
