@@ -16,7 +16,8 @@ from playsmith.config import PRESETS
 from playsmith.config.yaml_file import read_document
 
 STEPS = {"ball": 60_000, "hallway": 80_000, "food": 120_000}
-SEEDS, POINTS = range(3), 10
+SEEDS = {"ball": 3, "hallway": 3, "food": 10}  # food's differ most
+POINTS = 10
 OWN_KEYS = "joint_ratio", "max_grad_norm", "scale_rewards"
 COLOURS = {OURS: "#2563eb", MLAGENTS: "#ea580c"}
 
@@ -36,7 +37,10 @@ def run(trainer, game, seed):
 
 def results(game):
     return {
-        trainer: [remembered(f"curve-{trainer}-{game}-{n}", run, trainer, game, n) for n in SEEDS]
+        trainer: [
+            remembered(f"curve-{trainer}-{game}-{seed}", run, trainer, game, seed)
+            for seed in range(SEEDS[game])
+        ]
         for trainer in COLOURS
     }
 
