@@ -1,5 +1,6 @@
 """The games that `auto` is judged on, and the hand-tuned settings that it is compared with."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -30,12 +31,12 @@ class Game(NamedTuple):
         return (score - self.random) / (self.good - self.random)
 
 
-def door_key():
+def mini_grid(name):
     """Its view as one vector. The mission's text, which never changes, is left out."""
     from minigrid.wrappers import ImgObsWrapper
 
     view = gymnasium.wrappers.FlattenObservation(
-        ImgObsWrapper(gymnasium.make("MiniGrid-DoorKey-5x5-v0", disable_env_checker=True))
+        ImgObsWrapper(gymnasium.make(f"MiniGrid-{name}-v0", disable_env_checker=True))
     )
     return gymnasium.wrappers.DtypeObservation(view, np.float32)
 
@@ -54,7 +55,7 @@ def zoo_ppo(copies, gamma, **hyperparameters):
     return {"default_settings": behavior, "env_settings": {"num_envs": copies}}
 
 
-_DOOR_KEY = zoo_ppo(8, 0.99, buffer_size=1024, batch_size=64, learning_rate=2.5e-4, beta=0)
+_MINI_GRID = zoo_ppo(8, 0.99, buffer_size=1024, batch_size=64, learning_rate=2.5e-4, beta=0)
 _INVERTED = zoo_ppo(
     1,
     0.999,
