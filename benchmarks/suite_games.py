@@ -68,28 +68,59 @@ _INVERTED = zoo_ppo(
     num_epoch=5,
     max_grad_norm=0.3,
 )
+_LANDER = zoo_ppo(
+    16,
+    0.999,
+    buffer_size=16_384,
+    batch_size=64,
+    learning_rate=3e-4,
+    beta=0.01,
+    lambd=0.98,
+    num_epoch=4,
+)
+_NO_VELOCITY = zoo_ppo(
+    8,
+    0.98,
+    buffer_size=256,
+    batch_size=256,
+    learning_rate=1e-3,
+    learning_rate_schedule="linear",
+    beta=0,
+    lambd=0.8,
+    num_epoch=20,
+)
+_NO_VELOCITY["default_settings"]["network_settings"] |= {
+    "num_layers": 1,
+    "memory": {"sequence_length": 32, "memory_size": 128},
+}
 
-# The halves were fixed before `auto` was written.
+# A game whose results have led to a change of `auto` belongs here, and needs a successor below.
 TUNING = {
     "ball": Game("game:ball", 40_000, 0.39, 20.0, "ball"),
     "food": Game("game:food", 25_000, -14.35, 32.45, "food-sac"),
     "hallway": Game("game:hallway", 30_000, -0.68, 0.91, "hallway", memory=True),
+    "sorter": Game("game:sorter", 30_000, -0.67, 1.0, "sorter"),
     "acrobot": Game("gym:Acrobot-v1", 60_000, -499, -75, "acrobot"),
+    "cartpole": Game("gym:CartPole-v1", 80_000, 22, 500, "cartpole"),
     "mountaincar": Game("gym:MountainCar-v0", 60_000, -200, -100, "mountaincar"),
     "pendulum": Game("gym:Pendulum-v1", 20_000, -1230, -140, "pendulum"),
-    "platform": Game(Platform, 50_000, 0.17, 1.0, None),
-}
-HELD_OUT = {
-    "duel": Game("game:duel", 60_000, -1.27, 2.29, "duel-sac"),
-    "sorter": Game("game:sorter", 30_000, -0.67, 1.0, "sorter"),
-    "escape": Game("game:escape", 60_000, 0.01, 0.96, "escape"),
-    "cartpole": Game("gym:CartPole-v1", 80_000, 22, 500, "cartpole"),
     "lunarlander": Game("gym:LunarLander-v3", 150_000, -180, 250, "lunarlander"),
     "repeat-previous": Game(
         "gym:popgym:popgym-RepeatPreviousEasy-v0", 100_000, -0.5, 1.0, "repeat-previous", True
     ),
-    "door-key": Game(door_key, 60_000, 0.05, 0.96, _DOOR_KEY),
+    "door-key": Game(partial(mini_grid, "DoorKey-5x5"), 60_000, 0.05, 0.96, _MINI_GRID),
+    "platform": Game(Platform, 50_000, 0.17, 1.0, None),
+}
+HELD_OUT = {
+    "duel": Game("game:duel", 60_000, -1.27, 2.29, "duel-sac"),
+    "escape": Game("game:escape", 60_000, 0.01, 0.96, "escape"),
     "inverted-pendulum": Game("gym:InvertedPendulum-v5", 60_000, 5, 1000, _INVERTED),
+    "continuous-lander": Game("gym:LunarLanderContinuous-v3", 150_000, -199, 250, _LANDER),
+    "no-velocity": Game(
+        "gym:popgym:popgym-PositionOnlyCartPoleEasy-v0", 100_000, 0.11, 1.0, _NO_VELOCITY, True
+    ),
+    "unlock": Game(partial(mini_grid, "Unlock"), 100_000, 0.03, 0.96, _MINI_GRID),
+    "taxi": Game("gym:Taxi-v4", 100_000, -189, 7.9, None),
 }
 GAMES = TUNING | HELD_OUT
 
