@@ -2,7 +2,7 @@
 
     python benchmarks/fair_fight.py [adapting] [paused] [thrown] [--runtime python] [--seeds N]
 
-The dial was tuned on simulated coin flips, and on the styles rusher and archer.
+The dial was tuned on simulated coin flips, and checked on the rusher, the archer and the turtle.
 """
 
 import argparse
