@@ -231,6 +231,7 @@ SAC_CASES = {
     "discrete": (make_spec(continuous=0, branches=(3, 2, 4)), {}),
     "memory": (SINGLE, {"network": MEMORY, "batch_size": 6, "n_step": 2}),
     "normed": (HYBRID, {"critic_layer_norm": True, "target_entropy_schedule": "linear"}),
+    "steep": (HYBRID, {"target_entropy_schedule": "steep"}),
 }
 
 
@@ -240,7 +241,8 @@ def test_a_sac_update_follows_its_formula(case, monkeypatch):
     if "critic_layer_norm" in options:
         monkeypatch.setattr(Weights, "normed", ("model.critic", "target"))
     # With 0.4 of the run to go, the targets are 0.6 of the way to -4 and to a twentieth.
-    aims = (-2.8, 0.086) if "target_entropy_schedule" in options else (-1, 0.2)
+    falling = {"linear": (-2.8, 0.086), "steep": (-2.8, 0.086 + 0.4 * 0.4**4)}
+    aims = falling.get(options.get("target_entropy_schedule"), (-1, 0.2))
     rng, sac, state = start("sac", spec, tau=0.25, **options)
     batch, ends = replayed(rng, sac)
     batch["normal_noise"] /= 3  # near the ends of tanh, float32 has too few digits

@@ -7,6 +7,7 @@ from playsmith.config.recipe import Facts, choose
 from playsmith.spec import ObservationSpec
 
 PLAIN = {"spec": make_spec((4,), 1, (3,)), "max_steps": 100_000, "rewarded_share": 1.0}
+CHOICES = make_spec((4,), 0, (3,))
 CAMERA = make_spec([ObservationSpec("camera", (3, 32, 32))], 0, (3,))
 
 
@@ -21,6 +22,9 @@ def settings(**facts):
         ({"agents": 31}, "sac"),
         ({"agents": 32}, "ppo"),
         ({"spec": CAMERA}, "ppo"),
+        ({"spec": CHOICES}, "sac"),
+        ({"spec": CHOICES, "rewarded_share": 0.01}, "ppo"),
+        ({"rewarded_share": 0.01}, "sac"),
         ({"given": {"network_settings": {"memory": {}}}}, "ppo"),
         ({"given": {"reward_signals": {"gail": {}}}}, "ppo"),
         ({"teams": 2, "opposed": True}, "ppo"),
@@ -45,10 +49,33 @@ def test_the_algorithm_suits_the_game(facts, algorithm):
         ({"episode_length": 20, "ends_early": True, "steady_reward": 1.0}, 0.99),
         ({"episode_length": 20, "ends_early": True, "steady_reward": -0.01}, 0.95),
         ({"episode_length": 20, "ends_early": True}, 0.975),
+        ({"episode_length": 20, "ends_early": True, "one_length": True}, 0.95),
     ],
 )
 def test_it_plans_as_far_ahead_as_the_rewards_need(facts, gamma):
     assert settings(**facts)["reward_signals"]["extrinsic"]["gamma"] == gamma
+
+
+@pytest.mark.parametrize(
+    ("facts", "schedule"),
+    [
+        ({}, "linear"),
+        ({"spec": CHOICES}, "steep"),
+        ({"spec": CHOICES, "steady_reward": 1.0}, "steep"),
+        ({"spec": CHOICES, "steady_reward": -1.0}, "linear"),
+    ],
+)
+def test_sac_is_pushed_to_try_choices_unless_a_steady_cost_does_that(facts, schedule):
+    assert settings(**facts)["hyperparameters"]["target_entropy_schedule"] == schedule
+
+
+@pytest.mark.parametrize(
+    ("facts", "lambd"),
+    [({}, 0.7), ({"steady_reward": -0.01}, None), ({"episode_length": 1000}, None)],
+)
+def test_ppo_looks_at_few_rewards_if_they_vary_and_its_horizon_is_short(facts, lambd):
+    chosen = settings(**{"agents": 32, "episode_length": 50} | facts)
+    assert chosen["hyperparameters"].get("lambd") == lambd
 
 
 def test_a_longer_run_gets_a_wider_network_a_lower_rate_and_fewer_updates_for_each_step():

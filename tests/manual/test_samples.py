@@ -19,8 +19,6 @@ def test_a_page_can_be_followed(page, monkeypatch, tmp_path):
     for program in filter(None, map(PROGRAMS.get, RUN[page])):
         if not shutil.which(program):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on the PATH")
-    if "careful.yaml --from results/duel --out boss\n" in PAGES[page].read_text("utf-8"):
-        pytest.xfail("the page writes three bundles to one name")
     reader = Reader(monkeypatch)
     try:
         if page in GIVENS:

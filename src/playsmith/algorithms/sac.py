@@ -29,6 +29,9 @@ BRANCH_ENTROPY_SHARE = 0.2  # of the most that a branch's allowed choices could 
 # Where a `linear` target_entropy_schedule ends: that much less for each continuous action, whose
 # spread shrinks 20 times, and that share of each branch's target.
 CONTINUOUS_ENTROPY_FALL, BRANCH_ENTROPY_LEFT = 3.0, 0.05
+# A `steep` one adds this multiple of a branch's target at first, which is mostly gone by halfway.
+# A policy that is sure too soon stops trying the choices that its critic underrates.
+BRANCH_ENTROPY_BOOST = 2.0
 REWARD_SPAN = 1000  # minibatches
 
 
@@ -209,10 +212,13 @@ class SAC(Algorithm[SoftActorCritic, SACSettings]):
         allowed = jnp.maximum(branch_sums(actions, mask), 1.0)
         continuous = jnp.full((len(mask), min(1, actions.continuous)), -1.0 * actions.continuous)
         branches = BRANCH_ENTROPY_SHARE * jnp.log(allowed)
-        if self.hyper.target_entropy_schedule == "linear":
+        if self.hyper.target_entropy_schedule != "constant":
             spent = 1 - inputs["randomness"]
             continuous *= 1 + CONTINUOUS_ENTROPY_FALL * spent
-            branches *= 1 - (1 - BRANCH_ENTROPY_LEFT) * spent
+            left = 1 - (1 - BRANCH_ENTROPY_LEFT) * spent
+            if self.hyper.target_entropy_schedule == "steep":
+                left += BRANCH_ENTROPY_BOOST * inputs["randomness"] ** 4
+            branches *= left
         return jnp.concatenate([continuous, branches], axis=1)
 
 

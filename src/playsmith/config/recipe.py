@@ -9,6 +9,7 @@ from playsmith.spec import BehaviorSpec
 
 _CROWD = 32  # agents
 _SPARSE = 0.05  # of the steps have a reward
+_SHORT = 50  # steps of a horizon
 _REPLAY_BYTES = 2**30
 _MOST_UPDATES = 250_000  # of a replay buffer's minibatches in a run
 _LEAST_UNITS, _RATE = 64, 3e-3  # a network that is twice as wide gets half the rate
@@ -23,6 +24,7 @@ class Facts:
     agents: int = 1  # the most that played at once
     episode_length: float | None = None  # the mean, or None if no episode ended
     ends_early: bool = False  # some episode truly ended, and did not just run out of time
+    one_length: bool = False  # several episodes ended, all after the same number of steps
     rewarded_share: float = 0.0  # of the steps
     steady_reward: float | None = None  # what all steps but the last ones paid, if it never varied
     group_size: int = 1  # the most members that a group had, not counting opponents
@@ -48,6 +50,15 @@ class Facts:
         return any(name != "extrinsic" for name in self.given.get("reward_signals", {}))
 
     @property
+    def sparse(self) -> bool:
+        return self.rewarded_share < _SPARSE
+
+    @property
+    def shaped(self) -> bool:
+        """Whether the steps before an episode's end tell good play from bad."""
+        return not self.sparse and self.steady_reward is None
+
+    @property
     def image_side(self) -> int | None:
         """The shortest side of any image."""
         images = (x.shape for x in self.spec.observations if x.rank == 3 and min(x.shape))
@@ -65,7 +76,7 @@ def choose(facts: Facts) -> Choice:
     horizon, why_so_far = _horizon(facts)
     network = _network(facts)
     on_policy = algorithm in ("ppo", "poca")
-    own = _rollout(algorithm, facts) if on_policy else _replay(algorithm, facts, horizon)
+    own = (_rollout if on_policy else _replay)(algorithm, facts, horizon)
     rate = _RATE * min(1.0, _LEAST_UNITS / network["hidden_units"])
     gamma = round(1 - 1 / horizon, 3)
     settings: dict[str, Any] = {
@@ -99,6 +110,7 @@ def choose(facts: Facts) -> Choice:
 def _algorithm(facts: Facts) -> tuple[str, str]:
     """The first algorithm that suits the game and is allowed, and why."""
     buffer_size = facts.given.get("hyperparameters", {}).get("buffer_size", math.inf)
+    only_chooses = not facts.spec.actions.continuous
     cases = [
         (facts.group_size > 1, "poca", "its agents play in groups"),
         (facts.self_play, "ppo", "its opponents keep changing, so old experience misleads"),
@@ -106,6 +118,7 @@ def _algorithm(facts: Facts) -> tuple[str, str]:
         (facts.image_side, "ppo", "it sees images, which are slow to learn from many times"),
         (facts.imitates, "ppo", "it also learns from recordings"),
         (facts.agents >= _CROWD, "ppo", f"{facts.agents:,} agents give plenty of experience"),
+        (facts.sparse and only_chooses, "ppo", "its rewards are rare, so it must keep exploring"),
         (buffer_size < 20_000, "ppo", "the buffer_size that you gave is small for a replay buffer"),
         (True, "sac", "with few agents it pays to learn from each step many times"),
         *((True, each, "the settings that it was given call for it") for each in facts.algorithms),
@@ -117,13 +130,13 @@ def _horizon(facts: Facts) -> tuple[float, str]:
     """How many steps ahead a reward still counts, and why. Fewer are quicker to learn."""
     length, steady = facts.episode_length, facts.steady_reward
     usual = min(max(length / 5, 20), 200) if length else 40  # SimBa's rule, arXiv:2410.09754
-    if facts.rewarded_share < _SPARSE or (steady is not None and not facts.ends_early):
+    if facts.sparse or (steady is not None and not facts.ends_early):
         return max(usual, 100), "the rewards that matter are rare"
     if length is None:
         return usual, "its rewards come often"
     if steady is not None and steady > 0:
         return max(usual, 100), "it is paid for lasting"
-    if facts.ends_early and steady is None:
+    if facts.ends_early and steady is None and not facts.one_length:
         return max(usual, min(2 * length, 100)), "better play may make its episodes longer"
     return usual, "that suits the length of its episodes"
 
@@ -145,7 +158,7 @@ def _network(facts: Facts) -> dict[str, Any]:
     return network
 
 
-def _rollout(algorithm: str, facts: Facts) -> dict[str, Any]:
+def _rollout(algorithm: str, facts: Facts, horizon: float) -> dict[str, Any]:
     """A short run needs many small updates. A long one gains more from exact ones."""
     wanted = max(1024, 16 * facts.agents, min(facts.max_steps / 500, 16_384))
     buffer_size = 2 ** round(math.log2(wanted))
@@ -158,6 +171,8 @@ def _rollout(algorithm: str, facts: Facts) -> dict[str, Any]:
         "max_grad_norm": 0.5,
         "scale_rewards": True,
     }
+    if facts.shaped and horizon < _SHORT:  # what follows the next few rewards is mostly noise
+        own |= {"lambd": 0.7, "beta": 0.01}
     if facts.image_side:  # an encoder's gradient costs far more than a step of most games
         own |= {"num_epoch": 3, "batch_size": min(buffer_size // 8, 2048), "beta": 0.01}
     if algorithm == "poca":
@@ -177,13 +192,15 @@ def _replay(algorithm: str, facts: Facts, horizon: float) -> dict[str, Any]:
         "steps_per_update": min(max(facts.max_steps / _MOST_UPDATES, 4.0), 32.0),
         "update_interval": 128,
         "tau": 0.05,
-        "n_step": 1 if facts.learns_rewards else 3 if horizon < 50 else 5,
+        "n_step": 1 if facts.learns_rewards else 3 if horizon < _SHORT else 5,
     }
     if algorithm == "dqn":
         return own
+    # A steady cost makes whatever is untried look good. With other rewards it has to be pushed.
+    costs = facts.steady_reward is not None and facts.steady_reward <= 0
     return own | {
         "init_entcoef": 0.02,
-        "target_entropy_schedule": "linear",
+        "target_entropy_schedule": "linear" if costs or facts.spec.actions.continuous else "steep",
         "scale_rewards": True,
         "critic_layer_norm": True,
     }

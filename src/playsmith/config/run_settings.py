@@ -18,7 +18,9 @@ class CheckpointSettings:
     run_id: str = setting("ppo", "The name of the run's folder")
     results_dir: str = setting("results", "Where run folders go")
     initialize_from: str | None = setting(None, "Start from this run's weights")
-    grow: bool = own_setting(False, "That run may have had fewer observations, actions or units")
+    grow: bool = own_setting(
+        False, "The run that it starts from may have had fewer observations, actions or units"
+    )
     resume: bool = setting(False, "Go on with the run")
     force: bool = setting(False, "Start again, and move the old run aside")
     inference: bool = setting(False, "Only play the run's models")

@@ -111,6 +111,7 @@ class Probe:
             agents=self._agents,
             episode_length=mean_length(lengths, ended) if self._ended else None,
             ends_early=bool(self._endings),
+            one_length=len(self._ended) > 1 and len(set(lengths[ended].tolist())) == 1,
             rewarded_share=np.count_nonzero(rewards) / max(1, len(rewards)),
             steady_reward=next(iter(self._paid_midway)) if len(self._paid_midway) == 1 else None,
             group_size=self._side_size if opposed else self._group_size,

@@ -13,17 +13,20 @@ ImageEncoderType = Literal["simple", "nature_cnn", "resnet", "match3", "fully_co
 @dataclass(frozen=True)
 class MemorySettings:
     sequence_length: int = setting(64, "Steps in a training sequence", ge=1)
-    memory_size: int = setting(128, "The LSTM has half as many units", ge=2, multiple_of=2)
+    memory_size: int = setting(
+        128, "How many numbers it remembers. The LSTM has half as many units", ge=2, multiple_of=2
+    )
 
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    hidden_units: int = setting(128, "Of each dense layer, with Swish", ge=1)
-    num_layers: int = setting(2, "Dense layers", ge=0)
-    normalize: bool = setting(False, "By each vector's running mean and variance")
+    hidden_units: int = setting(128, "Units in each dense layer, whose activation is Swish", ge=1)
+    num_layers: int = setting(2, "How many dense layers there are", ge=0)
+    normalize: bool = setting(False, "Scale vector observations by their running mean and variance")
     memory: MemorySettings | None = setting(None, "An LSTM after the dense layers")
     vis_encode_type: ImageEncoderType = setting(
-        "simple", "Their images need sides of at least 20, 36, 15, 5 and 1"
+        "simple",
+        "The network for images. In order, they need sides of at least 20, 36, 15, 5 and 1",
     )
     goal_conditioning_type: Literal["hyper", "none"] = setting(
         "hyper", "A goal makes the last layer's weights, which costs `hidden_units` cubed"
@@ -44,13 +47,13 @@ class RewardSignal:
     gamma: float = setting(0.99, "The discount", ge=0, le=1)
     strength: float = setting(1.0, "A factor of its reward")
     network_settings: NetworkSettings = setting(
-        NetworkSettings(), "Of the signal's own model, if any"
+        NetworkSettings(), "The network of the signal's own model, if it has one"
     )
 
 
 @dataclass(frozen=True)
 class LearnedSignal(RewardSignal):
-    learning_rate: float = setting(3e-4, "Of that model", gt=0)
+    learning_rate: float = setting(3e-4, "The learning rate of the signal's own model", gt=0)
     encoding_size: int | None = setting(None, "The old name of its `hidden_units`", ge=1)
 
 
@@ -86,10 +89,12 @@ class RewardSignals:
 @dataclass(frozen=True)
 class CloningSettings:
     demo_path: str | tuple[str, ...] = setting((), "A recording, a folder or a list")
-    strength: float = setting(1.0, "A factor of the learning rate", ge=0)
-    steps: int = setting(0, "Over which that falls to nothing. 0 is never", ge=0)
-    samples_per_update: int = setting(0, "A limit on each pass. 0 is none", ge=0)
-    batch_size: int | None = setting(None, "Unless set, the trainer's", ge=1)
+    strength: float = setting(1.0, "Cloning's learning rate, as a factor of the trainer's", ge=0)
+    steps: int = setting(0, "Steps over which cloning fades to nothing. 0 is never", ge=0)
+    samples_per_update: int = setting(0, "The most recorded steps in each pass. 0 is all", ge=0)
+    batch_size: int | None = setting(
+        None, "Recorded steps in a minibatch. Unless set, the trainer's", ge=1
+    )
     num_epoch: int | None = setting(None, "Passes after each update. Unless set, 3", ge=1)
 
     @property
@@ -121,8 +126,8 @@ class SelfPlaySettings:
 @dataclass(frozen=True)
 class EvaluationSettings:
     interval: int | None = setting(None, "Steps between scores. Unless set, `summary_freq`", ge=1)
-    episodes: int = setting(20, "In one score", ge=1)
-    target_reward: float | None = setting(None, "Stop on reaching this")
+    episodes: int = setting(20, "Episodes in one score", ge=1)
+    target_reward: float | None = setting(None, "Stop on reaching this score")
     patience: int | None = setting(None, "Stop after so many scores with no new best", ge=1)
 
 
@@ -147,8 +152,8 @@ class TrainerSettings(Generic[Hyper]):
     )
     summary_freq: int = setting(50_000, "Steps between points of the curves", ge=1)
     checkpoint_interval: int = setting(500_000, "Steps between checkpoints", ge=1)
-    keep_checkpoints: int = setting(5, "0 keeps all")
-    even_checkpoints: bool = setting(False, "Spread those that are kept over the run")
+    keep_checkpoints: int = setting(5, "How many checkpoints are kept. 0 keeps all")
+    even_checkpoints: bool = setting(False, "Spread the checkpoints that are kept over the run")
     init_path: str | None = setting(None, "A run folder or an `.onnx` policy to start from")
     threaded: bool = setting(
         False,

@@ -33,7 +33,9 @@ class Hyperparameters:
     batch_size: int = setting(1024, "Steps in a minibatch", ge=1)
     buffer_size: int = setting(10240, "Steps in an update", ge=1)
     learning_rate: float = setting(3e-4, "The step size of the Adam optimiser", gt=0)
-    learning_rate_schedule: Schedule = setting("linear", "`linear` ends near 0")
+    learning_rate_schedule: Schedule = setting(
+        "linear", "How the learning rate changes. `linear` takes it to near 0"
+    )
     max_grad_norm: float | None = own_setting(None, "Shrink any gradient longer than this", gt=0)
 
     def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
@@ -52,11 +54,15 @@ class RolloutSettings(Hyperparameters):
 
     beta: float = setting(5e-3, "The weight of entropy", ge=0)
     beta_schedule: Schedule = setting(
-        "linear", "`linear` ends at 1e-5. Unless set, as the rate's", "learning_rate_schedule"
+        "linear",
+        "How `beta` changes. `linear` ends at 1e-5. Unless set, as the rate's",
+        "learning_rate_schedule",
     )
-    lambd: float = setting(0.95, "GAE's lambda", ge=0, le=1)
+    lambd: float = setting(
+        0.95, "How much later rewards count in an action's advantage (GAE's lambda)", ge=0, le=1
+    )
     num_epoch: int = setting(3, "Passes over the buffer", ge=1)
-    shared_critic: bool = setting(False, "PPO: value heads on the actor's body")
+    shared_critic: bool = setting(False, "PPO: the critic shares the actor's layers")
     scale_rewards: bool = own_setting(False, "The critic counts in units of the typical return")
     normalize_before_update: bool = own_setting(
         False, "ML-Agents' order: the normaliser takes in a buffer before it is learned from"
@@ -74,7 +80,9 @@ class RolloutSettings(Hyperparameters):
 class PPOSettings(RolloutSettings):
     epsilon: float = setting(0.2, "The clip range", gt=0)
     epsilon_schedule: Schedule = setting(
-        "linear", "`linear` ends at 0.1. Unless set, as the rate's", "learning_rate_schedule"
+        "linear",
+        "How `epsilon` changes. `linear` ends at 0.1. Unless set, as the rate's",
+        "learning_rate_schedule",
     )
     joint_ratio: bool = own_setting(False, "Clip the whole action's ratio, not each component's")
     target_kl: float | None = own_setting(
@@ -93,7 +101,9 @@ class ReplaySettings(Hyperparameters):
     """The keys of the algorithms that learn from a replay buffer."""
 
     batch_size: int = setting(64, ge=1)
-    buffer_size: int = setting(50_000, "Refused if it cannot fit in memory", ge=2, le=2**31 - 1)
+    buffer_size: int = setting(
+        50_000, "How many of the latest steps are kept. It must fit in memory", ge=2, le=2**31 - 1
+    )
     learning_rate: float = setting(1e-3, gt=0)
     learning_rate_schedule: Schedule = setting("constant")
     max_grad_norm: float | None = setting(10.0, gt=0)
@@ -107,7 +117,7 @@ class ReplaySettings(Hyperparameters):
     burn_in: int | None = own_setting(
         None, "Steps that refresh a stored memory. Unless set, a quarter of a sequence", ge=0
     )
-    save_replay_buffer: bool = setting(True, "With the newest checkpoint")
+    save_replay_buffer: bool = setting(True, "Save the replay buffer with the newest checkpoint")
 
     @property
     def warm_up(self) -> int:
@@ -129,13 +139,21 @@ class ReplaySettings(Hyperparameters):
 @dataclass(frozen=True)
 class DQNSettings(ReplaySettings):
     tau: float = setting(0.01, _TAU, gt=0, le=1)
-    n_step: int = setting(3, "Rewards before a target bootstraps", ge=1)
+    n_step: int = setting(
+        3, "How many real rewards are counted before the critic's guess takes over", ge=1
+    )
     double_q: bool = setting(True, "The online network picks the choice that the target one values")
-    exploration_schedule: Schedule = setting("linear", "Of the chance of a random choice")
-    exploration_initial_eps: float = setting(1.0, "That chance at first", ge=0, le=1)
-    exploration_final_eps: float = setting(0.05, "And in the end", ge=0, le=1)
+    exploration_schedule: Schedule = setting("linear", "How the chance of a random choice changes")
+    exploration_initial_eps: float = setting(
+        1.0, "The chance of a random choice at first", ge=0, le=1
+    )
+    exploration_final_eps: float = setting(
+        0.05, "The chance of a random choice in the end", ge=0, le=1
+    )
     exploration_steps: int | None = setting(
-        None, "From one to the other. Unless set, a tenth of the run", ge=1
+        None,
+        "Steps over which the chance of a random choice falls. Unless set, a tenth of the run",
+        ge=1,
     )
 
     @property
@@ -164,21 +182,30 @@ class SACSettings(ReplaySettings):
     max_grad_norm: float | None = setting(None, gt=0)
     tau: float = setting(0.005, _TAU, gt=0, le=1)
     init_entcoef: float = setting(
-        1.0, "The first temperature. The continuous part and each branch tune their own", gt=0
+        1.0,
+        "What randomness is paid at first. The continuous part and each branch then tune their own",
+        gt=0,
     )
     reward_signal_steps_per_update: float | None = setting(
-        None, "For the reward models. Unless set, `steps_per_update`", "steps_per_update", gt=0
+        None,
+        "Steps for each minibatch of the reward models. Unless set, `steps_per_update`",
+        "steps_per_update",
+        gt=0,
     )
-    n_step: int = own_setting(1, "Rewards before a target bootstraps", ge=1)
+    n_step: int = own_setting(
+        1, "How many real rewards are counted before the critic's guess takes over", ge=1
+    )
     scale_rewards: bool = own_setting(False, "The critic counts in units of the typical return")
     critic_layer_norm: bool = own_setting(False, _LAYER_NORM)
-    target_entropy_schedule: Schedule = own_setting(
-        "constant", "Of the randomness that the temperatures aim at. `linear` ends with little"
+    target_entropy_schedule: Literal["constant", "linear", "steep"] = own_setting(
+        "constant",
+        "How the randomness that SAC aims at changes. `linear` ends with little. `steep` does too, "
+        "and begins with three times as much in discrete choices",
     )
 
     def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
         values = super().scheduled(step, max_steps)
-        if self.target_entropy_schedule == "linear":
+        if self.target_entropy_schedule != "constant":
             values["randomness"] = anneal("linear", 1.0, 0.0, step, max_steps)
         return values
 
@@ -200,9 +227,11 @@ class AdaptSettings(ReplaySettings):
     learning_rate: float = setting(2e-3, gt=0)
     steps_per_update: float = setting(2.0, gt=0)
     tau: float = own_setting(0.05, _TAU, gt=0, le=1)
-    n_step: int = own_setting(1, "Rewards before a target bootstraps", ge=1)
+    n_step: int = own_setting(
+        1, "How many real rewards are counted before the critic's guess takes over", ge=1
+    )
     residual_units: int = own_setting(
-        32, "Of each layer of the residual and the critic", ge=1, le=4096
+        32, "Units in each layer of the residual and the critic", ge=1, le=4096
     )
     critic_warm_up: int = own_setting(100, "Updates in the game before the actor moves", ge=0)
     critic_decay: float = own_setting(
@@ -217,12 +246,14 @@ class AdaptSettings(ReplaySettings):
     )
     anchor_states: int = own_setting(
         1024,
-        "States from that practice where it plays as shipped",
+        "How many states of `bundle`'s practice it goes on playing as shipped",
         ge=0,
         le=2**16,
         multiple_of=32,
     )
-    anchor_weight: float = own_setting(0.1, "How firmly it does so", ge=0)
+    anchor_weight: float = own_setting(
+        0.1, "How firmly it is held to the shipped play in its `anchor_states`", ge=0
+    )
     trained_by: Literal["ppo", "sac", "dqn"] = own_setting(
         "ppo", "The kind of the frozen actor. `--from` sets it, and `network_settings` too"
     )
