@@ -172,6 +172,10 @@ def sac_ablation():
     )
 
 
+def steep_ablation():
+    compare(without(target_entropy_schedule="linear"), ("cartpole", "lunarlander"))
+
+
 def ppo_ablation():
     variants = without(center_values=False, critic_layer_norm=False, target_kl=1000)
     compare(variants, CHEAP_FOR_PPO, base={"time_horizon": 1000})  # a key that asks for PPO
@@ -192,6 +196,7 @@ if __name__ == "__main__":
         long_runs=long_runs,
         rescaling=rescaling,
         sac_ablation=sac_ablation,
+        steep_ablation=steep_ablation,
         ppo_ablation=ppo_ablation,
         platform=platform,
     )

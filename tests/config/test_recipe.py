@@ -22,6 +22,7 @@ def settings(**facts):
         ({"agents": 31}, "sac"),
         ({"agents": 32}, "ppo"),
         ({"spec": CAMERA}, "ppo"),
+        ({"spec": make_spec([ObservationSpec("tiles", (5, 3))], 1, ())}, "ppo"),
         ({"spec": CHOICES}, "sac"),
         ({"spec": CHOICES, "rewarded_share": 0.01}, "ppo"),
         ({"rewarded_share": 0.01}, "sac"),

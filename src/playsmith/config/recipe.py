@@ -110,12 +110,14 @@ def choose(facts: Facts) -> Choice:
 def _algorithm(facts: Facts) -> tuple[str, str]:
     """The first algorithm that suits the game and is allowed, and why."""
     buffer_size = facts.given.get("hyperparameters", {}).get("buffer_size", math.inf)
+    has_lists = any(each.rank == 2 for each in facts.spec.observations)
     only_chooses = not facts.spec.actions.continuous
     cases = [
         (facts.group_size > 1, "poca", "its agents play in groups"),
         (facts.self_play, "ppo", "its opponents keep changing, so old experience misleads"),
         (facts.memory, "ppo", "it has a memory"),
         (facts.image_side, "ppo", "it sees images, which are slow to learn from many times"),
+        (has_lists, "ppo", "it sees lists of entities, which are slow to learn from many times"),
         (facts.imitates, "ppo", "it also learns from recordings"),
         (facts.agents >= _CROWD, "ppo", f"{facts.agents:,} agents give plenty of experience"),
         (facts.sparse and only_chooses, "ppo", "its rewards are rare, so it must keep exploring"),
