@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +18,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 if version("jaxlib").startswith("0.10."):
     quick = "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
     os.environ.setdefault("XLA_FLAGS", quick)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` would have it ignored
 gc.set_threshold(50_000)  # tracing makes millions of objects
 
 
