@@ -121,19 +121,18 @@ def expert(seen):
 
 
 def mean_reward(decide, episodes, **options):
-    """The score of a function from an observation to an action. Each agent plays its share."""
+    """The score of a function from an observation to an action, in the first episodes to begin."""
     game = Couriers(**options)
     count = game.options["agents"]
     game.restart(np.arange(count))  # as a trainer's reset does
-    totals, ended = np.zeros(count), np.zeros(count, int)
-    share = -(-episodes // count)
-    while ended.min() < share:
+    total, numbers = 0.0, np.arange(count)  # of each agent's episode
+    while numbers.min() < episodes:
         game.set_actions([decide(seen) for seen in game.observe()])
         game.play_frames()
         reward, done, _ = game.report()
-        totals += np.where(ended < share, reward, 0)
-        ended += done
-    return totals.sum() / (share * count)
+        total += np.where(numbers < episodes, reward, 0).sum()
+        numbers[done] = numbers.max() + 1 + np.arange(sum(done))
+    return total / episodes
 
 
 def demonstrations(episodes, **options):

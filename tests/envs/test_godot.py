@@ -135,8 +135,7 @@ def test_a_run_learns_and_its_godot_model_scores_what_eval_does(cli):
     _, out, _ = cli("eval", RUN, "--deterministic", "--episodes", 64, "--seed", 5, "--json")
     player = model_player(RUN / "godot" / f"{NAME}.onnx", Couriers().action_space)
     score = mean_reward(player, 64, env_seed=5)
-    # One agent at a time rounds differently from a batch, and an episode magnifies that.
-    assert score == pytest.approx(json.loads(out)[NAME]["mean_reward"], abs=0.01)
+    assert score == pytest.approx(json.loads(out)[NAME]["mean_reward"], abs=1e-4)
     assert score > 0.5  # random play gets -1.3
 
 
