@@ -1,6 +1,7 @@
-"""Two ways in which PPO goes wrong, each with and without the setting that cures it."""
+"""Two ways in which PPO goes wrong, each with and without its cure."""
 
 import logging
+from functools import partial
 
 import numpy as np
 from gymnasium import spaces, vector
@@ -10,26 +11,21 @@ from suite_run import run
 from tiny_games import tiny_config
 
 import playsmith
-from playsmith.config.behaviors import merge
 
 LOST = 0.5  # a run whose score never passes this share of the range
 
 
 def familiar_states(seeds=range(10), budget=100_000):
-    """Acrobot's preset, without the RND that it needs."""
+    """Acrobot's preset, without the RND that it needs, beside `auto`, which chooses SAC."""
     preset, copies = tuned_settings(GAMES["acrobot"])
     preset["reward_signals"] = {"extrinsic": preset["reward_signals"]["extrinsic"]}
     rows = []
-    for centred in False, True:
-        behavior = merge(preset, {"hyperparameters": {"center_values": centred}})
-
-        def measure(seed, behavior=behavior):
-            return run("acrobot", behavior, seed, copies=copies, budget=budget, after="stop")
-
-        found = [remembered(f"familiar-{centred}-{seed}", measure, seed) for seed in seeds]
+    for name, behavior in {"PPO": preset, "auto": {"trainer_type": "auto"}}.items():
+        measure = partial(run, "acrobot", behavior, copies=copies, budget=budget, after="stop")
+        found = [remembered(f"familiar-{name}-{seed}", measure, seed) for seed in seeds]
         lost = sum(max(share for _, share in each["curve"]) < LOST for each in found)
-        rows.append((str(centred).lower(), lost, sum(bool(each["arrived"]) for each in found)))
-    table(["center_values", f"Lost, of {len(seeds)}", "At the target"], rows)
+        rows.append((name, lost, sum(bool(each["arrived"]) for each in found)))
+    table(["Settings", f"Lost, of {len(seeds)}", "At the target"], rows)
 
 
 class Aim(vector.VectorEnv):

@@ -177,7 +177,7 @@ def steep_ablation():
 
 
 def ppo_ablation():
-    variants = without(center_values=False, critic_layer_norm=False, target_kl=1000)
+    variants = without(critic_layer_norm=False, target_kl=1000)
     compare(variants, CHEAP_FOR_PPO, base={"time_horizon": 1000})  # a key that asks for PPO
 
 

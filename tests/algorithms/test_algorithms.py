@@ -67,7 +67,7 @@ def ppo_values(weights, ppo, rows):
 PPO_CASES = {
     "separate": ("ppo", {"network": MEMORY, "max_grad_norm": 0.05}),
     "shared-joint": ("ppo", {"shared_critic": True, "joint_ratio": True}),
-    "centred": ("ppo", {"center_values": True, "critic_layer_norm": True}),
+    "normed": ("ppo", {"critic_layer_norm": True}),
     "poca": ("poca", {}),
 }
 
@@ -83,10 +83,7 @@ def test_a_ppo_update_follows_its_formula(case, monkeypatch):
     for index, policy in enumerate(policies(Weights.of(state), ppo, rows, length)):
         exact = log_probs(policy, rows[index]["raw_continuous"], rows[index]["discrete"])
         batch["log_prob"][index] = exact + rng.normal(0, 0.15, 4)
-    rows, centre = rows_of(batch), 0
-    if "center_values" in options:  # this is the fourth minibatch
-        fresh = batch["return"][batch["valid"] > 0].mean(axis=0)
-        centre = (3 * state["running.returns.means"] + fresh) / 4
+    rows = rows_of(batch)
 
     def parts(weights):
         records, values = [], ppo_values(weights, ppo, rows) if kind == "ppo" else None
@@ -108,7 +105,7 @@ def test_a_ppo_update_follows_its_formula(case, monkeypatch):
                 "clip_fraction": np.mean([abs(r - 1) > epsilon for r in ratios]),
             }
             if values:
-                value = np.add(values[index]["value"], centre)
+                value = np.array(values[index]["value"])
                 record["value_loss"] = np.mean((value - row["return"]) ** 2)
             records.append(record)
         return means(records)
@@ -121,7 +118,6 @@ def test_a_ppo_update_follows_its_formula(case, monkeypatch):
     norm = metrics.pop("gradient_norm")
     assert metrics == pytest.approx(parts(Weights.of(state)), rel=1e-4)
     assert 0 < metrics["clip_fraction"] < 1
-    assert_close(new.get("running.returns.means", 0), centre)
     assert_clipped_update(state, new, loss, norm, options.get("max_grad_norm"))
 
 
@@ -131,13 +127,6 @@ def test_ppo_s_critic_gives_each_signal_s_value(shared):
     batch = padded_minibatch(rng, ppo)
     expected = ppo_values(Weights.of(state), ppo, rows_of(batch))
     assert_rows(jax.jit(ppo.evaluate)(state, batch), expected)
-
-
-def test_a_centred_critic_gives_values_that_count_from_zero():
-    rng, ppo, state = start("ppo", HYBRID, signals=SIGNALS, center_values=True)
-    batch = padded_minibatch(rng, ppo)
-    expected = [row["value"] for row in ppo_values(Weights.of(state), ppo, rows_of(batch))]
-    assert_close(ppo.evaluate(state, batch)["value"], expected + state["running.returns.means"])
 
 
 @pytest.mark.parametrize("target_kl", [0.01, 1e4])

@@ -484,7 +484,7 @@ CASES = [
     *cases(acting_program, "adapt.", ADAPT, explore=0.5),
     *cases(misses_its_practice, "adapt.", ADAPT, practice_steps=0),
     *cases(first_weights, "ppo.", PPO, shared_critic=True),
-    *cases(update_program, "ppo.", PPO, center_values=True, critic_layer_norm=True),
+    *cases(update_program, "ppo.", PPO, critic_layer_norm=True),
     *cases(first_weights, "sac.", SAC, init_entcoef=0.5),
     *cases(update_program, "sac.", SAC, scale_rewards=True, critic_layer_norm=True),
     *cases(minibatches, "sac.", SAC, n_step=3),
@@ -556,7 +556,7 @@ CASES = [
 
 # Keys that are read, because they come with a block that is shared, and that nothing can use.
 ACTING_KEYS = "deterministic", "memory.memory_size", "memory.sequence_length"
-REFUSED = {f"poca.{key}" for key in ("shared_critic", "center_values", "critic_layer_norm")}
+REFUSED = {f"poca.{key}" for key in ("shared_critic", "critic_layer_norm")}
 WITHOUT_EFFECT = {
     "checkpoint_settings.train_model",  # nor has it any in ML-Agents
     "constant.seed",  # a constant draws nothing

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from playsmith.algorithms.base import Algorithm, Loss, Named, fill_leaves, name_leaves, valid_mean
-from playsmith.algorithms.running import RunningMeans, next_pace
+from playsmith.algorithms.base import Algorithm, Loss, Named, valid_mean
+from playsmith.algorithms.running import next_pace
 from playsmith.networks.actions import RawAction
 from playsmith.networks.actor import Actor
 from playsmith.networks.body import Body
@@ -19,7 +19,6 @@ from playsmith.networks.layers import Dense, constant
 from playsmith.settings.hyperparameters import PPOSettings
 
 VALUE_WEIGHT = 0.5
-RETURN_SPAN = 100  # minibatches
 
 
 class ActorCritic(eqx.Module):
@@ -79,36 +78,21 @@ class PPO(Algorithm[ActorCritic, PPOSettings]):
         return ActorCritic(actor, body, heads)
 
     def first_state(self, rng: np.random.Generator) -> dict[str, Any]:
-        centred, paced = self.hyper.center_values, self.hyper.target_kl
-        running = {
-            "returns": RunningMeans.blank(len(self.signals), RETURN_SPAN) if centred else None,
-            "pace": constant(np.ones(())) if paced else None,
-        }
-        return super().first_state(rng) | {"running": running}
+        pace = constant(np.ones(())) if self.hyper.target_kl else None
+        return super().first_state(rng) | {"running": {"pace": pace}}
 
     def update(self, state: Named, inputs: Named) -> tuple[dict[str, Array], dict[str, Array]]:
-        """A centred critic learns how far a return is from the mean of late.
-
-        So a state that it has never seen is worth about as much as any other. Without that, a
-        critic that is still growing towards a large value ranks states by how familiar they are.
-        """
-        running = fill_leaves(self.template, state)["running"]
-        if self.hyper.center_values:
-            running["returns"] = running["returns"].including(inputs["return"], inputs["valid"] > 0)
-            inputs = {**inputs, "return": inputs["return"] - running["returns"].means[None]}
         new, metrics = super().update(state, inputs)
         if self.hyper.target_kl:
-            pace, actor = running["pace"], (name for name in new if name.startswith("model.actor."))
+            pace, actor = state["running.pace"], (x for x in new if x.startswith("model.actor."))
             new |= {name: state[name] + pace * (new[name] - state[name]) for name in actor}
-            running["pace"] = next_pace(pace, metrics["kl"], self.hyper.target_kl)
-        return new | name_leaves({"running": running}), metrics
+            new["running.pace"] = next_pace(pace, metrics["kl"], self.hyper.target_kl)
+        return new, metrics
 
     def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
         model = self.model(state)
         features, _ = model.actor.body(inputs, inputs["memory"], self.layouts.sequence_rows)
         value, memory = self.values(model, features, inputs)
-        if self.hyper.center_values:
-            value += state["running.returns.means"][None]
         return {"value": value, "next_critic_memory": memory}
 
     def loss(self, model: ActorCritic, target: None, inputs: Named) -> Loss:

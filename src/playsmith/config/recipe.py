@@ -182,7 +182,7 @@ def _rollout(algorithm: str, facts: Facts, horizon: float) -> dict[str, Any]:
     given = facts.given.get("hyperparameters", {})
     shared = bool(facts.image_side) and not given.get("critic_layer_norm")
     shared = given.get("shared_critic", shared)
-    return own | {"center_values": True, "shared_critic": shared, "critic_layer_norm": not shared}
+    return own | {"shared_critic": shared, "critic_layer_norm": not shared}
 
 
 def _replay(algorithm: str, facts: Facts, horizon: float) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _TAU = (
     "learn faster on simple games; lower it if the value loss grows"
 )
 _LAYER_NORM = "Normalise what each dense layer of the critic gives"
-OWN_CRITIC_KEYS = "shared_critic", "center_values", "critic_layer_norm"
+OWN_CRITIC_KEYS = "shared_critic", "critic_layer_norm"
 """PPO's keys that a group's critic has no use for."""
 
 
@@ -88,7 +88,6 @@ class PPOSettings(RolloutSettings):
     target_kl: float | None = own_setting(
         None, "Slow the actor down while its KL divergence within an update is over this", gt=0
     )
-    center_values: bool = own_setting(False, "PPO: the critic counts from the mean return")
     critic_layer_norm: bool = own_setting(False, f"PPO: {_LAYER_NORM.lower()}")
 
     def scheduled(self, step: int, max_steps: int) -> dict[str, float]:
