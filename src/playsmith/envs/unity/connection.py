@@ -115,7 +115,8 @@ class GrpcConnection:
 
     def _add_to_request(self, frame: http2.DataFrame) -> bool:
         if self._first_headers is not None:
-            if (b":path", PATH.encode()) not in hpack.Decoder().decode(self._first_headers, True):
+            headers = dict(hpack.Decoder().decode(self._first_headers, raw=True))
+            if headers.get(b":path") != PATH.encode():
                 raise ConnectionError("not a Unity game")
             self._first_headers = None
         self._unacknowledged += frame.body_len
