@@ -17,7 +17,7 @@ from tiny_games import Game, Scripted
 from playsmith import Action
 from playsmith.algorithms.group_critic import GroupCritic
 from playsmith.algorithms.rewards import RewardModels
-from playsmith.runner import behavior
+from playsmith.runner import behavior, executors
 
 RECORDING = "shown.demo"
 _GRAPHS = {}
@@ -89,9 +89,10 @@ def stand_in_learners():
         mock.patch.multiple(
             behavior,
             CompiledLearner=lambda functions, device: StandInLearner(functions, updates),
-            acting_graph=_traced_once(behavior.acting_graph, 0),
+            make_learner=lambda algorithm, *_: StandInLearner(algorithm, updates),
             policy_model=_traced_once(behavior.policy_model, 1),
         ),
+        mock.patch.object(executors, "acting_graph", _traced_once(executors.acting_graph, 0)),
         mock.patch.object(os, "fsync", lambda file: None),
     ):
         yield updates

@@ -19,7 +19,7 @@ def test_small_work_gets_a_cpu_of_its_own_and_the_host_program_keeps_its_setting
 ):
     usual = jax.devices("cpu")[0]
     monkeypatch.setenv("PJRT_NPROC", threads) if threads else monkeypatch.delenv("PJRT_NPROC", 0)
-    monkeypatch.setattr(devices, "_one_thread", devices._one_thread.__wrapped__)
+    monkeypatch.setattr(devices, "one_thread", devices.one_thread.__wrapped__)
     device = choose_device(None, SMALL)
     assert device.platform == "cpu"
     assert device.client is not usual.client

@@ -1,7 +1,7 @@
 """What all algorithms share: a state of named arrays, and the gradient step that updates it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
@@ -113,6 +113,13 @@ class Algorithm(Trainable[Model, Hyper]):
 
     squashed = False
     """Whether tanh brings its continuous actions into -1..1. Otherwise they are clipped."""
+
+    def halves(self) -> Sequence[Trainable[Any, Any]]:
+        """Two parts whose updates together are this one's, and need nothing of each other.
+
+        The second does the evaluating. Empty if the update cannot be split.
+        """
+        return ()
 
     def act(self, state: Named, inputs: Named) -> dict[str, Array]:
         """`continuous`, `discrete`, `next_memory`, and whatever else is to be stored."""

@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from playsmith.algorithms.base import Functions, Named, name_leaves
 from playsmith.experience.columns import row_bytes
+from playsmith.experience.layouts import Layouts
 from playsmith.spec import Arrays
 
 State: TypeAlias = Mapping[str, Any]
@@ -27,6 +28,13 @@ _NO_PACKING = "xla_cpu_experimental_ynn_fusion_type", ""
 _WIDE_VECTORS = "xla_cpu_prefer_vector_width", 512  # bits, where the processor has them
 
 
+def rows_per_call(layouts: Layouts, on_cpu: bool = True) -> int:
+    sees = any(len(column.shape) == 3 for column in layouts.learned_from.values())
+    room = _IMAGE_BYTES_PER_CALL if sees and on_cpu else _BYTES_PER_CALL
+    wanted = max(_ROWS_PER_CALL, _MINIBATCHES_PER_CALL * layouts.minibatch_rows)
+    return max(1, min(wanted, room // row_bytes(layouts.learned_from)))
+
+
 class CompiledLearner:
     """Runs `Functions` on a device, on their own part of a state. The rest passes through.
 
@@ -38,10 +46,7 @@ class CompiledLearner:
         self._functions = functions
         self._device = device or jax.devices("cpu")[0]
         on_cpu = self._device.platform == "cpu"
-        sees = any(len(column.shape) == 3 for column in layouts.learned_from.values())
-        room = _IMAGE_BYTES_PER_CALL if sees and on_cpu else _BYTES_PER_CALL
-        wanted = max(_ROWS_PER_CALL, _MINIBATCHES_PER_CALL * layouts.minibatch_rows)
-        self.rows_per_call = max(1, min(wanted, room // row_bytes(layouts.learned_from)))
+        self.rows_per_call = rows_per_call(layouts, on_cpu)
         self._names = tuple(name_leaves(functions.template))
         self._evaluate = jax.jit(functions.evaluate)
         shapes = [leaf.shape for leaf in jax.tree.leaves(functions.template)]

@@ -3,6 +3,7 @@
 Advantages and minibatches are made in `playsmith.trainers.on_policy`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -10,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from playsmith.algorithms.base import Algorithm, Loss, Named, valid_mean
+from playsmith.algorithms.base import Algorithm, Loss, Named, Trainable, valid_mean
 from playsmith.algorithms.running import next_pace
 from playsmith.networks.actions import RawAction
 from playsmith.networks.actor import Actor
@@ -77,6 +78,13 @@ class PPO(Algorithm[ActorCritic, PPOSettings]):
         heads = {name: Dense.xavier(rng, actor.body.width, 1) for name in self.signals}
         return ActorCritic(actor, body, heads)
 
+    def halves(self) -> Sequence[Trainable[Any, Any]]:
+        """The actor and the critic, unless they share layers or a limit on the gradient."""
+        if self.template["model"].critic_body is None or self.hyper.max_grad_norm is not None:
+            return ()
+        fields = self.spec, self.layouts, self.network, self.hyper, self.signals
+        return _ActorHalf(*fields), _CriticHalf(*fields)
+
     def first_state(self, rng: np.random.Generator) -> dict[str, Any]:
         pace = constant(np.ones(())) if self.hyper.target_kl else None
         return super().first_state(rng) | {"running": {"pace": pace}}
@@ -121,5 +129,38 @@ class PPO(Algorithm[ActorCritic, PPOSettings]):
         memory = inputs["critic_memory"]
         if model.critic_body is not None:
             features, memory = model.critic_body(inputs, memory, self.layouts.sequence_rows)
+        values = [model.value_heads[name](features) for name in self.signals]
+        return jnp.concatenate(values, axis=1), memory
+
+
+class _ActorHalf(PPO):
+    def create(self, rng: np.random.Generator) -> ActorCritic:
+        return ActorCritic(super().create(rng).actor, None, {})
+
+
+class _Critic(eqx.Module):
+    """The critic's fields of an `ActorCritic`, so that its weights have the same names."""
+
+    critic_body: Body
+    value_heads: dict[str, Dense]
+
+
+class _CriticHalf(Trainable[_Critic, PPOSettings]):
+    def create(self, rng: np.random.Generator) -> _Critic:
+        whole = PPO(self.spec, self.layouts, self.network, self.hyper, self.signals).create(rng)
+        assert whole.critic_body
+        return _Critic(whole.critic_body, whole.value_heads)
+
+    def evaluate(self, state: Named, inputs: Named) -> dict[str, Array]:
+        value, memory = self._values(self.model(state), inputs)
+        return {"value": value, "next_critic_memory": memory}
+
+    def loss(self, model: _Critic, target: None, inputs: Named) -> Loss:
+        loss = value_loss(self._values(model, inputs)[0], inputs["return"], inputs["valid"] > 0)
+        return VALUE_WEIGHT * loss, {"value_loss": loss}
+
+    def _values(self, model: _Critic, inputs: Named) -> tuple[Array, Array]:
+        length = self.layouts.sequence_rows
+        features, memory = model.critic_body(inputs, inputs["critic_memory"], length)
         values = [model.value_heads[name](features) for name in self.signals]
         return jnp.concatenate(values, axis=1), memory

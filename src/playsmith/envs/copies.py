@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from playsmith.settings.parameters import Values
 from playsmith.spec import Array, BehaviorSpec
 from playsmith.stats import Stats, Summary
 from playsmith.steps import Actions, Decisions, Steps, Terminals
-from playsmith.steps.batches import concatenate, take
-
-Rows = TypeVar("Rows", Decisions, Terminals)
+from playsmith.steps.batches import Rows, concatenate, take
 
 
 class Copies(Environment):

@@ -43,7 +43,7 @@ class Episodes:
         self._group = np.zeros(0, np.int64)
         self._group_reward = np.zeros(0, np.float64)
         self._memory = np.zeros((0, memory_size), np.float32)
-        self._recent: tuple[bytes, Array] | None = None
+        self._recent: tuple[bytes, tuple[Array, Array | slice]] | None = None
 
     @property
     def open(self) -> Array:
@@ -52,10 +52,10 @@ class Episodes:
 
     def advance(self, decisions: Decisions) -> Positions:
         """Count one decision for each agent, beginning an episode where none is open."""
-        slots = self._slots_for(decisions.agent)
-        episode, step = self._episode[slots], self._step[slots]
-        self._reward[slots] += decisions.reward
-        self._step[slots] = step + 1
+        slots, at = self._slots_for(decisions.agent)
+        episode, step = self._episode[at].copy(), self._step[at].copy()
+        self._reward[at] += decisions.reward
+        self._step[at] += 1
         if np.count_nonzero(decisions.group):
             self._group[slots] = decisions.group
             self._group_reward[slots] += decisions.group_reward * (step > 0)
@@ -66,7 +66,7 @@ class Episodes:
             self._episode[slots] = episode
             # A reward that comes with the first observation was earned by no action.
             self._reward[slots[first]] = 0.0
-        return Positions(slots, episode, step, self._memory[slots])
+        return Positions(slots, episode, step, self._memory[at].copy())
 
     def remember(self, positions: Positions, memory: Array) -> None:
         """Keep the memory that the policy returned for these decisions."""
@@ -123,15 +123,17 @@ class Episodes:
         known[known] = self._episode[self._slots[at[known]]] >= 0
         return known, self._slots[at[known]]
 
-    def _slots_for(self, agents: Array) -> Array:
-        # In most games the same agents decide at every step.
+    def _slots_for(self, agents: Array) -> tuple[Array, Array | slice]:
+        """The slots, and the quickest index to them. In most games they are the same each time."""
         key = agents.tobytes()
         if self._recent is None or self._recent[0] != key:
             at = self._agents.searchsorted(agents)
             if (self._agents[at] != agents).any():
                 self._assign_slots(agents)
                 at = self._agents.searchsorted(agents)
-            self._recent = key, self._slots[at]
+            slots = self._slots[at]
+            in_order = slots.tobytes() == np.arange(len(slots)).tobytes()
+            self._recent = key, (slots, slice(len(slots)) if in_order else slots)
         return self._recent[1]
 
     def _assign_slots(self, agents: Array) -> None:

@@ -41,6 +41,7 @@ class ReplayBuffer:
         self._latest_count = 0
         self._newest = np.zeros(0, np.int64)  # by slot: where its agent's latest row was put
         self._crowded = False
+        self._expected: tuple[bytes, bytes] | None = None  # of rows that all follow the latest
 
     def __len__(self) -> int:
         return min(self.written, self.capacity)
@@ -55,6 +56,7 @@ class ReplayBuffer:
         if end > self.capacity:
             at %= self.capacity
         # A slice is several times quicker to write through.
+        latest = self._latest
         self._latest = span = at if end > self.capacity else slice(start, end)
         self._latest_count = len(slot)
         self.written += len(slot)
@@ -63,6 +65,15 @@ class ReplayBuffer:
         self.amend(rows)
         columns["next"][span] = -1
 
+        episodes, steps = rows["episode"].tobytes(), rows["step"]
+        expected, self._expected = self._expected, (episodes, (steps + 1).tobytes())
+        if (episodes, steps.tobytes()) == expected and "mask_unknown" not in rows:
+            # As in most steps, the same agents go on.
+            columns["previous"][span], columns["next"][latest] = self._newest[slot], at
+            self._newest[slot] = at
+            self.transitions += len(at)
+            self.completed += len(at)
+            return
         try:
             before = self._newest[slot]
         except IndexError:
@@ -88,7 +99,7 @@ class ReplayBuffer:
 
     def drop(self, episodes: Array) -> None:
         """Forget all that is held of some open episodes."""
-        links, episode = self.columns["next"], self.columns["episode"]
+        links, episode, self._expected = self.columns["next"], self.columns["episode"], None
         rows = np.unique(self._newest[np.isin(episode[self._newest], episodes)])
         while len(rows):
             episode[rows] = -1
@@ -158,7 +169,7 @@ class ReplayBuffer:
         source, target = kept % max(size, 1), kept % self.capacity if same else np.arange(len(kept))
         moved = np.zeros(size + 1, np.int32)  # where each saved row now is; its last entry is -1's
         moved[source], moved[-1] = target, -1
-        self.columns["next"][:] = -1
+        self.columns["next"][:], self._expected = -1, None
         for name, values in saved["columns"].items():
             if same:
                 self.columns[name][:size] = values

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import onnx
 
-from playsmith.algorithms.base import Algorithm, Named
+from playsmith.algorithms.base import Algorithm, Functions, Named, Trainable
 from playsmith.experience.columns import Layout, policy_inputs, policy_noise
 from playsmith.export.lowering import BATCH, lower
 from playsmith.trainers.learner import NEW, State
@@ -31,13 +31,13 @@ def acting_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.ModelPr
     return lower(lambda arrays: algorithm.act(arrays, arrays), inputs, opset=OPSET)
 
 
-def evaluating_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.ModelProto:
+def evaluating_graph(algorithm: Functions, weights: State) -> onnx.ModelProto:
     """Gives the critic's values for as many rows as a minibatch has."""
     inputs = {**describe(algorithm.layouts.evaluated, algorithm.layouts.minibatch_rows), **weights}
     return lower(lambda arrays: algorithm.evaluate(arrays, arrays), inputs, opset=OPSET)
 
 
-def learning_graph(algorithm: Algorithm[Any, Any], weights: State) -> onnx.ModelProto:
+def learning_graph(algorithm: Trainable[Any, Any], weights: State) -> onnx.ModelProto:
     """Takes one gradient step."""
 
     def learn(arrays: Named) -> Named:

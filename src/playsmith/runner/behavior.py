@@ -19,12 +19,12 @@ from playsmith.demos.transitions import demonstrations, read_recordings
 from playsmith.experience.layouts import group_critic_layouts, reward_layouts
 from playsmith.experience.normalizer import blank_normalizer, normalizer_inputs, update_normalizer
 from playsmith.experience.rollout import Rollout
-from playsmith.export.algorithm_graphs import acting_graph
 from playsmith.export.godot import godot_model, runner_lacks
 from playsmith.export.policy import policy_model
 from playsmith.runner.background_updates import BackgroundUpdates
 from playsmith.runner.compilation_cache import use_compilation_cache
 from playsmith.runner.devices import choose_device
+from playsmith.runner.executors import make_actor, make_learner
 from playsmith.runner.memory_limits import require_room_for_experience, require_room_for_networks
 from playsmith.runtime.graph import OnnxGraph
 from playsmith.settings.behavior import CloningSettings, GAILSignal, TrainerSettings
@@ -43,7 +43,7 @@ _IMAGE_REUSE = 20  # about how much more work an image's rows are than their wei
 
 
 class Behavior:
-    """A behavior's settings, its algorithm, and a Trainer whose learners JAX compiles."""
+    """A behavior's settings, its algorithm, and the Trainer that runs it."""
 
     def __init__(
         self,
@@ -64,7 +64,8 @@ class Behavior:
         state = self.algorithm.init(weights)
         work = layouts.minibatch_rows * sum(x.size for n, x in state.items() if n[:6] == "model.")
         has_images = any(sensor.rank == 3 for sensor in spec.observations)
-        self.device = choose_device(device, work * (_IMAGE_REUSE if has_images else 1))
+        work *= _IMAGE_REUSE if has_images else 1
+        self.device = choose_device(device, work)
 
         def recordings(block: GAILSignal | CloningSettings | None) -> Rollout | None:
             if block is None:
@@ -93,9 +94,8 @@ class Behavior:
             name,
             spec,
             settings,
-            # ONNX Runtime answers sooner than XLA, and never recompiles for a new agent count.
-            actor=OnnxGraph(acting_graph(self.algorithm, normalizer | state).SerializeToString()),
-            learner=CompiledLearner(self.algorithm, self.device),
+            actor=make_actor(self.algorithm, normalizer | state),
+            learner=make_learner(self.algorithm, normalizer, self.device, work),
             state=state,
             rng=playing,
             auxiliary=Auxiliary(critic, rewards, gail, cloning, recorded),

@@ -14,7 +14,7 @@ from playsmith.errors import PlaysmithError
 _log = logging.getLogger(__name__)
 # Weights times rows, for one minibatch. Below this a GPU spends its time launching kernels, and
 # threads spend theirs waking each other.
-_WORTH_SPREADING = 1e7
+WORTH_SPREADING = 1e7
 _THREADS = "PJRT_NPROC"  # XLA reads it as it sets up a CPU
 
 # The game probably needs the same card, and JAX would take three quarters of its memory.
@@ -27,8 +27,8 @@ def choose_device(name: str | None, work: float) -> Any:
     match = re.fullmatch(r"(auto|cpu|gpu|cuda)(?::(\d+))?", wanted)
     if not match:
         raise PlaysmithError(f"There is no device {name!r}. Give --device cpu, cuda or cuda:1.")
-    if match[1] in ("auto", "cpu") and work < _WORTH_SPREADING:
-        return _one_thread()
+    if match[1] in ("auto", "cpu") and work < WORTH_SPREADING:
+        return one_thread(0)
     if match[1] == "cpu":
         return jax.devices("cpu")[0]
     with suppress(RuntimeError, IndexError):
@@ -44,8 +44,11 @@ def choose_device(name: str | None, work: float) -> Any:
 
 
 @cache
-def _one_thread() -> Any:
-    """A CPU that XLA gives no threads to share out. JAX's own is left as it is."""
+def one_thread(number: int) -> Any:
+    """A CPU that XLA gives no threads to share out. Those of different numbers run side by side.
+
+    JAX's own is left as it is.
+    """
     before, os.environ[_THREADS] = os.environ.get(_THREADS), "1"
     try:
         from jaxlib.xla_client import make_cpu_client

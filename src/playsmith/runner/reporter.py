@@ -81,8 +81,9 @@ class Reporter:
                         self._display.say(str(verdict))
 
     def sample(self, steps: Mapping[str, Steps], actions: Mapping[str, Actions]) -> None:
-        with self._non_fatal("take a sample of the game's steps"):
-            self._sample.include(steps, actions)
+        if self._sample.count_step():
+            with self._non_fatal("take a sample of the game's steps"):
+                self._sample.include(steps, actions)
 
     def collect(self, behaviors: Iterable[str], *, last: bool = False) -> None:
         """Close these behaviors' summaries, where one is due or this is the run's `last`.

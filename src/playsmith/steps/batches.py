@@ -87,6 +87,7 @@ def random_actions(spec: ActionSpec, mask: Array, rng: np.random.Generator) -> A
 
 
 Batch = TypeVar("Batch", Decisions, Terminals, Actions)
+Rows = TypeVar("Rows", Decisions, Terminals)
 
 
 def take(batch: Batch, rows: Array | slice) -> Batch:

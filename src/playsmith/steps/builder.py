@@ -20,7 +20,14 @@ class Membership(NamedTuple):
 
 
 ALONE = Membership()
-_LATER_DTYPES = np.float32, bool, np.int64, np.int64, np.float32, bool  # from `reward` on
+_LATER_DTYPES = (
+    np.float32,
+    bool,
+    np.int64,
+    np.int64,
+    np.float32,
+    bool,
+)  # of terminals, from `reward`
 
 
 class StepsBuilder:
@@ -33,6 +40,7 @@ class StepsBuilder:
         self._terminals: list[tuple[Any, ...]] = []
         self._all_allowed = np.ones(spec.actions.choices, bool)
         self._empty = Steps.empty(spec)
+        self._roster: Any = None  # the agents and memberships of the latest decisions
 
     def decision(
         self,
@@ -43,8 +51,8 @@ class StepsBuilder:
         membership: Membership = ALONE,
     ) -> None:
         """Add an agent that wants an action. A mask of None allows everything."""
-        allowed = self._all_allowed if mask is None else self._read_mask(agent, mask)
-        self._decisions.append((*self._row(agent, observations, reward), allowed, *membership))
+        allowed = None if mask is None else self._read_mask(agent, mask)
+        self._decisions.append((*self._row(agent, observations, reward), allowed, membership))
 
     def terminal(
         self,
@@ -69,11 +77,31 @@ class StepsBuilder:
         """Hand over the rows added since the last call."""
         decisions, terminals = self._empty
         if self._decisions:
-            decisions = Decisions(*_stack(self._decisions))
+            decisions = self._stack_decisions()
         if self._terminals:
-            terminals = Terminals(*_stack(self._terminals))
+            agents, observed, *others = zip(*self._terminals, strict=True)
+            later = map(np.array, others, _LATER_DTYPES)
+            terminals = Terminals(np.array(agents, np.int64), _sensors(observed), *later)
         self._decisions, self._terminals = [], []
         return Steps(decisions, terminals)
+
+    def _stack_decisions(self) -> Decisions:
+        """In most games the same agents decide each time, so their columns are used again."""
+        agents, observed, rewards, masks, members = zip(*self._decisions, strict=True)
+        if (agents, members) != self._roster:
+            self._roster = agents, members
+            columns = zip(*members, strict=True)
+            team, group, shared = map(np.array, columns, (np.int64, np.int64, np.float32))
+            self._same = np.array(agents, np.int64), team, group, shared
+            for column in self._same:
+                column.flags.writeable = False
+            self._unmasked = np.ones((len(agents), len(self._all_allowed)), bool)
+        (agent, *membership), mask = self._same, self._unmasked.copy()
+        if any(each is not None for each in masks):
+            mask = np.array([self._all_allowed if each is None else each for each in masks])
+        return Decisions(
+            agent, _sensors(observed), np.array(rewards, np.float32), mask, *membership
+        )
 
     def _row(self, agent: int, observations: Sequence[Any], reward: Any) -> tuple[Any, ...]:
         copies = [
@@ -102,11 +130,9 @@ class StepsBuilder:
         )
 
 
-def _stack(rows: list[tuple[Any, ...]]) -> list[Any]:
-    """Turn rows into the columns of `Decisions`, or of `Terminals`, which have one more."""
-    agents, observed, *others = zip(*rows, strict=True)
-    sensors = tuple(map(np.array, zip(*observed, strict=True)))
-    return [np.array(agents, np.int64), sensors, *map(np.array, others, _LATER_DTYPES)]
+def _sensors(observed: Sequence[list[Array]]) -> tuple[Array, ...]:
+    """An array for each sensor, from a list for each row."""
+    return tuple(map(np.array, zip(*observed, strict=True)))
 
 
 def read_mask(mask: Any, branches: tuple[int, ...]) -> Array | None:

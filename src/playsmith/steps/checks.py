@@ -20,7 +20,7 @@ class Fault(NamedTuple):
 def check_steps(behavior: str, spec: BehaviorSpec, steps: Steps) -> None:
     """Raise on the first non-finite value or fully masked branch."""
     for batch in steps:
-        for fault in find_faults(behavior, spec, batch):
+        for fault in find_faults(behavior, spec, batch) if len(batch.agent) else ():
             raise PlaysmithError(fault.message)
 
 
@@ -50,7 +50,7 @@ def find_faults(behavior: str, spec: BehaviorSpec, batch: Decisions | Terminals)
             f"{who(row)} got a reward of {reward[row]}. Rewards must be finite: look for a "
             "division by zero or an overflow where the reward is computed.",
         )
-    if isinstance(batch, Decisions) and not _all(batch.mask):
+    if batch.mask.size and isinstance(batch, Decisions) and not _all(batch.mask):
         for branch, choices in enumerate(spec.actions.branch_slices):
             can_act = np.asarray(batch.mask[:, choices].any(axis=1))
             if not _all(can_act):

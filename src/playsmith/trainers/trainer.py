@@ -130,7 +130,8 @@ class Trainer:
             outputs = self._runner.decide(weights, inputs, positions, exploration)
             if self.control:
                 self.control.remember(positions, outputs)
-            outputs["overruled"] = outputs.get("overruled", np.zeros(count)) > 0
+            overruled = outputs.get("overruled")
+            outputs["overruled"] = np.zeros(count, bool) if overruled is None else overruled > 0
             if self.random_share:
                 rows = rng.random(count) < self.random_share
                 drawn = random_actions(actions, inputs["action_masks"][rows], rng)
@@ -304,8 +305,8 @@ class Trainer:
         if self._recording:
             reward = inputs["reward"] = batch.reward + batch.group_reward
             self._clip_outliers(inputs, positions)
-            rows = inputs | positions._asdict()
-            rows["terminated"] = ended
+            slot, episode, step, _ = positions
+            rows = inputs | {"slot": slot, "episode": episode, "step": step, "terminated": ended}
             if "group" in self.schedule.layouts.stored:
                 # What a group's members earn is summed, so a group reward must not become theirs.
                 most = np.where(rows["reward"] == reward, np.inf, np.abs(rows["reward"]))

@@ -21,6 +21,7 @@ _FILES = descriptor_pb2.FileDescriptorSet.FromString(
 _CLASSES = message_factory.GetMessages(list(_FILES.file))
 Envelope: Any = _CLASSES["playsmith.wire.Envelope"]
 Answers: Any = _CLASSES["playsmith.wire.Answers"]
+MergedRecords: Any = _CLASSES["playsmith.wire.MergedRecords"]
 Brain: Any = _CLASSES["playsmith.wire.Brain"]
 DemoHeader: Any = _CLASSES["playsmith.wire.DemoHeader"]
 DemoRecord: Any = _CLASSES["playsmith.wire.DemoRecord"]

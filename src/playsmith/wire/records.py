@@ -8,10 +8,11 @@ import numpy as np
 
 from playsmith.settings.game import ImageOrder
 from playsmith.spec import ActionSpec, Array, BehaviorSpec
-from playsmith.wire.messages import MalformedError
+from playsmith.wire.messages import MalformedError, MergedRecords
 from playsmith.wire.sensors import Sensor
 
 _MOST_ACTIONS = 2**20
+_MANY = 24  # records, from which on it pays to read their floats as one table
 
 
 def split_key(key: str) -> tuple[str, int]:
@@ -47,6 +48,19 @@ class RecordReader:
         if len(flat) != count * len(records):
             raise MalformedError(f"an agent does not have the {count} sensors that the first had")
         return tuple(sensor.read(flat[index::count]) for index, sensor in enumerate(self._sensors))
+
+    def listed_observations(self, listed: Any, records: Sequence[Any]) -> tuple[Array, ...]:
+        """As `observations`, for all the `records` of the `Records` message `listed`."""
+        if len(records) >= _MANY and not any(each.spec.pixels for each in self._sensors):
+            count, found = len(self._sensors), []
+            flat = MergedRecords.FromString(listed.SerializeToString()).records.observations[:]
+            if len(flat) == count * len(records):
+                for index, sensor in enumerate(self._sensors):
+                    if (values := sensor.read_serialized(flat[index::count])) is not None:
+                        found.append(values)
+            if len(found) == count:
+                return tuple(found)
+        return self.observations(records)
 
     def masks(self, records: Sequence[Any]) -> Array:
         """The action masks, true where allowed. Unity sends none until an agent first masks."""

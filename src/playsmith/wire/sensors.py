@@ -35,6 +35,7 @@ class Sensor:
             self._channels_last = declared_last or float_order(package, order) == "hwc"
         self.spec = ObservationSpec(name, shape, goal=first.purpose == 1, pixels=pixels)
         self._mapping = list(first.channel_mapping)
+        self._wrapping = None if pixels else _wrapping(first, math.prod(shape))
         if pixels and self._mapping and set(self._mapping) - {-1} != set(range(shape[0])):
             raise MalformedError(f"the channel mapping of sensor {name!r} does not fit its shape")
 
@@ -51,11 +52,28 @@ class Sensor:
                 f"sensor {self.spec.name!r} has the shape {list(shape)}, but an observation holds "
                 f"{min(wrong) / 4:g} values"
             )
-        values = np.frombuffer(b"".join(parts), "<f4")
+        return self._arrange(np.frombuffer(b"".join(parts), "<f4"), len(parts))
+
+    def read_serialized(self, observations: list[bytes]) -> Array | None:
+        """As `read`, if these differ from the first observation in nothing but their floats."""
+        if self._wrapping is None:
+            return None
+        (before, after), count = self._wrapping, len(observations)
+        end = len(before) + 4 * math.prod(self.spec.shape)
+        if set(map(len, observations)) != {end + len(after)}:
+            return None
+        table = np.frombuffer(b"".join(observations), np.uint8).reshape(count, -1)
+        around = table[:, : len(before)].tobytes(), table[:, end:].tobytes()
+        if around != (before * count, after * count):
+            return None
+        return self._arrange(table[:, len(before) : end].copy().view("<f4"), count)
+
+    def _arrange(self, values: Array, count: int) -> Array:
+        shape = self.spec.shape
         if self._channels_last:
-            by_pixel = values.reshape(len(parts), *shape[1:], shape[0])
+            by_pixel = values.reshape(count, *shape[1:], shape[0])
             return np.ascontiguousarray(by_pixel.transpose(0, 3, 1, 2))
-        return values.reshape(len(parts), *shape)
+        return values.reshape(count, *shape)
 
     def _decode(self, data: bytes, image: Array) -> None:
         name, (wanted, *size) = self.spec.name, self.spec.shape
@@ -77,6 +95,19 @@ class Sensor:
 def float_order(package: tuple[int, ...], chosen: ImageOrder) -> ImageOrder:
     """The order of an image's floats. Packages 3.0 to 4.0.0 declare chw, and still send hwc."""
     return chosen if chosen != "auto" else "hwc" if package <= (4, 0, 0) else "chw"
+
+
+def _wrapping(first: Any, values: int) -> tuple[bytes, bytes] | None:
+    """The bytes of a serialised observation before its floats, and those after them."""
+    if not values or len(first.floats.data) != 4 * values:
+        return None
+    forms, copy = [], type(first)()
+    for filling in b"\0", b"\1":
+        copy.CopyFrom(first)
+        copy.floats.data = filling * 4 * values
+        forms.append(copy.SerializeToString())
+    start = int(np.not_equal(*(np.frombuffer(form, np.uint8) for form in forms)).argmax())
+    return forms[0][:start], forms[0][start + 4 * values :]
 
 
 def _declares_channels_last(first: Any, package: tuple[int, ...]) -> bool:

@@ -164,9 +164,12 @@ class SpaceCodec:
         self._low += low.tolist()
         self._high += high.tolist()
 
+        half, shape, dtype = (high - low) / 2, space.shape, space.dtype
+
         def decode(batch: Actions) -> Sequence[Any]:
-            values = (low + (batch.continuous[:, columns] + 1.0) / 2 * (high - low)).clip(low, high)
-            return [np.asarray(row) for row in values.astype(space.dtype).reshape(-1, *space.shape)]
+            values = low + (batch.continuous[:, columns] + 1.0) * half
+            values = np.minimum(np.maximum(values, low), high)  # quicker than `clip`
+            return [np.asarray(row) for row in values.astype(dtype).reshape(-1, *shape)]
 
         return decode
 

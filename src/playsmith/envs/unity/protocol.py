@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from playsmith.errors import PlaysmithError
 from playsmith.settings.game import EnvSettings
 from playsmith.spec import ActionSpec, Array, BehaviorSpec
 from playsmith.steps import Actions, Decisions, Steps, Terminals
+from playsmith.steps.batches import Rows, concatenate, take
 from playsmith.wire.messages import GO_ON, RESET, Envelope, MalformedError
 from playsmith.wire.records import RecordReader, read_actions, split_key
 from playsmith.wire.sensors import float_order
@@ -17,6 +19,7 @@ from playsmith.wire.writing import encode_answers
 
 PROTOCOL_VERSION = "1.5.0"
 _MOST_REPLY_BYTES = 4 * 2**20  # Unity's own limit
+_ID, _REWARD, _DONE, _GROUP = map(attrgetter, ("id", "reward", "done", "group"))
 
 
 class _Waiting(NamedTuple):
@@ -87,12 +90,13 @@ class UnityProtocol:
         """The steps in a report, by behavior."""
         for brain in message.hello.brains:
             self._announced[brain.key] = read_actions(brain)
-        lists: dict[str, list[tuple[str, list[Any]]]] = defaultdict(list)
+        lists: dict[str, list[Any]] = defaultdict(list)
         for entry in message.report.behaviors:
-            if records := entry.value.records[:]:
-                if entry.key not in self._keys:
-                    self._add_behavior(entry.key, records[0])
-                lists[self._keys[entry.key][0]].append((entry.key, records))
+            key, listed = entry.key, entry.value
+            if records := listed.records[:]:
+                if key not in self._keys:
+                    self._add_behavior(key, records[0])
+                lists[self._keys[key][0]].append((key, listed, records))
         self._waiting = []
         return {behavior: self._steps(behavior, each) for behavior, each in lists.items()}
 
@@ -114,77 +118,85 @@ class UnityProtocol:
         self._empty[behavior] = Steps.empty(self.specs[behavior])
         self._keys[key] = behavior, team
 
-    def _steps(self, behavior: str, lists: list[tuple[str, list[Any]]]) -> Steps:
-        deciding: list[Any] = []
-        ending: list[Any] = []
-        deciding_teams: list[int] = []
-        ending_teams: list[int] = []
-        for key, records in lists:
-            asked = [record for record in records if not record.done]
-            start, ended = len(deciding), list[Any]()
-            rows: slice | Array = slice(start, start + len(asked))
-            wants_answers = bool(asked)
-            if len(asked) < len(records):
-                asked, ended, places = _split_records(records)
-                if -1 in places:
-                    rows = np.array([-1 if place < 0 else start + place for place in places])
-            if wants_answers:
+    def _steps(self, behavior: str, lists: list[Any]) -> Steps:
+        """One behavior's steps, from the list of records of each of its teams."""
+        reader, start = self._readers[behavior], 0
+        deciding: list[Decisions] = []
+        ending: list[Terminals] = []
+        for key, listed, records in lists:
+            split = _split_records(records) if any(map(_DONE, records)) else None
+            batch = _columns(reader, listed, records, self._keys[key][1])
+            rows: slice | Array = slice(start, start + len(split.asked if split else records))
+            if split:
+                ending.append(_terminals(batch, records, split.ended))
+                batch = take(batch, np.array(split.asked, np.int64))
+                if -1 in split.places:
+                    rows = np.array([-1 if at < 0 else start + at for at in split.places])
+            if not split or split.places:
                 self._waiting.append(_Waiting(key, behavior, rows))
-            deciding += asked
-            ending += ended
-            deciding_teams += [self._keys[key][1]] * len(asked)
-            ending_teams += [self._keys[key][1]] * len(ended)
-
-        reader, (decisions, terminals) = self._readers[behavior], self._empty[behavior]
-        if ending:
-            truncated = np.array([record.truncated for record in ending])
-            unknown = np.zeros((len(ending), reader.spec.actions.choices), bool)  # Unity's is stale
-            columns = _columns(reader, ending, ending_teams)
-            terminals = Terminals(truncated=truncated, mask=unknown, **columns)
-        if deciding:
-            columns = _columns(reader, deciding, deciding_teams)
-            decisions = Decisions(mask=reader.masks(deciding), **columns)
-        return Steps(decisions, terminals)
+            deciding.append(batch)
+            start += len(batch.agent)
+        return Steps(_joined(deciding), _joined(ending) if ending else self._empty[behavior][1])
 
 
-def _columns(reader: RecordReader, records: list[Any], teams: list[int]) -> dict[str, Any]:
-    agents = [record.id for record in records]
-    if len(set(agents)) < len(agents):
+def _columns(reader: RecordReader, listed: Any, records: list[Any], team: int) -> Decisions:
+    """All the records, as if each asked for a decision."""
+    count, groups = len(records), list(map(_GROUP, records))
+    group, shared = np.zeros(count, np.int64), np.zeros(count, np.float32)
+    if any(groups):
+        group[:], shared[:] = groups, [record.group_reward for record in records]
+    return Decisions(
+        np.fromiter(map(_ID, records), np.int64, count),
+        reader.listed_observations(listed, records),
+        np.fromiter(map(_REWARD, records), np.float32, count),
+        reader.masks(records),
+        np.array([team]).repeat(count),
+        group,
+        shared,
+    )
+
+
+def _terminals(everyone: Decisions, records: list[Any], rows: list[int]) -> Terminals:
+    agent, seen, reward, stale, team, group, shared = take(everyone, np.array(rows))
+    truncated = np.array([records[row].truncated for row in rows])
+    return Terminals(agent, seen, reward, truncated, team, group, shared, np.zeros_like(stale))
+
+
+def _joined(teams: list[Rows]) -> Rows:
+    batch = concatenate(teams) if teams[1:] else teams[0]
+    if len(set(batch.agent.tolist())) < len(batch.agent):
         raise MalformedError("one agent is listed twice")
-    groups = [record.group for record in records]
-    shared = [record.group_reward for record in records] if any(groups) else groups
-    return {
-        "agent": np.array(agents, np.int64),
-        "observations": reader.observations(records),
-        "reward": np.array([record.reward for record in records], np.float32),
-        "team": np.array(teams, np.int64),
-        "group": np.array(groups, np.int64),
-        "group_reward": np.array(shared, np.float32),
-    }
+    return batch
 
 
-def _split_records(records: list[Any]) -> tuple[list[Any], list[Any], list[int]]:
-    """The decisions, the terminals, and for each request its place among the decisions, or -1.
+class _Split(NamedTuple):
+    asked: list[int]  # the records that are decisions
+    ended: list[int]
+    places: list[int]  # of each request among the decisions, or -1
+
+
+def _split_records(records: list[Any]) -> _Split:
+    """Tell the decisions from the terminals.
 
     A game may end an episode just after its agent has asked. That request is then no decision,
     and its reward passes to the terminal.
     """
-    requests: list[Any] = []
+    requests: list[int] = []
     latest: dict[int, int] = {}
-    ended: dict[int, Any] = {}
-    for record in records:
+    ended: dict[int, int] = {}
+    for row, record in enumerate(records):
         if not record.done:
             latest[record.id] = len(requests)
-            requests.append(record)
+            requests.append(row)
             continue
         if (overtaken := latest.pop(record.id, None)) is not None:
-            record.reward += requests[overtaken].reward
-            record.group_reward += requests[overtaken].group_reward
-            requests[overtaken] = None
-        ended.setdefault(record.id, record)
-    asked = [record for record in requests if record is not None]
+            record.reward += records[requests[overtaken]].reward
+            record.group_reward += records[requests[overtaken]].group_reward
+            requests[overtaken] = -1
+        ended.setdefault(record.id, row)
+    asked = [row for row in requests if row >= 0]
     numbers = iter(range(len(asked)))
-    return asked, list(ended.values()), [-1 if r is None else next(numbers) for r in requests]
+    return _Split(asked, list(ended.values()), [-1 if x < 0 else next(numbers) for x in requests])
 
 
 def _numbers(version: str) -> tuple[int, ...]:

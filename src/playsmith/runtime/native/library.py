@@ -18,6 +18,11 @@ def library_path() -> Path:
                 "`playsmith sdk c` wrote, or unset it to have one built."
             )
         return Path(named).resolve()
+    return cached_build()
+
+
+def cached_build(*extra: Path) -> Path:
+    """A shared library with these further C files, which is built on first use and kept."""
     try:
         from platformdirs import user_cache_path
     except ImportError:  # a shipped game has only the runtime's packages
@@ -27,13 +32,14 @@ def library_path() -> Path:
         ) from None
 
     target = host_target()
-    digest = hashlib.sha256(b"\0".join(path.read_bytes() for path in compiler.inputs()))
+    sources = *compiler.inputs(), *extra
+    digest = hashlib.sha256(b"\0".join(path.read_bytes() for path in sources))
     folder = user_cache_path("playsmith", appauthor=False) / "native"
     folder /= f"{target.name}-{digest.hexdigest()[:16]}"
     path = folder / compiler.shared_name(target)
     if not path.is_file():
         try:
-            compiler.build(target, folder, static=False)
+            compiler.build(target, folder, static=False, extra=extra)
         except PlaysmithError:
             if not path.is_file():  # on Windows, another process may have built and locked it
                 raise

@@ -11,7 +11,7 @@ _log = logging.getLogger(__name__)
 
 
 def write(folder: Path, targets: list[Target]) -> None:
-    left_out = shutil.ignore_patterns(".*", "__pycache__", "build", "tests", "fuzz")
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "build", "tests", "fuzz", "trainer")
     shutil.copytree(SDK / "c", folder, ignore=left_out, dirs_exist_ok=True)
     for target in targets or [host_target()]:
         _log.info(f"Building for {target.name}")
