@@ -8,6 +8,7 @@ gives such a flag one word, and Cyclopts keeps `--help` and `--` for itself.
 """
 
 import argparse
+import gc
 import io
 import logging
 import sys
@@ -89,6 +90,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
+    gc.set_threshold(50_000)  # loading JAX makes so many objects that collecting took a fifth of it
     parser = build_parser()
     argcomplete.autocomplete(parser)  # which answers and exits if a shell is asking
     logger, handler, arguments = logging.getLogger("playsmith"), _StderrHandler(), None

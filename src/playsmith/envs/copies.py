@@ -15,6 +15,8 @@ from playsmith.stats import Stats, Summary
 from playsmith.steps import Actions, Decisions, Steps, Terminals
 from playsmith.steps.batches import Rows, concatenate, take
 
+_SHIFTS = 4  # more would shorten each copy's wait, and cost the trainer more for each decision
+
 
 class Copies(Environment):
     """Steps its copies side by side, and gives their agents and groups distinct numbers."""
@@ -32,9 +34,7 @@ class Copies(Environment):
         return {name: spec for copy in self._copies for name, spec in copy.specs.items()}
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
-        seeds = accumulate((copy.copies for copy in self._copies), initial=seed)
-        pairs = zip(self._copies, seeds, strict=False)
-        steps = self._merge([copy.start_reset(first, parameters) for copy, first in pairs])
+        steps = self._merge(self._start_resets(seed, parameters))
         self.image_order = self._copies[0].image_order
         return steps
 
@@ -84,6 +84,11 @@ class Copies(Environment):
             for copy in self._copies:
                 stack.callback(copy.close)
 
+    def _start_resets(self, seed: int, parameters: Values) -> list[Pending]:
+        seeds = accumulate((copy.copies for copy in self._copies), initial=seed)
+        pairs = zip(self._copies, seeds, strict=False)
+        return [copy.start_reset(first, parameters) for copy, first in pairs]
+
     def _split(self, actions: Mapping[str, Actions]) -> list[dict[str, Actions]]:
         shares: list[dict[str, Actions]] = [{} for _ in self._copies]
         for behavior, batch in actions.items():
@@ -106,7 +111,45 @@ class Copies(Environment):
                 terminals[behavior].append(_renumber(steps.terminals, index, count))
         if self._copies[0].game_seconds is not None:  # they work side by side
             self.game_seconds = max(copy.game_seconds or 0.0 for copy in self._copies)
-        return {x: Steps(concatenate(decisions[x]), concatenate(terminals[x])) for x in decisions}
+        return {x: Steps(_joined(decisions[x]), _joined(terminals[x])) for x in decisions}
+
+
+class CopiesInTurns(Copies):
+    """An engine's processes in shifts: while one shift is answered, the others play.
+
+    A step gives the rows of one shift. The order is fixed, so timing has no effect on a run.
+    """
+
+    def __init__(self, copies: Sequence[Environment]) -> None:
+        super().__init__(copies)
+        self._shifts, self._turn = min(len(copies), _SHIFTS), 0
+        self._pending: dict[int, Pending] = {}  # of the copies that are not in this turn
+
+    def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:
+        while self._pending:  # a process takes no order before its report has been read
+            self._pending.popitem()[1]()
+        # All are read now, so that the run knows every behavior, and any failure to start.
+        results = [wait() for wait in self._start_resets(seed, parameters)]
+        self._pending = {index: each.copy for index, each in enumerate(results)}
+        self.image_order, self._turn = self._copies[0].image_order, 0
+        return self._take_turn()
+
+    def step(self, actions: Mapping[str, Actions]) -> dict[str, Steps]:
+        for index, share in enumerate(self._split(actions)):
+            if index not in self._pending:
+                self._pending[index] = self._copies[index].start_step(share)
+        self._turn = (self._turn + 1) % self._shifts
+        return self._take_turn()
+
+    def _take_turn(self) -> dict[str, Steps]:
+        due = range(self._turn, len(self._copies), self._shifts)
+        everyone = range(len(self._copies))
+        return self._merge([self._pending.pop(n) if n in due else dict for n in everyone])
+
+
+def _joined(batches: list[Rows]) -> Rows:
+    filled = [each for each in batches if len(each.agent)] or batches[:1]
+    return concatenate(filled) if filled[1:] else filled[0]
 
 
 def _renumber(batch: Rows, index: int, count: int) -> Rows:

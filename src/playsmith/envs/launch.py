@@ -17,5 +17,6 @@ class Launch(NamedTuple):
     logs: Path | None = None  # the folder for a Unity build's own logs
     side_channels: Sequence[SideChannel] = ()
     debug: bool = False
+    in_turns: bool = False  # whether a step may give the rows of only some of an engine's copies
     first_copy: int = 0  # the number of its log and its port
     saved: SavedSpecs = dict  # of the files whose reading of the observations is to be kept

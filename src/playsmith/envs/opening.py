@@ -16,7 +16,7 @@ from typing import Any, Protocol, TypeAlias
 from playsmith.academy.api import Academy
 from playsmith.envs.academy import AcademyEnvironment
 from playsmith.envs.base import Environment
-from playsmith.envs.copies import Copies
+from playsmith.envs.copies import Copies, CopiesInTurns
 from playsmith.envs.gym.old_api import RESET_FIX, STEP_FIX
 from playsmith.envs.gym.wrappers import warn_of_running_statistics
 from playsmith.envs.launch import Launch
@@ -128,7 +128,9 @@ def _open_here(source: GameSource | None, copies: int, launch: Launch, draw: boo
     for environment in environments:
         environment.match_saved_specs(launch.saved)
         environment.closes_game = not is_ready(source)
-    return environments[0] if len(environments) == 1 else Copies(environments)
+    if len(environments) == 1:
+        return environments[0]
+    return (CopiesInTurns if launch.in_turns and is_engine(source) else Copies)(environments)
 
 
 def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Environment:
@@ -142,7 +144,7 @@ def _in_workers(source: GameSource | None, copies: int, launch: Launch) -> Envir
     number, workers = launch.env.workers or copies, []
     saved = {} if is_engine(source) else launch.saved()  # a worker may lack this machine's files
     alone = launch._replace(
-        env=replace(launch.env, workers=0, ray=None), saved=partial(dict, saved)
+        env=replace(launch.env, workers=0, ray=None), in_turns=False, saved=partial(dict, saved)
     )
     for first, end in pairwise(max(copies, number) * n // number for n in range(number + 1)):
         make = partial(_open_here, source, end - first, alone._replace(first_copy=first), False)

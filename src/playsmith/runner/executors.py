@@ -11,9 +11,11 @@ from playsmith.algorithms.compiled import CompiledLearner
 from playsmith.export.algorithm_graphs import acting_graph
 from playsmith.runner.bound_graph import BoundGraph
 from playsmith.runner.devices import WORTH_SPREADING, one_thread
+from playsmith.runner.frozen_graph import FrozenGraph
 from playsmith.runner.native_graphs import NativeActor, NativeLearner
 from playsmith.runner.native_program import executor
 from playsmith.runner.side_by_side import SideBySide
+from playsmith.settings.hyperparameters import RolloutSettings
 from playsmith.spec import Arrays
 from playsmith.trainers.learner import Graph, Learner, State
 
@@ -26,6 +28,9 @@ def make_actor(algorithm: Algorithm[Any, Any], weights: State) -> Graph:
     model = acting_graph(algorithm, weights)
     if _sees_only_vectors(algorithm) and executor():
         return NativeActor(model, weights)
+    has_images = any(sensor.rank == 3 for sensor in algorithm.spec.observations)
+    if has_images and isinstance(algorithm.hyper, RolloutSettings):  # whose weights seldom change
+        return FrozenGraph(model, weights)
     return BoundGraph(model.SerializeToString())
 
 

@@ -46,6 +46,6 @@ class GameDriver:
             return self.reset()
         finally:
             spent = time.perf_counter() - started
-            inside = spent if before is None else (game.game_seconds or 0.0) - before
+            inside = spent if before is None else min(spent, (game.game_seconds or 0.0) - before)
             dispatcher.seconds["game"] += inside
             dispatcher.seconds["transport"] += spent - inside

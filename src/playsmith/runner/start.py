@@ -161,7 +161,9 @@ def run_training(
             settings = replace(settings, env_settings=env)
         logs = None if model else folder.logs
         launch = Launch(env, settings.engine_settings, logs, side_channels, settings.debug)
-        launch = launch._replace(saved=cache(partial(specs_for_run, settings, checkpoint)))
+        launch = launch._replace(
+            in_turns=not model, saved=cache(partial(specs_for_run, settings, checkpoint))
+        )
         environment = cleanup.enter_context(open_environment(source, env.num_envs, launch=launch))
         if model:
             steps, rewards = run_inference(settings, model, environment, stream)

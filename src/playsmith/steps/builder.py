@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,17 +98,18 @@ class StepsBuilder:
                 column.flags.writeable = False
             self._unmasked = np.ones((len(agents), len(self._all_allowed)), bool)
         (agent, *membership), mask = self._same, self._unmasked.copy()
-        if any(each is not None for each in masks):
+        if set(map(type, masks)) != {NoneType}:
             mask = np.array([self._all_allowed if each is None else each for each in masks])
         return Decisions(
             agent, _sensors(observed), np.array(rewards, np.float32), mask, *membership
         )
 
     def _row(self, agent: int, observations: Sequence[Any], reward: Any) -> tuple[Any, ...]:
-        copies = [
-            read_observation(value, sensor, self.behavior, agent)
-            for value, sensor in zip(observations, self.spec.observations, strict=True)
-        ]
+        if len(observations) == 1 == len(sensors := self.spec.observations):  # the usual, quickly
+            copies = [read_observation(observations[0], sensors[0], self.behavior, agent)]
+        else:
+            pairs = zip(observations, self.spec.observations, strict=True)
+            copies = [read_observation(*pair, self.behavior, agent) for pair in pairs]
         return agent, copies, reward if type(reward) is float else self._read_reward(agent, reward)
 
     def _read_reward(self, agent: int, reward: Any) -> float:

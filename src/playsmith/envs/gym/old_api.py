@@ -9,6 +9,7 @@ from playsmith.envs.gym.wrappers import layers
 from playsmith.errors import PlaysmithError
 
 _WRAPPER_MODULES = "gymnasium.core", "gymnasium.wrappers", "pettingzoo.utils"
+_SEQUENCES = tuple, list
 RESET_FIX = "Write reset(self, *, seed=None, options=None), and return (observation, info) from it."
 STEP_FIX = (
     "Make step() return (observation, reward, terminated, truncated, info), where `terminated` is "
@@ -19,7 +20,7 @@ STEP_FIX = (
 def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any, Any]:
     """Call `reset`, and return the observation and the info."""
     result = _call(_reset, game, seed, options)
-    if not (isinstance(result, tuple | list) and len(result) == 2 and hasattr(result[1], "get")):
+    if not (isinstance(result, _SEQUENCES) and len(result) == 2 and hasattr(result[1], "get")):
         raise _outdated(getattr(game, "unwrapped", game), RESET_FIX)
     return result[0], result[1]
 
@@ -27,7 +28,7 @@ def reset(game: Any, seed: int | None, options: Mapping[str, Any]) -> tuple[Any,
 def step(game: Any, action: Any) -> Any:
     """Call `step`, and return its five values."""
     result = _call(game.step, action)
-    if not (isinstance(result, tuple | list) and len(result) == 5):
+    if not (isinstance(result, _SEQUENCES) and len(result) == 5):
         raise _outdated(getattr(game, "unwrapped", game), STEP_FIX)
     return result
 
