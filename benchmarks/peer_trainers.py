@@ -69,7 +69,7 @@ class Timed(gymnasium.Wrapper):
         return self.env.step(action)
 
 
-def run_playsmith(algorithm, work, games, steps):
+def run_playsmith(algorithm, work, games, steps, threaded):
     import playsmith
 
     settings = {
@@ -78,6 +78,7 @@ def run_playsmith(algorithm, work, games, steps):
         "network_settings": {"hidden_units": work.units, "num_layers": 2},
         "time_horizon": work.period // work.copies,
         "max_steps": steps,
+        "threaded": threaded,
     }
     with tempfile.TemporaryDirectory() as folder:
         config = {"default_settings": settings}
@@ -111,7 +112,7 @@ def run_peer(name, algorithm, work, games, steps):
 
 
 if __name__ == "__main__":
-    trainer, algorithm, periods = sys.argv[1:]
+    trainer, algorithm, periods, *flags = sys.argv[1:]
     work = WORK[algorithm]
     games = [gymnasium.make(work.game, disable_env_checker=True) for _ in range(work.copies)]
     if algorithm == "small-sac":  # RLtools takes no other range
@@ -119,7 +120,7 @@ if __name__ == "__main__":
     games[0] = Timed(games[0], work.period // work.copies)
     arguments = algorithm, work, games, int(periods) * work.period
     if trainer == "Playsmith":
-        run_playsmith(*arguments)
+        run_playsmith(*arguments, "threaded" in flags)
     elif trainer == "RLtools":
         run_rltools(*arguments[1:])
     else:

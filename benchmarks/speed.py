@@ -3,15 +3,18 @@
 Run nothing beside it.
 """
 
+import contextlib
 import json
+import os
 import statistics
 import sys
 import time
-from functools import partial
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import unity_trainers as unity
-from harness import HERE, output_of, peers, remembered, rltools_python, spread, table
+from harness import HERE, output_of, own_folder, peers, remembered, rltools_python, spread, table
 from peer_trainers import WORK
 from unity_trainers import MLAGENTS, OURS
 
@@ -25,12 +28,13 @@ GYMNASIUM_ROWS = {
 }
 
 
-def measure_gymnasium(trainer, algorithm, periods):
+def measure_gymnasium(trainer, algorithm, periods, *flags):
     python, variables = sys.executable, None
     if trainer != OURS:
         python, variables = rltools_python() if trainer == RLTOOLS else (peers(), None)
     started = time.time()
-    out = output_of(python, HERE / "peer_trainers.py", trainer, algorithm, periods, env=variables)
+    arguments = trainer, algorithm, periods, *flags
+    out = output_of(python, HERE / "peer_trainers.py", *arguments, env=variables)
     marks, memory = json.loads(out.splitlines()[-1])
     rate = WORK[algorithm].period * (len(marks) - 1 - WARM_UP) / (marks[-1] - marks[WARM_UP])
     return {"rate": rate, "start": marks[0] - started, "memory": memory}
@@ -68,25 +72,48 @@ def longer():
     print(f"cartpole-ppo, ten times as long: {run['rate']:,.0f} steps/s, {run['memory']:.0f} MB.")
 
 
-def threaded():
-    """A game of 5 ms a step, with light updates and with heavy ones."""
-    rows = {"ball-12": unity.Row("ppo_3DBall", "balls_12", 43_000, 18_000, 24_000)}
-    rows["hallway"], lines = unity.ROWS["hallway"], []
-    for key, row in rows.items():
-        shares = [unity.waiting_share(row, on, "--busy", 0.005) for on in (False, True)]
-        shares.append(unity.ceiling(row, "--busy", 0.005)[1])
-        lines.append([f"`{key}`", *(f"{share:.0%}" for share in shares)])
-    table(["Row", "The game waits", "With `threaded`", "For a server of zeros"], lines)
-
-
 def processes():
     """Four games that each sleep for 2 ms in a step, as if each had a core of its own."""
-    row, lines = unity.Row("ppo_3DBall", "balls_12", 96_000, 4_500, 18_000), []
-    for on in False, True:
-        measure = partial(unity.waiting_share, row, on, "--sleep", 0.002, processes=4)
-        waits = [remembered(f"processes-{on}-{each}", measure) for each in ROUNDS]
-        lines.append([str(on).lower(), spread([100 * (1 - each) for each in waits])])
-    table(["`threaded`", "Share of their own speed, %"], lines)
+    row, sleep = unity.Row("ppo_3DBall", "balls_12", 84_000, 4_500, 15_000), ("--sleep", 0.002)
+
+    def one_of_each():
+        waits = [unity.waiting_share(row, on, *sleep, processes=4) for on in (False, True)]
+        return [*waits, unity.ceiling(row, *sleep, processes=4)[1]]
+
+    rounds = 100 * (1 - np.array([remembered(f"processes-{n}", one_of_each) for n in ROUNDS]))
+    header = ["Share of their own speed, %", "With `threaded`", "For a server of zeros"]
+    table(header, [list(map(spread, rounds.T))])
+
+
+@contextlib.contextmanager
+def no_compiler():
+    """Processes that start in here cannot find `ziglang`, as if the `sdk` extra were missing."""
+    with own_folder():
+        Path("sitecustomize.py").write_text("import sys; sys.modules['ziglang'] = None")
+        path = f"{Path.cwd()}{os.pathsep}{os.environ['PYTHONPATH']}"
+        with mock.patch.dict(os.environ, PYTHONPATH=path):
+            yield
+
+
+def variants():
+    """Playsmith's speed without the native runtime, and with `threaded`, over its usual speed."""
+
+    def rate(key, threaded=False):
+        if key in unity.ROWS:
+            return unity.measure(OURS, unity.ROWS[key], 0, threaded=threaded)["rate"]
+        return measure_gymnasium(OURS, *GYMNASIUM_ROWS[key][:2], *["threaded"] * threaded)["rate"]
+
+    def one_of_each(key):
+        with no_compiler():
+            plain = rate(key)
+        usual = rate(key)
+        return plain / usual, rate(key, threaded=True) / usual
+
+    lines = []
+    for key in "ball-12", "ball-sac", "cartpole-ppo", "cartpole-dqn":
+        rounds = np.array([remembered(f"variants-{key}-{n}", one_of_each, key) for n in range(3)])
+        lines.append([f"`{key}`", *(spread(each, 2) for each in rounds.T)])
+    table(["Row", "Without the `sdk` extra", "With `threaded`"], lines)
 
 
 def matrix_peak():
@@ -126,7 +153,7 @@ def matrix_peak():
 
 
 if __name__ == "__main__":
-    extras = {"longer": longer, "threaded": threaded, "processes": processes, "peak": matrix_peak}
+    extras = {"longer": longer, "variants": variants, "processes": processes, "peak": matrix_peak}
     chosen = sys.argv[1:] or [*unity.ROWS, *GYMNASIUM_ROWS, *extras]
     header = ["Row", "Peer", "Steps/s", "Ratio", "First step, s", "Peak MB", "Ceiling; reward"]
     table(header, [line for key in chosen if key not in extras for line in compare(key)])

@@ -84,9 +84,9 @@ def timed_part(row):
     return (done[last] - done[first]) / seconds, waits[first + 1 : last + 1].sum() / seconds
 
 
-def measure(trainer, row, seed):
+def measure(trainer, row, seed, **changes):
     with own_folder():
-        started, memory = train(trainer, stock(row), f"python:scenes:{row.game}", seed)
+        started, memory = train(trainer, stock(row, **changes), f"python:scenes:{row.game}", seed)
         found = {"rate": timed_part(row)[0], "start": read_marks()[0][0] - started}
         if row.game.startswith("balls"):
             found["reward"] = score("results/ppo/3DBall.onnx", "--env", "game:ball", episodes=100)
@@ -101,18 +101,21 @@ def waiting_share(row, threaded, *options, processes=1):
         return timed_part(row)[1]
 
 
-def ceiling(row, *options):
-    """`timed_part` against a server that answers at once with zeros."""
+def ceiling(row, *options, processes=1):
+    """`timed_part` against a server that answers each process in turn, at once, with zeros."""
     launch, row = Launch(EnvSettings(base_port=free_port())), row._replace(warm_up=3000)
     row = row._replace(timed=row.timed // 2)
     with own_folder():
         path = build(stock(row), f"python:scenes:{row.game}", *options)
-        with open_environment(path, launch=launch) as game:
-            ((name, steps),) = game.reset(0, {}).items()
-            count = len(steps.decisions.agent)  # which stays the same in all these games
-            zeros = {name: Actions.of(None, None, count, game.specs[name].actions)}
-            reply = game._protocol.answer(zeros, b"")
-            for _ in range((row.warm_up + row.timed) // count + 2):
-                game._server.answer(reply)
-                game._server.wait(60)
+        with open_environment(path, processes, launch=launch) as everyone:
+            ((name, steps),) = everyone.reset(0, {}).items()
+            count = len(steps.decisions.agent) // processes  # the same in every step of these games
+            zeros = {name: Actions.of(None, None, count, everyone.specs[name].actions)}
+            games = getattr(everyone, "_copies", [everyone])
+            reply = games[0]._protocol.answer(zeros, b"")
+            for turn in range((row.warm_up + row.timed) // count + 2):
+                for game in games:
+                    if turn:
+                        game._server.wait(60)
+                    game._server.answer(reply)
         return timed_part(row)

@@ -52,7 +52,8 @@ class StandIn:
     def __init__(self, options):
         self.options = options
         self.game = open_environment(options.game)
-        channel = grpc.insecure_channel(f"127.0.0.1:{options.mlagents_port}")
+        alone = [("grpc.use_local_subchannel_pool", 1)]  # or threads would share a connection
+        channel = grpc.insecure_channel(f"127.0.0.1:{options.mlagents_port}", alone)
         self.call = channel.unary_unary(PATH)
         self.marks = []  # of each answer: its time, its number of actions, and the wait for it
         self.writers, self.announced, self.outbox = {}, set(), b""

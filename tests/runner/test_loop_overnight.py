@@ -143,11 +143,12 @@ def test_compilations_are_kept_and_a_damaged_one_costs_only_time(monkeypatch):
     monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
     for name in "HOME", "XDG_CACHE_HOME":
         monkeypatch.setenv(name, str(Path("home").absolute()))
-    Path("tiny.yaml").write_text(dump_yaml(tiny_config(200)))
+    Path("tiny.yaml").write_text(dump_yaml(tiny_config(200, max_grad_norm=1)))
+    without_sdk = "import sys; sys.modules['ziglang'] = None; import playsmith.__main__"
 
     def model(run):
         flags = "--env", "game:ball", "--seed", "0", "--run-id", run
-        with python("-m", "playsmith", "train", "tiny.yaml", *flags) as process:
+        with python("-c", without_sdk, "train", "tiny.yaml", *flags) as process:
             assert not process.communicate()[1]
         return Path("results", run, "Ball.onnx").read_bytes()
 

@@ -255,6 +255,46 @@ def test_what_we_write_reads_back():
         np.testing.assert_equal(tuple(ours._replace(team=ours.team + 2)), tuple(theirs))
 
 
+FLOATS = make_spec((3, ObservationSpec("grid", (2, 4, 5))))
+
+
+def crowd(rng):
+    """Enough agents for their floats to be read as a table, with ids of every length."""
+
+    def rows(ids, last):
+        shapes = [sensor.shape for sensor in FLOATS.observations]
+        return [(n, [rng.normal(size=x) for x in shapes], float(n % 3), last(n)) for n in ids]
+
+    ids = rng.permutation([*range(-2, 30), 300, 70_000]).tolist()
+    return make_steps(FLOATS, rows(ids, lambda n: None), rows(ids[::5], lambda n: n > 9))
+
+
+def test_a_crowd_reads_back_as_a_table(monkeypatch):
+    decisions, terminals = steps = crowd(np.random.default_rng(0))
+    monkeypatch.delattr(Sensor, "read")
+    message = parse(Envelope, request(terminals, decisions, spec=FLOATS)).from_game
+    for ours, theirs in zip(steps, fresh_conversation().read(message)["A"], strict=True):
+        np.testing.assert_equal(tuple(ours._replace(team=ours.team + 2)), tuple(theirs))
+
+
+def test_a_damaged_crowd_reads_as_it_does_agent_by_agent(monkeypatch):
+    def outcome(data, many):
+        monkeypatch.setattr("playsmith.wire.records._MANY", many)
+        try:
+            steps = fresh_conversation().read(parse(Envelope, data).from_game)
+        except PlaysmithError as error:
+            return str(error)
+        return [
+            [x.tobytes() for x in part.observations] for each in steps.values() for part in each
+        ]
+
+    whole, kinds = request(*crowd(np.random.default_rng(1))[::-1], spec=FLOATS), set()
+    for data in mutations(whole, 600):
+        kinds.add(type(quick := outcome(data, 1)))
+        assert quick == outcome(data, 10**6)
+    assert kinds == {str, list}
+
+
 def test_a_request_overtaken_by_its_own_terminal_still_gets_its_slot():
     spec, conversation = make_spec((1,), 1, ()), fresh_conversation()
     asks, ends = make_steps(spec, [(n, [0], 1.0, None) for n in (4, 5)], [(4, [0], 2.0, False)])

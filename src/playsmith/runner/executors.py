@@ -20,13 +20,15 @@ from playsmith.spec import Arrays
 from playsmith.trainers.learner import Graph, Learner, State
 
 _WORTH_HALVING = 4 * WORTH_SPREADING  # beyond it, XLA's own threads share out each product better
+_MOST_ACTOR_WEIGHTS = 2**21  # a native actor keeps several copies of them
 _LONGEST_UNROLLED = 128  # steps of a memory. Compiling a program takes time for each one
 
 
 def make_actor(algorithm: Algorithm[Any, Any], weights: State) -> Graph:
     """Never XLA, which answers later and compiles again for each new number of agents."""
     model = acting_graph(algorithm, weights)
-    if _sees_only_vectors(algorithm) and executor():
+    size = sum(weights[each.name].size for each in model.graph.input if each.name in weights)
+    if _sees_only_vectors(algorithm) and size <= _MOST_ACTOR_WEIGHTS and executor():
         return NativeActor(model, weights)
     has_images = any(sensor.rank == 3 for sensor in algorithm.spec.observations)
     if has_images and isinstance(algorithm.hyper, RolloutSettings):  # whose weights seldom change

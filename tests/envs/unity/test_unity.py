@@ -107,6 +107,14 @@ def test_two_builds_learn_and_leave_the_results_of_mlagents(cli):
     assert cli("watch", RUN, "--steps", 5) == (0, "", "")
 
 
+def test_builds_that_take_turns_reproduce_a_model_whatever_their_speed():
+    models = set()
+    for name, options in ("Quick", []), ("Slow", ["--sleep", 0.003]):
+        build = make_build(name, GRID, *options)
+        models.add(train(config(), build, num_envs=3, run_id=name).models["Grid"].read_bytes())
+    assert len(models) == 1
+
+
 class Late(Game):
     def simulate(self):
         super().simulate()
