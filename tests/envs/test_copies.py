@@ -12,7 +12,7 @@ SPEC = make_spec((2,), 1, ())
 
 
 class Echo(ProcessEnvironment):
-    """Each agent sees its seed and its last action. Like an engine, it takes one order at a time."""
+    """Each agent sees its seed and its last action. As an engine, it takes one order at a time."""
 
     def __init__(self, agents):
         super().__init__()

@@ -10,6 +10,8 @@ from tiny_games import tiny_config
 from playsmith.experience.episodes import Episodes
 from playsmith.experience.normalizer import Moments, normalizer_inputs
 from playsmith.experience.rollout import Rollout
+from playsmith.steps import StepsBuilder
+from playsmith.steps.builder import Membership
 from playsmith.trainers.on_policy import discounted_sums, lambda_returns
 from playsmith.trainers.trainer import Trainer
 
@@ -260,3 +262,14 @@ def test_moments_still_move_after_billions_of_rows():
     moments = Moments(2**33, np.array([1.0]), np.array([1.0])).including(np.full((1024, 1), 2.0))
     assert moments.seen == 2**33 + 1024
     assert moments.mean[0] == pytest.approx(1 + 1024 / (2**33 + 1024), abs=1e-14)
+
+
+def test_rows_follow_changes_in_the_same_agents_memberships_and_masks():
+    rng, rows = np.random.default_rng(0), StepsBuilder("Test", make_spec((1,), 0, (2,)))
+    built = []
+    for _ in range(60):
+        member, mask = Membership(*rng.integers(2, size=3)), [None, [1, 0]][rng.integers(2)]
+        rows.decision(7, [[0]], 0.0, mask, member)
+        built.append((rows.build().decisions, [*member, 1, mask is None]))
+    for row, expected in built:
+        assert [*row.team, *row.group, *row.group_reward, *row.mask[0]] == expected

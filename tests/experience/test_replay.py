@@ -138,6 +138,16 @@ def test_the_ring_fills_keeps_the_newest_and_samples_evenly():
     assert all(abs(count - 6400 / 15) < 80 for count in counts.values())
 
 
+def test_no_transition_jumps_over_steps_that_were_not_stored():
+    trainer = make_trainer(n_step=1)
+    for start in 0, 5, 10:
+        trainer.stores_rows = start != 5
+        one_long_episode(trainer, 5, start)
+    batch = trainer.schedule.minibatches(10)
+    assert (batch["next_obs_0"] - batch["obs_0"] == [0, 1]).all()
+    assert trainer.schedule.store.transitions == 8
+
+
 def test_each_observation_is_stored_once():
     columns = make_trainer().schedule.store.columns
     assert [name for name in columns if "obs" in name] == ["obs_0"]

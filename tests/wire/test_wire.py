@@ -277,6 +277,14 @@ def test_a_crowd_reads_back_as_a_table(monkeypatch):
         np.testing.assert_equal(tuple(ours._replace(team=ours.team + 2)), tuple(theirs))
 
 
+def test_a_short_observation_in_a_crowd_is_refused_even_if_its_message_is_as_long():
+    message = parse(Envelope, request(crowd(np.random.default_rng(0))[0], spec=FLOATS)).from_game
+    odd = message.report.behaviors[0].value.records[9].observations[0]
+    odd.floats.data, odd.name = odd.floats.data[:-4], odd.name + "four"
+    with pytest.raises(MalformedError, match="holds 2 values"):
+        fresh_conversation().read(message)
+
+
 def test_a_damaged_crowd_reads_as_it_does_agent_by_agent(monkeypatch):
     def outcome(data, many):
         monkeypatch.setattr("playsmith.wire.records._MANY", many)
