@@ -175,3 +175,11 @@ def test_more_agents_than_the_buffer_holds_still_give_transitions(caplog):
     batch = trainer.schedule.minibatches(1)
     assert (batch["next_obs_0"] - batch["obs_0"] == [0, 1]).all()
     assert caplog.text.count("Raise it") == 1
+
+
+def test_a_crowd_that_decides_in_shifts_is_warned_of_too(caplog):
+    trainer = make_trainer(buffer_size=16, n_step=1)
+    for shift in range(4):
+        assert caplog.text.count("Raise it") == (shift > 1)
+        trainer.observe(make_steps(SPEC, [(8 * shift + i, [[i, 0]], 1.0, None) for i in range(8)]))
+        trainer.act()

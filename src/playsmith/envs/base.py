@@ -45,6 +45,7 @@ class Environment(ABC):
 
     frames_per_second = 30.0
     copies = 1  # a reset uses this many seeds in a row
+    steps_under_way = 0  # results that are still to come from before a change of parameters
     game_seconds: float | None = None  # spent in a game that is in another process
     has_window = False  # in a window of its own
     has_heuristics = False

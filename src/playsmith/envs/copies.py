@@ -123,6 +123,7 @@ class CopiesInTurns(Copies):
     def __init__(self, copies: Sequence[Environment]) -> None:
         super().__init__(copies)
         self._shifts, self._turn = min(len(copies), _SHIFTS), 0
+        self.steps_under_way = self._shifts - 1
         self._pending: dict[int, Pending] = {}  # of the copies that are not in this turn
 
     def reset(self, seed: int, parameters: Values) -> dict[str, Steps]:

@@ -79,6 +79,8 @@ class ReplayBuffer:
         except IndexError:
             self._newest = np.pad(self._newest, (0, slot.max() + 1 - len(self._newest)))
             before = self._newest[slot]
+            if 2 * len(self._newest) > self.capacity:  # though they take turns to decide
+                self._warn_of_crowd(len(self._newest))
         columns["previous"][span], self._newest[slot] = before, at
         follows = columns["episode"][before] == rows["episode"]
         follows &= columns["step"][before] == rows["step"] - 1
@@ -190,10 +192,13 @@ class ReplayBuffer:
 
     def _thin_out(self, rows: Arrays) -> Arrays:
         """Keep few enough agents that a row lasts until the next one of its episode arrives."""
+        self._warn_of_crowd(len(rows["slot"]))
+        return {name: values[: self.capacity // 2] for name, values in rows.items()}
+
+    def _warn_of_crowd(self, agents: int) -> None:
         if not self._crowded:
             self._crowded = True
             _log.warning(
-                f"{len(rows['slot'])} agents decide at once, and a buffer_size of {self.capacity} "
-                "holds under two steps of them all, so only some are learned from. Raise it."
+                f"{agents} agents play at once, and a buffer_size of {self.capacity} holds under "
+                "two steps of them all, so at best some are learned from. Raise it."
             )
-        return {name: values[: self.capacity // 2] for name, values in rows.items()}

@@ -29,7 +29,8 @@ class _LessonEpisodes:
         self._ended: deque[int] = deque(maxlen=_REMEMBERED_AGENTS)
         self._earlier: set[int] = set()  # agents whose episode began in an earlier lesson
 
-    def include(self, trainer: Trainer, deciding: Array) -> None:
+    def include(self, trainer: Trainer, deciding: Array, late: bool) -> None:
+        """`late` steps were played before the game heard of the current lesson."""
         self.counted = []
         if trainer.ended:
             agents = trainer.ended[0].agent.tolist()
@@ -39,6 +40,9 @@ class _LessonEpisodes:
             self._playing.difference_update(agents)
             self._ended.extend(agents)
         self._playing.update(deciding.tolist())
+        if late:
+            self.begin_lesson()
+            self.counted = [False] * len(self.counted)
 
     def begin_lesson(self) -> None:
         self.rewards.clear()
@@ -61,7 +65,9 @@ class _LessonEpisodes:
 class Curriculum:
     """Each parameter's current lesson. In a step, `observe` each behavior and then `advance`."""
 
-    def __init__(self, parameters: Mapping[str, tuple[Lesson, ...]]) -> None:
+    def __init__(self, parameters: Mapping[str, tuple[Lesson, ...]], lag: int = 0) -> None:
+        """`lag` is the game's `steps_under_way`."""
+        self._lag, self._late_steps = lag, 0
         self.lessons = dict.fromkeys(parameters, 0)
         self._parameters = parameters
         self._smoothed: dict[str, float] = {}
@@ -83,7 +89,8 @@ class Curriculum:
     def observe(self, trainer: Trainer, steps: Steps, max_steps: int) -> None:
         """Take in the episodes that a behavior has just ended, and its agents that decide."""
         if self._named:
-            self._episodes[trainer.behavior].include(trainer, steps.decisions.agent)
+            late = self._late_steps > 0
+            self._episodes[trainer.behavior].include(trainer, steps.decisions.agent, late)
             self._progress[trainer.behavior] = trainer.step / max_steps
 
     def ended_old_episode(self, behavior: str) -> bool:
@@ -92,6 +99,7 @@ class Curriculum:
 
     def advance(self) -> Criteria | None:
         """End the lessons whose criteria are met, and give the strictest of those criteria."""
+        self._late_steps = max(0, self._late_steps - 1)
         if not self._progress:
             return None
         met = []
@@ -105,12 +113,14 @@ class Curriculum:
         self._progress.clear()
         if met:
             self._smoothed.clear()
+            self._late_steps = self._lag
             for episodes in self._episodes.values():
                 episodes.begin_lesson()
         return max(met, key=lambda each: each.require_reset, default=None)
 
     def abandon_episodes(self) -> None:
         """Forget the open episodes. After a reset, every one begins in the current lesson."""
+        self._late_steps = 0
         for episodes in self._episodes.values():
             episodes.abandon()
 

@@ -29,7 +29,7 @@ class Dispatcher:
     def __init__(self, settings: RunSettings, environment: Environment, folder: RunFolder) -> None:
         self.behaviors: dict[str, Behavior] = {}
         self.self_play = SelfPlay()
-        self.curriculum = Curriculum(settings.environment_parameters)
+        self.curriculum = Curriculum(settings.environment_parameters, environment.steps_under_way)
         self.seconds: dict[str, float] = defaultdict(float)  # spent on each kind of work
         self.probing: dict[str, AutoBehavior] = {}  # which join `behaviors` after their probe
         self.explanations: list[str] = []  # of what `auto` has chosen, until they are shown
