@@ -1,7 +1,7 @@
 """Reward against steps and against seconds, beside mlagents-learn. Usage: curves.py [GAME...]
 
 Both read the same YAML, a preset without Playsmith's own keys, and train against the stand-in.
-With no arguments it also draws docs/images/curves.svg.
+If it has run the games in DRAWN, it also draws them in docs/images/curves.svg.
 """
 
 import sys
@@ -17,6 +17,7 @@ from playsmith.config.yaml_file import read_document
 
 STEPS = {"ball": 60_000, "hallway": 80_000, "food": 120_000}
 SEEDS = {"ball": 3, "hallway": 3, "food": 10}  # food's differ most
+DRAWN = "ball", "hallway"
 POINTS = 10
 OWN_KEYS = "joint_ratio", "max_grad_norm", "scale_rewards"
 COLOURS = {OURS: "#2563eb", MLAGENTS: "#ea580c"}
@@ -59,8 +60,8 @@ def draw(path):
     import matplotlib.pyplot as plt
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "playsmith"})
-    figure, panels = plt.subplots(2, len(STEPS), figsize=(10, 5.2), sharey="col", layout="tight")
-    for game, pair in zip(STEPS, panels.T, strict=True):
+    figure, panels = plt.subplots(2, len(DRAWN), figsize=(8, 5.2), sharey="col", layout="tight")
+    for game, pair in zip(DRAWN, panels.T, strict=True):
         pair[0].set_title(game)
         for trainer, runs in results(game).items():
             points = np.array([each["points"] for each in runs])
@@ -80,5 +81,5 @@ def draw(path):
 if __name__ == "__main__":
     header = ["Game", "Steps", "Trainer", "Mean over training, %", "Final model, %", "Seconds"]
     table(header, [line for game in sys.argv[1:] or STEPS for line in lines(game)])
-    if not sys.argv[1:]:
+    if set(DRAWN) <= set(sys.argv[1:] or STEPS):
         draw(HERE.parent / "docs/images/curves.svg")
